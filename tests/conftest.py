@@ -1,0 +1,15 @@
+from gevent import monkey
+
+monkey.patch_all()
+
+pytest_plugins = ["tests.support.databases"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--shard", default="0/1", help="I/N: run only every Nth test file, starting with the Ith")
+
+
+def pytest_collection_modifyitems(config, items):
+    index, count = map(int, config.getoption("shard").split("/"))
+    files = set(sorted({item.path for item in items})[index::count])
+    items[:] = [item for item in items if item.path in files]

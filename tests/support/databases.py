@@ -1,0 +1,68 @@
+"""A fresh SQLite file or PostgreSQL database for each test."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from tests.support.programs import free_port, require
+
+
+class Postgres:
+    """A private server on loopback."""
+
+    def __init__(self, durable=False):
+        self.bin = Path(require("initdb", "postgresql")).resolve().parent
+        self.folder = Path(tempfile.mkdtemp(prefix="orderwatch-pg-"))
+        self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self.port = free_port()
+        self.durable = durable
+        self.names = (f"shop_{n}" for n in itertools.count())
+        self._run("initdb", "--no-sync", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C")
+        self.start()
+
+    def _run(self, program, *arguments):
+        command = [self.bin / program, "-D", self.folder, *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync={'on' if self.durable else 'off'}"
+        self._run("pg_ctl", "start", "-w", "-l", self.folder / "log", "-o", options)
+
+    def stop(self, mode="immediate"):
+        self._run("pg_ctl", "stop", "-w", "-m", mode)
+
+    def remove(self):
+        if (self.folder / "postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self.folder)
+
+    def url(self, name="postgres"):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        name = next(self.names)
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/orderwatch.db"
+    return request.getfixturevalue("postgres").new_database()

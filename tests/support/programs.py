@@ -1,0 +1,38 @@
+"""Finding the servers and browsers that tests run, and ports for them."""
+
+import os
+import shutil
+import socket
+from glob import glob
+
+import pytest
+
+
+def require(program, package):
+    folders = [os.environ["PATH"], "/usr/sbin", *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)]
+    if path := shutil.which(program, path=os.pathsep.join(folders)):
+        return path
+    give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return give_up(f"{program} was not found: install {package}")
+
+
+def _ports():
+    # Below the kernel's range for outgoing connections, so a stopped server's port is still free when it
+    # restarts; spread by process id, so that test runs side by side seldom meet.
+    block = 10_000 + os.getpid() % 110 * 200
+    while True:
+        yield from range(block, block + 200)
+
+
+_candidates = _ports()
+
+
+def free_port():
+    while True:
+        port = next(_candidates)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port

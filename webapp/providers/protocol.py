@@ -1,0 +1,118 @@
+"""What Orderwatch needs from a payment provider, in its own words."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Protocol
+
+from webapp.clock import Duration, Instant
+
+
+class State(StrEnum):
+    UNKNOWN = "unknown"  # not asked yet; never a provider's answer
+    OPEN = "open"
+    PROCESSING = "processing"
+    PAID = "paid"
+    CLOSED = "closed"
+    NOT_FOUND = "not_found"
+
+
+class RefundState(StrEnum):
+    PENDING = "pending"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"  # definitely refused: this refund id will never pay out
+
+
+@dataclass(frozen=True, slots=True)
+class Money:
+    transaction_id: str
+    amount: int  # ISO 4217 minor units
+    currency: str  # upper case
+    paid_at: Instant | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """The state of one payment attempt, from a call or a callback."""
+
+    reference: str
+    state: State
+    money: Money | None = None  # present exactly when the state is PAID
+    # For providers that give a running total of refunds instead of a RefundNotice for each.
+    refunded_total: int | None = None
+    # For providers whose "closed" also means "paid, then refunded in full".
+    closed_means_refunded: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class RefundRequest:
+    refund_id: str  # 32 letters and digits; the same id pays out once
+    reference: str
+    transaction_id: str
+    amount: int
+    currency: str
+    paid_amount: int
+    repeated: bool  # an earlier call with this id may have reached the provider
+
+
+@dataclass(frozen=True, slots=True)
+class RefundAnswer:
+    state: RefundState
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class RefundNotice:
+    """A callback about a refund: ours, or one made in the provider's own dashboard."""
+
+    transaction_id: str
+    refund_id: str  # our id where the refund is ours, else the provider's
+    state: RefundState
+    amount: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """An HTTP response to a callback, in the form that its provider expects."""
+
+    status: int
+    body: bytes = b""
+    content_type: str = "text/plain"
+
+
+class NoAnswer(Exception):
+    """The outcome is unknown. The message is shown to staff, so it holds no secret."""
+
+
+class Unavailable(NoAnswer):
+    """The whole account is in trouble (a timeout, 5xx, 429, bad credentials), not just one attempt."""
+
+
+class BadCallback(Exception):
+    """Forged, stale, malformed or meant for another merchant."""
+
+
+class Provider(Protocol):
+    @property
+    def identity(self) -> str:
+        """Changes when the settings point at another merchant or server. Holds no secret."""
+
+    @property
+    def longest_life(self) -> Duration:
+        """How long an attempt can stay payable, when the shop gives no `expires_at`."""
+
+    def reference_fault(self, reference: str) -> str | None:
+        """Why this provider could not have such a reference, or None if it could."""
+
+    def query(self, reference: str) -> Answer: ...
+
+    def close(self, reference: str) -> Answer:
+        """The state after trying. A refusal that leaves the state unsaid raises NoAnswer."""
+
+    def refund(self, request: RefundRequest) -> RefundAnswer:
+        """Start the refund or, when repeated, find out what became of it."""
+
+    def read_callback(self, headers: Mapping[str, str], body: bytes) -> Sequence[Answer | RefundNotice]:
+        """Verify the raw bytes; header names are lower case. Empty for news that is no concern of ours."""
+
+    def callback_reply(self, refusal: BadCallback | None) -> Reply: ...
