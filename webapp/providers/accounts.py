@@ -5,9 +5,11 @@ from typing import Annotated, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
+from webapp.providers.alipay import Alipay
 from webapp.providers.gateway import Gateway
 from webapp.providers.protocol import Provider
 from webapp.providers.settings import AlipaySettings, GatewaySettings, StripeSettings, WeChatSettings
+from webapp.providers.wechat import WeChatPay
 
 _KINDS = ("gateway", "wechat", "alipay", "stripe")
 
@@ -34,5 +36,15 @@ AccountSettings: TypeAlias = Annotated[
 
 def connect(settings: AccountSettings) -> Provider:
     """Opens no connection yet."""
-    assert settings.kind == "gateway"
-    return Gateway(settings)
+    match settings:
+        case GatewaySettings():
+            return Gateway(settings)
+        case WeChatSettings():
+            return WeChatPay(settings)
+        case AlipaySettings():
+            return Alipay(settings)
+        case StripeSettings():
+            # Only those who use Stripe pay for loading its SDK.
+            from webapp.providers.stripe import Stripe
+
+            return Stripe(settings)

@@ -1,6 +1,7 @@
 """Reading what providers send. Only what both databases can store, and a page can show, gets through."""
 
 import re
+import time
 from datetime import datetime
 from typing import Annotated, TypeVar
 
@@ -47,9 +48,9 @@ def instant(moment: datetime | None) -> Instant | None:
     return from_datetime(moment) if moment and 1970 < moment.year < 3000 else None
 
 
-def is_fresh(timestamp: str, now_seconds: float) -> bool:
+def is_fresh(timestamp: str) -> bool:
     """Whether a signed Unix time is near enough to ours that the message is no replay."""
     return (
         bool(re.fullmatch(r"[0-9]{1,12}", timestamp))
-        and abs(now_seconds - int(timestamp)) < _TOLERANCE_SECONDS
+        and abs(time.time() - int(timestamp)) < _TOLERANCE_SECONDS
     )

@@ -30,6 +30,14 @@ class Response:
     body: bytes
 
 
+class Refused(NoAnswer):
+    """The provider understood one request and turned it down. Its adapter knows what the code implies."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(f"the provider answered {code}")
+        self.code = code
+
+
 def failure(status: int, code: str = "") -> NoAnswer:
     """The error for a reply that says nothing of the payment."""
     account_wide = status >= 500 or status in {401, 408, 429}
@@ -59,7 +67,8 @@ class Transport:
 
     def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes | None = None) -> Response:
         """Call inside `deadline`, and only with a request that is safe to repeat."""
-        request = (method, self._base_path + path, {"User-Agent": "Orderwatch", **headers}, body)
+        target = "/" + (self._base_path + path).removeprefix("/")
+        request = (method, target, {"User-Agent": "Orderwatch", **headers}, body)
         try:
             if kept := self._kept_connection():
                 try:
