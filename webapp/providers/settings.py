@@ -1,7 +1,6 @@
 """The settings of one provider account. No message here repeats a value, which may be a secret."""
 
 import re
-from base64 import b64decode
 from collections.abc import Callable
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -41,7 +40,7 @@ def _read_url(text: str) -> None:
 
 def _read_signing_secret(text: str) -> None:
     match = re.fullmatch(r"(?:whsec_)?([A-Za-z0-9+/]{22,})=*", text)
-    if not match or len(match[1]) % 4 == 1 or not any(b64decode(match[1] + "==")):
+    if not match or len(match[1]) % 4 == 1:
         raise ValueError("must be whsec_ followed by the base64 of at least 16 random bytes")
 
 

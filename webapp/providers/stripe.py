@@ -1,6 +1,7 @@
 """Stripe PaymentIntents and Checkout Sessions. Money is always named by its PaymentIntent's id."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -127,7 +128,8 @@ class _Connection(stripe.HTTPClient):
         _usage: list[str] | None = None,
     ) -> tuple[str, int, Mapping[str, str]]:
         body = None if post_data is None else post_data.encode()
-        response = self._transport.send(method.upper(), url, headers or {}, body)
+        path = url.removeprefix(stripe.DEFAULT_API_BASE)  # the transport has the account's own address
+        response = self._transport.send(method.upper(), path, headers or {}, body)
         # Raised here because the SDK would log Stripe's own message, which can quote part of the key.
         if response.status != 200:
             raise _error(response.status, response.body)
@@ -145,8 +147,9 @@ class Stripe:
         self._webhook_secret = settings.webhook_secret.get_secret_value()
         self._transport = Transport(settings)
         stripe.enable_telemetry = False  # it would write a file in the user's home folder
+        logging.getLogger("stripe").setLevel(logging.WARNING)  # below that, it logs client secrets
         self._client = stripe.StripeClient(
-            key, base_addresses={"api": ""}, http_client=_Connection(self._transport), max_network_retries=0
+            key, http_client=_Connection(self._transport), max_network_retries=0
         )
 
     def reference_fault(self, reference: str) -> str | None:

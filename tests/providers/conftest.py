@@ -1,0 +1,32 @@
+from functools import cache
+
+import pytest
+
+from tests.providers.fakes import FAKES, running
+from webapp.providers import keys
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_keys_load_once():
+    # Checking an RSA key takes some 50 ms, and these tests use the same few hundreds of times.
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            keys.serialization, "load_der_private_key", cache(keys.serialization.load_der_private_key)
+        )
+        yield
+
+
+@pytest.fixture(params=FAKES)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def fake(kind):
+    with running(kind) as fake:
+        yield fake
+
+
+@pytest.fixture
+def provider(fake):
+    return fake.provider(timeout_seconds=10)
