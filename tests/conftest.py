@@ -2,7 +2,7 @@ from gevent import monkey
 
 monkey.patch_all()
 
-pytest_plugins = ["tests.support.databases"]
+pytest_plugins = ["tests.support.databases", "tests.support.redis_servers"]
 
 
 def pytest_addoption(parser):

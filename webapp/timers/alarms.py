@@ -1,0 +1,134 @@
+"""Alarms in Redis that wake the closing step when an order falls due. The database decides what is due."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+
+import gevent
+from gevent.event import Event
+from gevent.pool import Group
+
+from webapp.clock import SECOND, Instant
+from webapp.timers.bell import Bell
+from webapp.timers.delay_queue import LOOK_EVERY, DelayQueue
+from webapp.timers.expiry import ExpirySubscriber, diagnose
+from webapp.timers.health import Health
+from webapp.timers.keys import Keys
+from webapp.timers.link import Link
+from webapp.timers.names import Alarm, Timer, Trigger
+from webapp.timers.node import Unavailable
+from webapp.timers.outage import Outage
+from webapp.timers.rearming import Rearming, Upcoming
+from webapp.timers.wakes import Wakes
+
+__all__ = ["Alarms", "Health", "Upcoming", "diagnose"]
+
+MOST_WAITING = 100_000
+SMALLEST_BATCH = 500
+LARGEST_BATCH = 4_000
+
+
+class Alarms:
+    def __init__(
+        self,
+        link: Link,
+        now: Callable[[], Instant],
+        wake: Callable[[Timer, Trigger], None],
+        upcoming: Upcoming,
+        triggers: Collection[Trigger],
+    ) -> None:
+        self._link = link
+        self._now = now
+        self._triggers = set(triggers) - {Trigger.SWEEP} if link.address else set()
+        self._keys = Keys(link, now, self._triggers)
+        self._wakes = Wakes(now, wake)
+        self._subscriber = ExpirySubscriber(link, lambda timer: self._wakes.wake(timer, Trigger.EXPIRY_EVENT))
+        self._queues = {
+            timer: DelayQueue(timer, link, now, self._keys, self._wakes, self._subscriber) for timer in Timer
+        }
+        self._rearming = Rearming(link, now, upcoming, self._wakes, self._write, self.set)
+        self._bell = Bell(link, channel="soon")
+        for timer, queue in self._queues.items():
+            self._bell.listen(timer, queue.look_again)
+        self._waiting: deque[Alarm] = deque()
+        self._arrived = Event()
+        self._greenlets = Group()
+        self._outage = Outage("Timers cannot be written to Redis")
+
+    def start(self) -> None:
+        self._link.open()
+        if not self._triggers or self._greenlets:
+            return
+        jobs = [self._keep_writing, self._rearming.keep_watch, self._rearming.keep_repairing]
+        if Trigger.EXPIRY_EVENT in self._triggers:
+            self._subscriber.start()
+        if Trigger.DELAY_QUEUE in self._triggers:
+            self._bell.start()
+            jobs += [queue.run for queue in self._queues.values()]
+        for job in jobs:
+            self._greenlets.spawn(job)
+
+    def stop(self) -> None:
+        self._greenlets.kill()
+        self._subscriber.stop()
+        self._bell.stop()
+
+    def health(self) -> Health:
+        return self._subscriber.health()
+
+    def set(self, alarms: Iterable[Alarm]) -> None:
+        """Call after the commit. Never blocks; what cannot be written is re-armed from the database later."""
+        if not self._triggers:
+            return
+        batch = list(alarms)
+        if len(self._waiting) + len(batch) > MOST_WAITING:
+            self._rearming.note_loss()
+        self._waiting.extend(batch[: MOST_WAITING - len(self._waiting)])
+        self._arrived.set()
+        if Trigger.DELAY_QUEUE in self._triggers:
+            for timer in _due_by(self._now(), batch):
+                self._wakes.wake(timer, Trigger.DELAY_QUEUE)
+
+    def _keep_writing(self) -> None:
+        while True:
+            self._arrived.wait()
+            self._arrived.clear()
+            while waiting := len(self._waiting):
+                # A busy process gives us few turns, so each has to take more as the backlog grows.
+                size = min(waiting, max(SMALLEST_BATCH, waiting // 4), LARGEST_BATCH)
+                self._write([self._waiting.popleft() for _ in range(size)])
+
+    def _write(self, alarms: list[Alarm]) -> bool:
+        if not alarms:
+            return True
+        try:
+            self._keys.write(alarms)
+        except Unavailable as error:
+            if self._link.reachable:  # otherwise the link has logged it
+                self._outage.met(error)
+            self._rearming.note_loss()
+            return False
+        finally:
+            self._follow_up(alarms)
+        self._outage.over()
+        return True
+
+    def _follow_up(self, alarms: list[Alarm]) -> None:
+        if Trigger.DELAY_QUEUE in self._triggers:
+            for timer in _due_by(self._now() + LOOK_EVERY + SECOND // 2, alarms):
+                self._bell.ring(timer)
+            for queue in self._queues.values():
+                queue.notice(alarms)
+        else:
+            for timer, number in _due_by(self._now(), alarms).items():
+                self._greenlets.spawn(self._touch_soon, self._keys.key(timer, number.encode()))
+
+    def _touch_soon(self, key: bytes) -> None:
+        gevent.sleep(0.003)
+        with suppress(Unavailable):
+            self._link.run(key, ("EXISTS", key))
+
+
+def _due_by(moment: Instant, alarms: list[Alarm]) -> dict[Timer, str]:
+    """One order number for each timer that has an alarm due by then."""
+    return {timer: number for timer, number, due_at in alarms if due_at is not None and due_at <= moment}
