@@ -9,8 +9,10 @@ from cryptography.hazmat.primitives.serialization import (
     PrivateFormat,
 )
 from pydantic import ValidationError
+from pydantic_settings import BaseSettings
 
 from tests.providers.fake_base import ACCOUNT, KeyPair, key_pair, new_secret
+from webapp.providers.accounts import AccountSettings
 from webapp.providers.protocol import State
 
 SECRETS = {"secret", "webhook_secret", "api_v3_key", "private_key"}
@@ -70,6 +72,16 @@ def test_ids_may_be_numbers_and_one_gap_needs_no_list(fake):
 def test_a_bad_setting_is_refused_by_name(fake, name, values):
     for value in values:
         assert name in faults(fake.settings(**{name: value}))
+
+
+@pytest.mark.parametrize("gaps", ["5,30", "5", "[5, 30]"])
+def test_an_account_can_come_wholly_from_environment_variables(fake, monkeypatch, gaps):
+    class Settings(BaseSettings, env_prefix="ORDERWATCH_", env_nested_delimiter="__"):
+        providers: dict[str, AccountSettings]
+
+    for name, value in fake.environment("main", check_after_seconds=gaps).items():
+        monkeypatch.setenv(name, value)
+    assert Settings().providers["main"] == ACCOUNT.validate_python(fake.settings(check_after_seconds=gaps))
 
 
 def test_secrets_are_never_shown(fake):

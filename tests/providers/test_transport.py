@@ -1,4 +1,5 @@
 import ipaddress
+import ssl
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -91,7 +92,9 @@ def test_https_needs_a_certificate_that_we_trust(fake, tmp_path, monkeypatch):
     certificate = builder.add_extension(loopback, critical=False).sign(pair.key, hashes.SHA256())
     pem = tmp_path / "server.pem"
     pem.write_text(certificate.public_bytes(Encoding.PEM).decode() + pair.private)
-    server = WSGIServer(("127.0.0.1", 0), fake, certfile=str(pem), log=None)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+    server = WSGIServer(("127.0.0.1", 0), fake, ssl_context=tls, log=None)
     server.start()
     url, reference = f"https://127.0.0.1:{server.server_port}", fake.opened()
     with pytest.raises(Unavailable, match="certificate"):

@@ -234,7 +234,8 @@ class Alipay:
         fields = {unquote_to_bytes(name): unquote_to_bytes(value) for name, _, value in pairs}
         signature = fields.pop(b"sign", b"")
         # Notifications of trades leave sign_type out of the signature; other kinds keep it.
-        forms = [{name: value for name, value in fields.items() if name != b"sign_type"}, fields]
+        fields.pop(b"sign_type", None)
+        forms = [fields, fields | {b"sign_type": b"RSA2"}]
         if not any(keys.is_signed(self._alipay_key, _signed_bytes(form), signature) for form in forms):
             raise BadCallback("the notification's signature does not match public_key")
         encoding = "gb18030" if fields.get(b"charset", b"").lower().startswith(b"gb") else "utf-8"
