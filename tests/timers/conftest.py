@@ -1,7 +1,9 @@
 import bisect
 import itertools
+import re
 from collections import Counter
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
@@ -74,6 +76,12 @@ def frequent_checks(monkeypatch):
     monkeypatch.setattr(expiry, "CANARY_EVERY_SECONDS", 0.2)
     monkeypatch.setattr(rearming, "CHECK_SECONDS", 0.1)
     monkeypatch.setattr(subscription, "QUIET_SECONDS", 0.3)
+
+
+@pytest.fixture
+def documented_acl():
+    manual = (Path(__file__).parents[2] / "docs/redis.md").read_text()
+    return re.search(r"ACL SETUSER orderwatch on >PASSWORD (.*?)```", manual, re.DOTALL)[1]
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from webapp.timers.keys import Keys
 from webapp.timers.link import Link
 from webapp.timers.names import Alarm, Timer, Trigger
 from webapp.timers.node import Unavailable
-from webapp.timers.outage import Outage
+from webapp.timers.outage import Outage, keep_running
 from webapp.timers.rearming import Rearming, Upcoming
 from webapp.timers.wakes import Wakes
 
@@ -66,7 +66,7 @@ class Alarms:
             self._bell.start()
             jobs += [queue.run for queue in self._queues.values()]
         for job in jobs:
-            self._greenlets.spawn(job)
+            self._greenlets.spawn(keep_running, job)
 
     def stop(self) -> None:
         self._greenlets.kill()

@@ -58,7 +58,7 @@ class ExpirySubscriber:
     def _node_health(self, node: Node) -> NodeHealth:
         listener, primary = self._listeners.get(node), node in self._link.primaries()
         fault = (Problem.UNREACHABLE, node.failure) if node.failure else listener and listener.fault
-        heard = listener.heard if listener else None
+        heard = listener.heard if listener and listener.subscription.live.is_set() else None
         return NodeHealth(
             address=str(node.endpoint),
             primary=primary,
@@ -96,7 +96,7 @@ class _Listener:
         self._outage = Outage(f"Expiry events do not arrive from Redis at {node.endpoint}")
 
     def run(self) -> None:
-        reader = gevent.spawn(self.subscription.run, self._subscribed.set)
+        reader = gevent.spawn(self.subscription.run, self._start_afresh)
         try:
             while True:
                 had_heard = self.heard
@@ -104,10 +104,18 @@ class _Listener:
                 if had_heard and self.heard is False:
                     # The connection may have died without a word, so try a new one straight away.
                     reader.kill()
-                    reader = gevent.spawn(self.subscription.run, self._subscribed.set)
-                self._subscribed.wait(RETRY_SECONDS if self._node.failure else CANARY_EVERY_SECONDS)
+                    reader = gevent.spawn(self.subscription.run, self._start_afresh)
+                if self._node.failure:
+                    gevent.sleep(RETRY_SECONDS)
+                else:
+                    self._subscribed.wait(CANARY_EVERY_SECONDS)
         finally:
             reader.kill()
+
+    def _start_afresh(self) -> None:
+        """The server may have restarted, with events off: what was proved before no longer holds."""
+        self.heard = None
+        self._subscribed.set()
 
     def _hear(self, keys: list[bytes]) -> None:
         # One search of the whole batch: which orders they were is the database's business.
@@ -131,11 +139,10 @@ class _Listener:
             self._outage.met(explained(*self.fault))
 
     def _find_fault(self) -> tuple[Problem, str] | None:
-        reconnected = self._subscribed.is_set()
-        if reconnected or not self.heard:
-            self._switch_events_on()
         live = self.subscription.live.wait(CANARY_WAIT_SECONDS)
         self._subscribed.clear()
+        if not self.heard:
+            self._switch_events_on()
         [memory] = self._node.run(("INFO", "memory"))
         self.eviction_policy = info_field(memory, "maxmemory_policy")
         if not live:

@@ -14,7 +14,7 @@ class Problem(StrEnum):
 REMEDIES = {
     Problem.UNREACHABLE: "Check that the server runs, and the address, password and certificates in its URL.",
     Problem.NOT_SUBSCRIBED: "Check the network, and that the user may subscribe to __keyevent@*__:expired.",
-    Problem.REFUSED: "Check the user's ACL and the server's free memory, and that the URL names a primary.",
+    Problem.REFUSED: "Check the ACL and free memory, and that a redis:// URL names no replica or cluster.",
     Problem.NO_EVENTS: "Add E and x to notify-keyspace-events in the server's configuration.",
 }
 

@@ -10,6 +10,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import gevent
@@ -19,6 +20,7 @@ from redis.exceptions import AskError, MovedError, ReadOnlyError
 
 from webapp.timers.address import Address, Endpoint, Topology, parse_address
 from webapp.timers.node import TIMEOUT_SECONDS, Command, Node, Unavailable, accepted
+from webapp.timers.outage import keep_running
 from webapp.timers.topology import Shard, ask_cluster, ask_sentinels
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,7 @@ class Link:
         self._sentinels: list[Node] = []
         self._shards: list[Shard] = []
         self._first_slots: list[int] = []
-        self._surveyor: gevent.Greenlet[[Address], None] | None = None
+        self._surveyor: gevent.Greenlet[..., None] | None = None
         self._surveyed = Event()
         self._trouble = Event()
         self._closed = False
@@ -49,7 +51,7 @@ class Link:
     def open(self) -> None:
         """Start looking for the servers, without waiting."""
         if self.address and self._surveyor is None and not self._closed:
-            self._surveyor = gevent.spawn(self._keep_surveying, self.address)
+            self._surveyor = gevent.spawn(keep_running, partial(self._keep_surveying, self.address))
 
     def close(self) -> None:
         self._closed = True

@@ -1,6 +1,7 @@
 """Staying subscribed to one channel on one server, and running a job on each server as they come and go."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import gevent
@@ -10,6 +11,7 @@ from redis.exceptions import TimeoutError as RedisTimeoutError
 
 from webapp.timers.link import RETRY_SECONDS, Link
 from webapp.timers.node import FAILURES, Node, describe
+from webapp.timers.outage import keep_running
 
 QUIET_SECONDS = 4.0
 PONG_SECONDS = 1.0
@@ -74,7 +76,7 @@ class PerNode:
         self._link = link
         self._chosen = chosen
         self._job = job
-        self._running: dict[Node, gevent.Greenlet[[Node], None]] = {}
+        self._running: dict[Node, gevent.Greenlet[..., None]] = {}
 
     def start(self) -> None:
         self._link.followers.append(self._follow)
@@ -92,4 +94,4 @@ class PerNode:
         for node in self._running.keys() - chosen:
             self._running.pop(node).kill(block=False)
         for node in chosen - self._running.keys():
-            self._running[node] = gevent.spawn(self._job, node)
+            self._running[node] = gevent.spawn(keep_running, partial(self._job, node))
