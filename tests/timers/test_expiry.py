@@ -180,6 +180,7 @@ def test_the_doctor_names_the_cause_and_no_password(stack, connect, caplog, sett
 def test_a_subscription_that_is_back_before_the_rest_holds_up_nothing(redis_server, instance, monkeypatch):
     shop = instance(redis_server.url).hearing()
     [node] = shop.link.nodes()
+    monkeypatch.setattr(node, "probe", lambda: None)
     monkeypatch.setattr(node, "failure", "not probed yet")
 
     redis_server.client.client_kill_filter(_type="pubsub")
