@@ -24,7 +24,7 @@ from webapp.timers.wakes import Wakes
 LOOK_EVERY: Duration = 2 * SECOND  # whoever sets an alarm that is due sooner says so
 KEPT_FOR: Duration = 10 * SECOND  # after its due time, for an instance that is running behind
 EVENT_WAIT_SECONDS = 0.005
-TOUCH_WAIT_SECONDS = 0.05
+TOUCH_WAIT_TURNS = 10
 TOUCHES = 5
 LAST_STRETCH: Duration = 1500
 
@@ -86,7 +86,11 @@ class DelayQueue:
         if not self._sleep_until(self._keys.expires_at(node, due_at) if by_event else due_at, sleeper):
             return
         if by_event and not self._wakes.covers(self._timer, due_at):
-            gevent.spawn(self._touch, key).join(TOUCH_WAIT_SECONDS)
+            touching = gevent.spawn(self._touch, key)
+            # In turns, so that time in which our own process was too busy to listen isn't held against Redis.
+            for _ in range(TOUCH_WAIT_TURNS):
+                if not self._wakes.covers(self._timer, due_at):
+                    touching.join(EVENT_WAIT_SECONDS)
             self._wakes.wait_for(self._timer, due_at, EVENT_WAIT_SECONDS)
         if not self._wakes.covers(self._timer, due_at):
             self._wakes.wake(self._timer, Trigger.DELAY_QUEUE)

@@ -11,6 +11,7 @@ from webapp.timers.names import Alarm, Timer, Trigger
 from webapp.timers.node import Command, Node, Unavailable, accepted
 
 CLOCK_TRUSTED_SECONDS = 1.0
+STEADY: Duration = 100
 
 
 class Keys:
@@ -29,7 +30,8 @@ class Keys:
 
     def expires_at(self, node: Node, due_at: Instant) -> Instant:
         """When, on our clock, the node starts to treat that alarm's key as expired."""
-        lead = self._lead(node)
+        # The key was written with the last measure, however old that is.
+        lead = self._leads[node][0] if node in self._leads else self._lead(node)
         return (_last_millisecond(due_at + lead) + 1) * MILLISECOND - lead
 
     def write(self, alarms: Iterable[Alarm]) -> None:
@@ -82,13 +84,20 @@ class Keys:
         lead, trusted_until = self._leads.get(node, (0, 0.0))
         if time.monotonic() >= trusted_until:
             try:
-                lead = min(self._sample_lead(node) for _ in range(3))
+                lead = self._measure_lead(node, lead)
             except Unavailable:
                 if not node.failure:
                     raise
                 return lead  # its commands will be refused, but the other nodes' must go out
             self._leads[node] = lead, time.monotonic() + CLOCK_TRUSTED_SECONDS
         return lead
+
+    def _measure_lead(self, node: Node, expected: Duration) -> Duration:
+        """Any delay adds to a sample, so the least of three is taken unless the first is no surprise."""
+        lead = self._sample_lead(node)
+        if abs(lead - expected) < STEADY and node in self._leads:
+            return lead
+        return min(lead, self._sample_lead(node), self._sample_lead(node))
 
     def _sample_lead(self, node: Node) -> Duration:
         asked_at = self._now()
