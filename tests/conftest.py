@@ -2,11 +2,13 @@ from gevent import monkey
 
 monkey.patch_all()
 
-pytest_plugins = ["tests.support.databases", "tests.support.redis_servers"]
+pytest_plugins = ["tests.support.databases", "tests.support.redis_servers", "tests.support.shops"]
 
 
 def pytest_addoption(parser):
-    parser.addoption("--shard", default="0/1", help="I/N: run only every Nth test file, starting with the Ith")
+    parser.addoption(
+        "--shard", default="0/1", help="I/N: run only every Nth test file, starting with the Ith"
+    )
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,0 +1,46 @@
+"""People who sign in to the console."""
+
+import unicodedata
+
+import gevent
+from sqlalchemy import insert, select, update
+from werkzeug.security import generate_password_hash
+
+from webapp.access import audit
+from webapp.access.names import clean_name
+from webapp.access.roles import Role
+from webapp.orders.model import Actor, Refusal
+from webapp.store.database import Transaction
+from webapp.store.tables.access import users
+
+SHORTEST_PASSWORD = 8
+LONGEST_PASSWORD = 1024
+
+
+def login_of(name: str) -> str:
+    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
+
+
+def hash_password(password: str) -> str:
+    """Slow on purpose, so it runs on a thread, and before any transaction."""
+    if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
+        raise Refusal("bad_password", f"password: use {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters.")
+    return str(gevent.get_hub().threadpool.apply(generate_password_hash, (password,)))
+
+
+def add(tx: Transaction, actor: Actor, name: str, role: Role, password_hash: str) -> None:
+    name = clean_name(name)
+    if tx.execute(select(users.c.id).where(users.c.login == login_of(name))).first():
+        raise Refusal("name_taken", f"There is already a person named {name}.", name=name)
+    person = {"name": name, "login": login_of(name), "role": role, "password_hash": password_hash}
+    tx.execute(insert(users).values(**person, created_at=tx.now))
+    audit.record(tx, actor, "user.added", name=name, role=role)
+
+
+def set_password(tx: Transaction, actor: Actor, name: str, password_hash: str) -> None:
+    name = clean_name(name)
+    if not tx.execute(
+        update(users).where(users.c.login == login_of(name)).values(password_hash=password_hash)
+    ).rowcount:
+        raise Refusal("not_found", f"There is no person named {name}.")
+    audit.record(tx, actor, "user.password_set", name=name)

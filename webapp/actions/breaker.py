@@ -1,0 +1,35 @@
+import time
+
+FAILURES_TO_OPEN = 10
+REFERENCES_TO_OPEN = 3  # one attempt that always fails is not an outage
+PROBE_EVERY_SECONDS = 1.0
+
+
+class Breaker:
+    """While a provider is down, one call a second finds out whether it is back."""
+
+    def __init__(self) -> None:
+        self.last_error: str | None = None
+        self._failures = 0
+        self._references: set[str] = set()
+        self._probed_at = 0.0
+
+    @property
+    def open(self) -> bool:
+        return self._failures >= FAILURES_TO_OPEN and len(self._references) >= REFERENCES_TO_OPEN
+
+    def failed(self, reference: str, error: str) -> None:
+        self._failures += 1
+        self.last_error = error
+        if len(self._references) < REFERENCES_TO_OPEN:
+            self._references.add(reference)
+
+    def succeeded(self) -> None:
+        self._failures, self.last_error = 0, None
+        self._references.clear()
+
+    def take_probe(self) -> bool:
+        if time.monotonic() - self._probed_at < PROBE_EVERY_SECONDS:
+            return False
+        self._probed_at = time.monotonic()
+        return True

@@ -1,0 +1,193 @@
+"""What a shop or a person can do to orders. A button, an API call and a bulk job all come through here.
+
+Each action takes a set of orders, and gives for each number the order as it now is, or why it was refused.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import gevent
+
+from webapp.actions.services import Services
+from webapp.clock import Duration, Instant
+from webapp.orders import attempts, ledger, listing, money, refunds, verbs
+from webapp.orders.attempts import NewAttempt
+from webapp.orders.book import Book
+from webapp.orders.model import OPEN, Actor, FullOrder, Item, Order, Refusal, Status
+from webapp.orders.placing import DEFAULT_TIMEOUT
+from webapp.orders.review import review
+from webapp.providers.protocol import State
+
+Results = dict[str, FullOrder | Refusal]
+Verb = Callable[[Book, Order], object]
+
+
+def only(results: Results) -> FullOrder:
+    """The result for a set of one; a refusal is raised."""
+    (result,) = results.values()
+    if isinstance(result, Refusal):
+        raise result
+    return result
+
+
+@dataclass(frozen=True)
+class Selection:
+    services: Services
+    actor: Actor
+    versions: Mapping[str, int | None]  # by order number: the version that the caller saw, if it says
+    patience_seconds: float = 9  # for providers; after that an order is returned as it stands, and we go on
+
+    def close(self, reason: str | None = None) -> Results:
+        """An order that is returned still open is waiting for its provider."""
+        results, asked_at = self._apply(lambda book, order: verbs.close(book, order, reason))
+        return _judge(self._wait(results, lambda order: _close_is_decided(order, asked_at)), _why_not_closed)
+
+    def force_close(self, reason: str | None = None) -> Results:
+        return self.apply(lambda book, order: verbs.force_close(book, order, reason))
+
+    def extend(
+        self, by: Duration | None = None, until: Instant | None = None, reason: str | None = None
+    ) -> Results:
+        return self.apply(lambda book, order: verbs.extend(book, order, by, until, reason))
+
+    def requery(self) -> Results:
+        results, asked_at = self._apply(verbs.requery)
+        answered = self._wait(results, lambda order: _was_asked(order) and _close_is_decided(order, asked_at))
+        return _judge(answered, _why_unanswered)
+
+    def confirm(self, reason: str | None = None) -> Results:
+        return self.apply(lambda book, order: verbs.confirm(book, order, reason))
+
+    def hold(self, reason: str | None = None) -> Results:
+        return self.apply(lambda book, order: verbs.hold(book, order, reason))
+
+    def release(self, reason: str | None = None) -> Results:
+        return self.apply(lambda book, order: verbs.release(book, order, reason))
+
+    def reopen(self, timeout: Duration = DEFAULT_TIMEOUT, reason: str | None = None) -> Results:
+        items: dict[int, list[Item]] = {}
+
+        def lock_stock(book: Book) -> None:
+            items.update({id: order.items for id, order in listing.by_id(book.tx, book.orders).items()})
+            book.shelves.lock(item["sku"] for basket in items.values() for item in basket)
+
+        return self._apply(
+            lambda book, order: verbs.reopen(book, order, items[order.id], timeout, reason), lock_stock
+        )[0]
+
+    def amend(self, amount: int | None, items: list[Item] | None) -> Results:
+        return self.apply(lambda book, order: verbs.amend(book, order, amount, items))
+
+    def refund(self, reason: str | None = None) -> Results:
+        """An order that is returned with a refund in flight is waiting for its provider."""
+        results, asked_at = self._apply(lambda book, order: refunds.request(book, order, reason))
+        sent = self._wait(results, lambda o: all((r.tried_at or 0) >= asked_at for r in refunds.in_flight(o)))
+        return _judge(sent, lambda order: refunds.refusal_since(order, asked_at))
+
+    def accept(self, reason: str | None = None) -> Results:
+        return self.apply(lambda book, order: refunds.accept(book, order, reason))
+
+    def settle_elsewhere(self, reference: str) -> Results:
+        return self.apply(lambda book, order: refunds.settle_elsewhere(book, order, reference))
+
+    def pay(self, reference: str, amount: int | None = None) -> Results:
+        """Money that the shop or staff know of. Providers are asked first, in case it is the same payment."""
+        seen: set[str] = set()
+
+        def ask(book: Book, order: Order) -> None:
+            seen.update(payment.id for payment in order.payments)
+            if any(not attempt.finished for attempt in order.attempts):
+                verbs.ask_before_counting(book, order, reference)
+            else:
+                ledger.report(book, order, reference, amount, seen)
+
+        asked = self._wait(self.apply(ask), _was_asked)
+        rest = [n for n, o in asked.items() if isinstance(o, FullOrder) and not ledger.is_known(o, reference)]
+        counting = replace(self, versions=dict.fromkeys(rest))
+        return asked | counting.apply(lambda book, order: ledger.report(book, order, reference, amount, seen))
+
+    def add_attempt(self, new: NewAttempt) -> tuple[FullOrder, bool]:
+        """For a set of one: the order, and whether the attempt is new."""
+        results, asked_at = self._apply(lambda book, order: verbs.add_attempt(book, order, new))
+        order = only(results)
+        attempt = attempts.find(order, new.account.name, new.reference)
+        if attempt is None or attempt.late:
+            raise verbs.not_pending(order)
+        return order, attempt.created_at == asked_at
+
+    def apply(self, verb: Verb) -> Results:
+        return self._apply(verb)[0]
+
+    def _apply(self, verb: Verb, prepare: Callable[[Book], None] | None = None) -> tuple[Results, Instant]:
+        def work(book: Book) -> tuple[dict[str, Refusal], Instant]:
+            orders = book.lock_numbers(self.versions)
+            refusals = {number: listing.not_found(number) for number in self.versions.keys() - orders.keys()}
+            if prepare:
+                prepare(book)
+            for number, order in orders.items():
+                try:
+                    verbs.check_version(book, order, self.versions[number])
+                    verb(book, order)
+                except Refusal as refusal:
+                    refusals[number] = refusal
+                else:
+                    review(book, order)
+            return refusals, book.now
+
+        if not self.versions:
+            return {}, self.services.now()
+        refusals, at = self.services.change(self.actor, work)
+        done = self._read([number for number in self.versions if number not in refusals])
+        return {number: refusals.get(number) or done[number] for number in self.versions}, at
+
+    def _wait(self, results: Results, finished: Callable[[FullOrder], bool]) -> Results:
+        """Any instance may make the provider's calls, so their outcome is read from the database."""
+        give_up, gap = time.monotonic() + self.patience_seconds, 0.005
+        while time.monotonic() < give_up:
+            waiting = [n for n, each in results.items() if isinstance(each, FullOrder) and not finished(each)]
+            if not waiting:
+                break
+            gevent.sleep(gap)
+            gap = min(gap * 1.5, 0.1)
+            results = results | self._read(waiting)
+        return results
+
+    def _read(self, numbers: list[str]) -> dict[str, FullOrder]:
+        with self.services.database.read() as tx:
+            return listing.by_number(tx, numbers)
+
+
+def _judge(results: Results, objection: Callable[[FullOrder], Refusal | None]) -> Results:
+    return {n: each if isinstance(each, Refusal) else objection(each) or each for n, each in results.items()}
+
+
+def _was_asked(order: Order) -> bool:
+    return all(attempt.requery_at is None for attempt in order.attempts)
+
+
+def _close_is_decided(order: Order, asked_at: Instant) -> bool:
+    """It is over, or a provider has put something in its way."""
+    if order.close_wanted_at is None or money.net(order):
+        return True
+    asked = (each for each in order.attempts if each.tried_since(asked_at) and not each.finished)
+    # After a refused close the second question is still to come, and it may find the money.
+    return any(a.failures or a.state == State.PROCESSING or (a.refusals and not a.error) for a in asked)
+
+
+def _why_not_closed(order: Order) -> Refusal | None:
+    if order.status in (Status.PAID, Status.CONFIRMED):
+        return verbs.already_paid()
+    if order.status in OPEN and money.net(order):
+        return verbs.holds_money()
+    return None
+
+
+def _why_unanswered(order: Order) -> Refusal | None:
+    for attempt in order.attempts:
+        if attempt.requery_at is not None or attempt.failures:
+            error = "No answer yet." if attempt.requery_at is not None else attempt.error
+            return Refusal(
+                "provider_unreachable", f"{attempt.account}: {error}", provider=attempt.account, error=error
+            )
+    return None

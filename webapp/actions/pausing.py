@@ -1,0 +1,29 @@
+from webapp.actions.services import Services
+from webapp.clock import DAY, Instant, rfc3339
+from webapp.orders import pauses
+from webapp.orders.book import Book
+from webapp.orders.model import Actor, Refusal
+from webapp.orders.pauses import Pause, PauseKind
+
+LONGEST_PAUSE = 7 * DAY
+
+
+def pause(services: Services, actor: Actor, until: Instant, reason: str | None = None) -> None:
+    def work(book: Book) -> None:
+        if not book.now < until <= book.now + LONGEST_PAUSE:
+            raise Refusal("bad_end", "until: a pause ends in the future, and within 7 days.")
+        pauses.begin(book.tx, Pause(PauseKind.ADMIN, until, actor, reason))
+        book.record(None, "closing.paused", until=rfc3339(until), reason=reason)
+
+    services.change(actor, work)
+
+
+def resume(services: Services, actor: Actor) -> None:
+    """Also ends the grace after an outage. The next sweep closes what is overdue."""
+
+    def work(book: Book) -> None:
+        if pauses.current(book.tx):
+            pauses.end(book.tx)
+            book.record(None, "closing.resumed")
+
+    services.change(actor, work)

@@ -1,0 +1,95 @@
+"""What one running instance works with: its database, its Redis and its provider accounts."""
+
+import secrets
+import time
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from webapp.actions.accounts import Account, open_account
+from webapp.actions.wakeup import Wakeup
+from webapp.clock import SECOND, Instant
+from webapp.orders import presence, standing
+from webapp.orders.book import Book
+from webapp.orders.model import Actor, Refusal
+from webapp.settings import Settings
+from webapp.store.database import Database, Transaction
+from webapp.timers.alarms import Alarms
+from webapp.timers.bell import Bell
+from webapp.timers.link import Link
+from webapp.timers.names import Timer, Trigger
+from webapp.timers.private import PrivateRedis
+
+T = TypeVar("T")
+
+# The bell's topics.
+CHANGED = "changed"  # orders, stock, cases or pauses
+ACCESS_CHANGED = "access"  # people, keys or sessions
+
+
+def open_database(settings: Settings) -> Database:
+    if settings.database_url is None:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Database(settings.database)
+
+
+class Services:
+    def __init__(self, settings: Settings, triggers: Collection[Trigger] = tuple(Trigger)) -> None:
+        self.settings = settings
+        self.triggers = triggers
+        self.database = open_database(settings)
+        self.private_redis = None if settings.redis_url else PrivateRedis(settings.data_dir)
+        self.link = Link(
+            self.private_redis.url if self.private_redis else settings.redis_url, settings.redis_prefix
+        )
+        self.bell = Bell(self.link)
+        self.wakeups = {timer: Wakeup() for timer in Timer}
+        self.alarms = Alarms(self.link, self.now, self._wake, self._upcoming, triggers)
+        self.instance_id = secrets.token_hex(8)
+        self.instances = 1
+        self._present_at = float("-inf")
+        self.accounts = {
+            name: open_account(name, account, self.link, lambda: self.instances)
+            for name, account in settings.providers.items()
+        }
+
+    def now(self) -> Instant:
+        return self.database.clock.now()
+
+    def change(self, actor: Actor, work: Callable[[Book], T]) -> T:
+        """One transaction; then its timers are armed and it is announced. `work` may run more than once."""
+
+        def transact(tx: Transaction) -> tuple[Book, T]:
+            book = Book(tx, actor)
+            result = work(book)
+            book.write()
+            return book, result
+
+        book, result = self.database.write(transact)
+        if book.alarms:
+            self.alarms.set(book.alarms)
+        for name in book.accounts_to_call & self.accounts.keys():
+            self.accounts[name].work_arrived.set()
+        if book.orders or book.events:
+            self.bell.ring(CHANGED)
+        return result
+
+    def account(self, name: str) -> Account:
+        if account := self.accounts.get(name.strip().lower()):
+            return account
+        known = ", ".join(self.accounts) or "none"
+        raise Refusal("unknown_provider", f"provider: no account is named {name}. Configured: {known}.")
+
+    def show_presence(self) -> None:
+        """Cheap when done recently. After an outage it starts the grace, so it comes before any closing."""
+        if time.monotonic() - self._present_at >= presence.BEAT_EVERY / SECOND:
+            alive = self.database.write(lambda tx: presence.beat(tx, self.instance_id))
+            self.instances, self._present_at = 1 if self.database.file else alive, time.monotonic()
+
+    def _wake(self, timer: Timer, trigger: Trigger) -> None:
+        self.wakeups[timer].ring(trigger)
+
+    def _upcoming(
+        self, timer: Timer, after: tuple[Instant, int], until: Instant | None, limit: int
+    ) -> list[tuple[Instant, int, str]]:
+        with self.database.read() as tx:
+            return standing.upcoming(tx, timer, after, until, limit)

@@ -1,0 +1,36 @@
+"""The one step that every trigger wakes: claim what is due, oldest first, and settle it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from webapp.actions.isolation import in_halves, set_aside
+from webapp.actions.services import Services
+from webapp.orders import review
+from webapp.orders.book import Book
+from webapp.orders.model import Actor
+from webapp.store.database import DatabaseUnavailable
+from webapp.timers.names import Timer, Trigger
+
+BATCH = 1_000
+
+
+def settle_batch(services: Services, timer: Timer, trigger: Trigger) -> bool:
+    """Return whether more may be due."""
+    claimed: list[int] = []
+
+    def settle(book: Book, only: Sequence[int] | None) -> None:
+        due = book.claim_due(timer, BATCH, only)
+        if only is None:
+            claimed[:] = [order.id for order in due]
+        review.settle_due(book, timer, trigger, due)
+
+    def commit(only: Sequence[int] | None) -> None:
+        services.change(Actor(f"timer:{trigger}"), lambda book: settle(book, only))
+
+    try:
+        commit(None)
+    except Exception as error:
+        if isinstance(error, DatabaseUnavailable) or not claimed:
+            raise
+        in_halves(claimed, commit, partial(set_aside, services))
+    return len(claimed) == BATCH

@@ -1,0 +1,47 @@
+"""The stuck queue, and the ways out for money that matches no order."""
+
+from webapp.access.keys import Caller
+from webapp.access.roles import Role
+from webapp.actions import money
+from webapp.api import answers, requests
+from webapp.api.routing import Routes
+from webapp.orders import queue
+from webapp.web import services
+
+routes = Routes()
+CASE = f"/cases/<int(max={2**62}):case_id>"
+ANY_WAY_OUT = ("not_found", "case_ended")
+
+
+@routes.add("GET /cases", Role.VIEWER, "bad_cursor")
+def list_cases(query: requests.CaseQuery) -> answers.CasePage:
+    """List open cases, those without an order too, largest amount first."""
+    with services().database.read() as tx:
+        page = queue.page(tx, query.limit, query.cursor, queue.with_reason(query.reason))
+    return {"cases": [answers.case(entry) for entry in page.entries], "next_cursor": page.next_cursor}
+
+
+@routes.add(f"POST {CASE}/attach", Role.ADMIN, *ANY_WAY_OUT)
+def attach_payment(caller: Caller, case_id: int, body: requests.Attach) -> answers.Case:
+    """Give unmatched money to an order."""
+    money.attach(services(), caller.actor, case_id, body.number, body.reason)
+    return _case(case_id)
+
+
+@routes.add(f"POST {CASE}/dismiss", Role.ADMIN, *ANY_WAY_OUT)
+def dismiss_payment(caller: Caller, case_id: int, body: requests.Dismiss) -> answers.Case:
+    """Dismiss unmatched money as no concern of any order."""
+    money.dismiss(services(), caller.actor, case_id, body.reason)
+    return _case(case_id)
+
+
+@routes.add(f"POST {CASE}/settle", Role.ADMIN, *ANY_WAY_OUT)
+def settle_payment_elsewhere(caller: Caller, case_id: int, body: requests.Settlement) -> answers.Case:
+    """End a case of unmatched money as settled elsewhere."""
+    money.settle_elsewhere(services(), caller.actor, case_id, body.reference)
+    return _case(case_id)
+
+
+def _case(case_id: int) -> answers.Case:
+    with services().database.read() as tx:
+        return answers.case(queue.get(tx, case_id))

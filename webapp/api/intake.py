@@ -1,0 +1,107 @@
+"""Creating orders."""
+
+import hashlib
+import json
+from typing import Any
+
+from flask import current_app
+from pydantic_core import to_json
+
+from webapp.access.keys import Caller
+from webapp.access.roles import Role
+from webapp.actions.intake import Intake
+from webapp.actions.turns import let_others_run
+from webapp.api import answers, problems, requests
+from webapp.api.routing import Routes, parse
+from webapp.clock import seconds
+from webapp.orders import listing
+from webapp.orders.attempts import NewAttempt
+from webapp.orders.model import Refusal
+from webapp.orders.placing import NewOrder, Placement
+from webapp.web import services
+
+routes = Routes()
+ATTEMPT_REFUSALS = ("unknown_provider", "bad_reference", "reference_taken")
+
+
+@routes.add(
+    "POST /orders",
+    Role.SHOP,
+    "order_exists",
+    "out_of_stock",
+    "too_long",
+    *ATTEMPT_REFUSALS,
+    statuses=(201, 200),
+)
+def create_order(caller: Caller, body: requests.NewOrder) -> tuple[answers.Order, int]:
+    """Create an order and hold its stock.
+
+    The same request again answers 200 and changes nothing, whatever has become of the order.
+    """
+    (placement,) = _intake().place(caller.actor, [_new_order(body)])
+    if isinstance(placement, Refusal):
+        raise placement
+    if placement:
+        return answers.order(placement), 201
+    with services().database.read() as tx:
+        return answers.order(listing.get(tx, body.number)), 200
+
+
+@routes.add("POST /orders/batch", Role.SHOP)
+def create_orders(caller: Caller, body: requests.Batch) -> answers.BatchResults:
+    """Create up to 1,000 orders.
+
+    Results come in the order given, and one bad order fails alone.
+    """
+    parsed: list[NewOrder | Refusal] = []
+    for given in body.orders:
+        try:
+            parsed.append(_new_order(parse(requests.NewOrder, given)))
+        except Refusal as refusal:
+            parsed.append(refusal)
+        if len(parsed) % 250 == 0:
+            let_others_run()
+    placed = iter(_intake().place(caller.actor, [each for each in parsed if isinstance(each, NewOrder)]))
+    placements = (each if isinstance(each, Refusal) else next(placed) for each in parsed)
+    return {"results": [_result(*pair) for pair in zip(body.orders, placements, strict=True)]}
+
+
+def new_attempt(payment: requests.NewPayment, number: str) -> NewAttempt:
+    return services().account(payment.provider).new_attempt(payment.reference or number, payment.expires_at)
+
+
+def _new_order(body: requests.NewOrder) -> NewOrder:
+    new = NewOrder(body.number, body.amount, body.currency, deadline=body.deadline)
+    new.customer, new.url, new.items, new.metadata = body.customer, body.url, body.items or [], body.metadata
+    if body.timeout_seconds is not None:
+        new.timeout = seconds(body.timeout_seconds)
+    if body.confirm_after_seconds is not None:
+        new.confirm_after = seconds(body.confirm_after_seconds)
+    if body.payment:
+        new.payment = new_attempt(body.payment, body.number)
+    new.fingerprint = _fingerprint(new)
+    return new
+
+
+def _fingerprint(new: NewOrder) -> str:
+    """Stored with the order, so what goes into it must stay as it is."""
+    payment = new.payment and (new.payment.account.name, new.payment.reference, new.payment.expires_at)
+    items = sorted((item["sku"], item["quantity"]) for item in new.items)
+    metadata = json.dumps(new.metadata, sort_keys=True) if new.metadata else None
+    times = (new.timeout, new.deadline, new.confirm_after)
+    facts = (new.amount, new.currency, times, new.customer, new.url, items, payment, metadata)
+    return hashlib.blake2b(to_json(facts), digest_size=10).hexdigest()
+
+
+def _result(given: Any, placement: Placement) -> answers.BatchResult:
+    number = given.get("number") if isinstance(given, dict) else None
+    if not isinstance(placement, Refusal):
+        return {"number": number, "status_code": 201 if placement else 200}
+    shown = number[:200].encode(errors="replace").decode() if isinstance(number, str) else None
+    status = problems.status_of(placement)
+    return {"number": shown, "status_code": status, "code": placement.code, "detail": str(placement)}
+
+
+def _intake() -> Intake:
+    intake: Intake = current_app.extensions["intake"]
+    return intake

@@ -1,0 +1,169 @@
+"""Reading orders, and acting on one."""
+
+from typing import cast
+
+from webapp.access.keys import Caller
+from webapp.access.roles import Role
+from webapp.actions.orders import Selection, only
+from webapp.api import answers, requests
+from webapp.api.callers import require
+from webapp.api.intake import ATTEMPT_REFUSALS, new_attempt
+from webapp.api.routing import Routes
+from webapp.clock import seconds
+from webapp.orders import history, listing, refunds
+from webapp.orders.cases import MONEY_CASES
+from webapp.orders.model import Status
+from webapp.web import services
+
+routes = Routes()
+ORDER = "/orders/<name:number>"
+ANY_ACTION = ("not_found", "stale")
+
+
+def _select(caller: Caller, number: str, body: requests.Action) -> Selection:
+    return Selection(services(), caller.actor, {number: body.version})
+
+
+@routes.add("GET /orders", Role.VIEWER, "bad_cursor")
+def list_orders(query: requests.OrderQuery) -> answers.OrderPage:
+    """List orders.
+
+    Newest first; with an open status, soonest deadline first; with another status, latest change first.
+    A search returns 10,000 orders at most, and sets `truncated` if more matched.
+    """
+    filter = listing.Filter([query.status] if query.status else [], query.stuck, query.q)
+    with services().database.read() as tx:
+        page = listing.page(tx, filter, query.limit, query.cursor)
+    orders = [answers.order(order) for order in page.orders]
+    return {"orders": orders, "next_cursor": page.next_cursor, "truncated": page.truncated}
+
+
+@routes.add(f"GET {ORDER}", Role.VIEWER, "not_found")
+def get_order(number: str) -> answers.Order:
+    """Read an order, with its timeline."""
+    with services().database.read() as tx:
+        order = listing.get(tx, number)
+        timeline = [cast(answers.Event, event.as_json()) for event in history.timeline(tx, order.id)]
+    return {**answers.order(order), "timeline": timeline}
+
+
+@routes.add(
+    f"PATCH {ORDER}", Role.SHOP, *ANY_ACTION, "not_pending", "has_money", "live_attempt", "out_of_stock"
+)
+def amend_order(caller: Caller, number: str, body: requests.Amend) -> answers.Order:
+    """Change the amount or the items of a pending order that has no money and no live attempt."""
+    return answers.order(only(_select(caller, number, body).amend(body.amount, body.items)))
+
+
+@routes.add(
+    f"POST {ORDER}/payments",
+    Role.SHOP,
+    *ANY_ACTION,
+    *ATTEMPT_REFUSALS,
+    "not_pending",
+    "too_many_attempts",
+    statuses=(201, 200),
+)
+def register_attempt(caller: Caller, number: str, body: requests.Register) -> tuple[answers.Order, int]:
+    """Register a payment attempt.
+
+    One that comes too late is refused with `not_pending`, and is still closed at its provider.
+    """
+    order, is_new = _select(caller, number, body).add_attempt(new_attempt(body, number))
+    return answers.order(order), 201 if is_new else 200
+
+
+@routes.add(f"POST {ORDER}/pay", Role.SHOP, *ANY_ACTION, statuses=(200, 202))
+def pay_order(caller: Caller, number: str, body: requests.Pay) -> tuple[answers.Order, int]:
+    """Report money that the shop knows of.
+
+    Open attempts are asked first, so that one payment never counts twice.
+    202: the money is recorded, and a case is open because it is late, short or surplus.
+    """
+    order = only(_select(caller, number, body).pay(body.reference, body.amount))
+    settled = order.status in (Status.PAID, Status.CONFIRMED) and MONEY_CASES.isdisjoint(order.stuck)
+    return answers.order(order), 200 if settled else 202
+
+
+@routes.add(
+    f"POST {ORDER}/close", Role.AGENT, *ANY_ACTION, "already_paid", "amount_mismatch", statuses=(200, 202)
+)
+def close_order(caller: Caller, number: str, body: requests.Close) -> tuple[answers.Order, int]:
+    """Close an order now.
+
+    202: its provider has not settled it yet, and Orderwatch keeps trying.
+    """
+    if body.force:
+        require(caller, Role.ADMIN)
+    selection = _select(caller, number, body)
+    order = only(selection.force_close(body.reason) if body.force else selection.close(body.reason))
+    return answers.order(order), 200 if order.status == Status.CLOSED else 202
+
+
+@routes.add(f"POST {ORDER}/extend", Role.AGENT, *ANY_ACTION, "not_pending", "not_later", "too_long")
+def extend_order(caller: Caller, number: str, body: requests.Extend) -> answers.Order:
+    """Move a pending order's deadline later, and withdraw any close that is waiting."""
+    by = None if body.seconds is None else seconds(body.seconds)
+    return answers.order(only(_select(caller, number, body).extend(by, body.deadline, body.reason)))
+
+
+@routes.add(f"POST {ORDER}/requery", Role.AGENT, *ANY_ACTION, "provider_unreachable")
+def requery_order(caller: Caller, number: str, body: requests.Action) -> answers.Order:
+    """Ask the providers about each attempt now."""
+    return answers.order(only(_select(caller, number, body).requery()))
+
+
+@routes.add(f"POST {ORDER}/confirm", Role.AGENT, *ANY_ACTION, "not_paid", "open_case")
+def confirm_order(caller: Caller, number: str, body: requests.Reasoned) -> answers.Order:
+    """Confirm a paid order, which sells its stock."""
+    return answers.order(only(_select(caller, number, body).confirm(body.reason)))
+
+
+@routes.add(f"POST {ORDER}/hold", Role.AGENT, *ANY_ACTION, "not_paid")
+def hold_order(caller: Caller, number: str, body: requests.Reasoned) -> answers.Order:
+    """Keep a paid order from being confirmed."""
+    return answers.order(only(_select(caller, number, body).hold(body.reason)))
+
+
+@routes.add(f"POST {ORDER}/release", Role.AGENT, *ANY_ACTION)
+def release_order(caller: Caller, number: str, body: requests.Reasoned) -> answers.Order:
+    """End a hold."""
+    return answers.order(only(_select(caller, number, body).release(body.reason)))
+
+
+@routes.add(f"POST {ORDER}/reopen", Role.AGENT, *ANY_ACTION, "not_closed", "out_of_stock", "too_long")
+def reopen_order(caller: Caller, number: str, body: requests.Reopen) -> answers.Order:
+    """Reopen a closed order: as paid if its money covers it, else as pending with a new deadline."""
+    return answers.order(
+        only(_select(caller, number, body).reopen(seconds(body.timeout_seconds), body.reason))
+    )
+
+
+@routes.add(
+    f"POST {ORDER}/refund",
+    Role.ADMIN,
+    *ANY_ACTION,
+    "nothing_to_refund",
+    "no_provider",
+    "refund_failed",
+    statuses=(200, 202),
+)
+def refund_order(caller: Caller, number: str, body: requests.Reasoned) -> tuple[answers.Order, int]:
+    """Return the money that the order does not need. Repeating it is harmless.
+
+    202: the provider has not finished, and Orderwatch follows the refund to its end.
+    """
+    order = only(_select(caller, number, body).refund(body.reason))
+    return answers.order(order), 202 if refunds.in_flight(order) else 200
+
+
+@routes.add(f"POST {ORDER}/accept", Role.ADMIN, *ANY_ACTION, "nothing_to_accept")
+def accept_money(caller: Caller, number: str, body: requests.Reasoned) -> answers.Order:
+    """Accept short, foreign or surplus money as the order's full payment."""
+    return answers.order(only(_select(caller, number, body).accept(body.reason)))
+
+
+@routes.add(f"POST {ORDER}/settle", Role.ADMIN, *ANY_ACTION, "nothing_to_settle")
+def settle_order_elsewhere(caller: Caller, number: str, body: requests.SettleElsewhere) -> answers.Order:
+    """End the order's money case as settled elsewhere."""
+    return answers.order(only(_select(caller, number, body).settle_elsewhere(body.reference)))

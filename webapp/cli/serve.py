@@ -1,0 +1,25 @@
+import os
+
+import click
+
+from webapp import server
+from webapp.cli.store import configured_database
+from webapp.store.serving_lock import AlreadyServed, claim_for_serving
+
+host_option = click.option("--host", default="127.0.0.1", show_default=True)
+port_option = click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
+
+
+@click.command()
+@host_option
+@port_option
+@click.option("--workers", default=1, show_default=True, type=click.IntRange(1), help="More need PostgreSQL.")
+def serve(host: str, port: int, workers: int) -> None:
+    """Migrate the database, then serve the API and the console."""
+    with configured_database() as database:
+        if database.file and workers > 1:
+            raise AlreadyServed
+        if (claim := claim_for_serving(database)) is not None:
+            os.close(claim)  # the worker takes it
+    click.echo(f"Orderwatch is starting on http://{host}:{port}")
+    server.run("webapp.app:start()", host, port, workers)

@@ -1,0 +1,21 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from webapp.actions.services import open_database
+from webapp.orders.model import Actor
+from webapp.settings import load_settings
+from webapp.store.database import Database
+from webapp.store.migrate import migrate
+
+COMMAND_LINE = Actor("system:cli")
+
+
+@contextmanager
+def configured_database() -> Iterator[Database]:
+    """Migrated, so that commands work before the first `serve`."""
+    database = open_database(load_settings())
+    try:
+        migrate(database)
+        yield database
+    finally:
+        database.close()

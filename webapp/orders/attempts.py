@@ -1,0 +1,200 @@
+"""Payment attempts, and what their providers say about them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, select
+
+from webapp.clock import Duration, Instant
+from webapp.orders import refunds, search
+from webapp.orders.book import Book
+from webapp.orders.ledger import Ledger
+from webapp.orders.model import Attempt, Call, Order, Refusal, Source, Status
+from webapp.orders.review import review
+from webapp.providers.protocol import Answer, NoAnswer, RefundNotice, State
+from webapp.store.database import Transaction
+from webapp.store.sets import among, listed
+from webapp.store.tables.orders import attempts
+
+MOST_ATTEMPTS = 100
+_OWNERS = select(attempts.c.reference, attempts.c.order_id).where(
+    attempts.c.account == bindparam("account"), among(attempts.c.reference, listed("references"))
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What the rules need to know of a provider account."""
+
+    name: str
+    check_gaps: Sequence[Duration]
+    longest_life: Duration
+    shared: bool = False
+
+    def gap_after(self, checks: int) -> Duration:
+        return self.check_gaps[min(checks, len(self.check_gaps) - 1)]
+
+
+@dataclass(frozen=True, slots=True)
+class NewAttempt:
+    account: Terms
+    reference: str
+    expires_at: Instant | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One call about one attempt."""
+
+    asked_at: Instant
+    attempt_id: int
+    order_id: int
+    reference: str
+    call: str
+
+
+Outcome = tuple[Check, Answer | NoAnswer]
+
+
+def owners(tx: Transaction, account: str, references: Collection[str]) -> dict[str, int]:
+    rows = tx.execute(_OWNERS, {"account": account, "references": references})
+    return dict(rows.all())
+
+
+def taken(new: NewAttempt) -> Refusal:
+    return Refusal("reference_taken", f"Another order has the {new.account.name} reference {new.reference}.")
+
+
+def find(order: Order, account: str, reference: str) -> Attempt | None:
+    return next((a for a in order.attempts if (a.account, a.reference) == (account, reference)), None)
+
+
+def register(book: Book, order: Order, new: NewAttempt) -> Attempt:
+    """An attempt that comes too late is stored all the same, so that it is closed at its provider."""
+    if len(order.attempts) >= MOST_ATTEMPTS:
+        raise Refusal("too_many_attempts", f"An order can have {MOST_ATTEMPTS} payment attempts at most.")
+    account, now = new.account, book.now
+    expires_at = new.expires_at or now + account.longest_life
+    attempt = Attempt(
+        None, order.id, account.name, new.reference, now, expires_at, now + account.gap_after(0)
+    )
+    attempt.late = order.status != Status.PENDING
+    book.add(order, attempt)
+    book.terms.append((search.normal(new.reference), order.id))
+    book.record(order, "attempt.registered", provider=account.name, reference=new.reference)
+    return attempt
+
+
+def record_checks(book: Book, account: Terms, outcomes: Sequence[Outcome], *, proven: bool) -> None:
+    """`proven`: these credentials have found some attempt, so that their "not found" means something."""
+    orders = book.lock(check.order_id for check, _ in outcomes)
+    paid = [result.money for _, result in outcomes if isinstance(result, Answer) and result.money]
+    ledger = Ledger(book, account.name, {money.transaction_id for money in paid}, shared=account.shared)
+    for check, result in outcomes:
+        order = orders[check.order_id]
+        attempt = next(each for each in order.attempts if each.id == check.attempt_id)
+        if isinstance(result, NoAnswer):
+            _note_call(attempt, account, check, str(result))
+        elif doubt := _doubt(ledger, order, attempt, check, result, proven):
+            _note_call(attempt, account, check, doubt)
+        else:
+            _believe(book, ledger, order, attempt, check, result)
+            _note_call(attempt, account, check, None)
+        review(book, order)
+
+
+def _doubt(
+    ledger: Ledger, order: Order, attempt: Attempt, check: Check, answer: Answer, proven: bool
+) -> str | None:
+    # Wrong credentials look just like "not found".
+    if answer.state == State.NOT_FOUND and attempt.found:
+        return "The provider knew this payment before and now does not. Check the account's credentials."
+    if answer.state == State.NOT_FOUND and not proven:
+        return "Not found, and this account has never found a payment. Check its credentials."
+    if answer.state == State.OPEN and check.call == Call.CLOSE:
+        return "The provider left the payment open."
+    owner = ledger.owner(answer.money.transaction_id) if answer.money else None
+    if owner and owner is not order:
+        return f"The provider names a transaction that is already recorded on order {owner.number}."
+    return None
+
+
+def _believe(
+    book: Book, ledger: Ledger, order: Order, attempt: Attempt, check: Check, answer: Answer
+) -> None:
+    if check.call == Call.CLOSE and answer.state == State.CLOSED and not attempt.found:
+        # A provider may agree to close what it has never heard of, and still take the money later.
+        answer = Answer(answer.reference, State.NOT_FOUND)
+    overtaken = attempt.tried_since(check.asked_at + 1)
+    if not overtaken or answer.state in (State.PAID, State.CLOSED):
+        _apply(book, ledger, order, attempt, answer, Source.CHECK)
+    if not overtaken:
+        attempt.answered_at = check.asked_at
+        attempt.shut = attempt.state == State.NOT_FOUND and (attempt.shut or check.call == Call.CLOSE)
+
+
+def _note_call(attempt: Attempt, account: Terms, check: Check, error: str | None) -> None:
+    if attempt.tried_since(check.asked_at + 1):
+        return  # its lease ran out, and a later call has been recorded
+    attempt.tried_at, attempt.error = check.asked_at, error
+    if check.call == Call.CLOSE:
+        attempt.refusals += bool(error) or attempt.state == State.PROCESSING
+        return
+    attempt.checks += 1
+    attempt.failures = attempt.failures + 1 if error else 0
+    attempt.poll_at = check.asked_at + account.gap_after(attempt.checks)
+    if attempt.requery_at is not None and attempt.requery_at <= check.asked_at:
+        attempt.requery_at = None
+
+
+def record_callback(book: Book, account: Terms, news: Sequence[Answer | RefundNotice]) -> None:
+    answers = [item for item in news if isinstance(item, Answer)]
+    notices = [item for item in news if isinstance(item, RefundNotice)]
+    order_ids = owners(book.tx, account.name, {answer.reference for answer in answers})
+    by_id = book.lock(order_ids.values())
+    orders = {reference: by_id[order_id] for reference, order_id in order_ids.items()}
+    if numbers := {answer.reference for answer in answers if answer.money} - orders.keys():
+        orders |= book.lock_numbers(numbers)
+    transaction_ids = {a.money.transaction_id for a in answers if a.money} | {
+        n.transaction_id for n in notices
+    }
+    ledger = Ledger(book, account.name, transaction_ids, shared=account.shared)
+    for answer in answers:
+        _hear(book, ledger, account, orders.get(answer.reference), answer)
+    for notice in notices:
+        ledger.hear_refund(notice)
+
+
+def _hear(book: Book, ledger: Ledger, account: Terms, order: Order | None, answer: Answer) -> None:
+    attempt = find(order, account.name, answer.reference) if order else None
+    owner = ledger.owner(answer.money.transaction_id) if answer.money else None
+    if order and attempt:
+        if answer.state in (State.PAID, State.CLOSED) and (owner is None or owner is order):
+            _apply(book, ledger, order, attempt, answer, Source.CALLBACK)
+        else:
+            # Callbacks come in any order, so a passing state is only a reason to ask.
+            attempt.poll_at = min(attempt.poll_at, book.now)
+    elif answer.money:
+        ledger.receive(order, answer, answer.money, Source.CALLBACK)
+        order = ledger.owner(answer.money.transaction_id)
+    if order:
+        review(book, order)
+
+
+def _apply(
+    book: Book, ledger: Ledger, order: Order, attempt: Attempt, answer: Answer, source: Source
+) -> None:
+    was_paid = attempt.state == State.PAID
+    attempt.found = attempt.found or answer.state != State.NOT_FOUND
+    if answer.money:
+        attempt.state, attempt.shut = State.PAID, False
+        ledger.receive(order, answer, answer.money, source)
+    elif was_paid and answer.closed_means_refunded and answer.state == State.CLOSED:
+        for payment in order.payments:
+            if (payment.account, payment.reference) == (attempt.account, attempt.reference):
+                refunds.note_total(book, order, payment, payment.amount)
+    elif not attempt.finished and attempt.state != answer.state:
+        if attempt.state != State.UNKNOWN or answer.state != State.OPEN:
+            facts = {"provider": attempt.account, "reference": attempt.reference, "state": answer.state}
+            book.record(order, "attempt.changed", **facts)
+        attempt.state, attempt.shut = answer.state, False

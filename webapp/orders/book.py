@@ -1,0 +1,150 @@
+"""The orders that one transaction has locked, and all that it has decided about them.
+
+The rules change plain objects. `Book.write` then stores the lot with a few set-based statements, so a batch
+of a thousand orders and a single click share one code path.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Executable, bindparam
+
+from webapp.clock import Instant
+from webapp.orders import pauses, search, stock, tallies
+from webapp.orders.model import Actor, Order
+from webapp.orders.records import ORDERS, RECORDS, Changes, Mapping, load_records
+from webapp.store.database import Transaction
+from webapp.store.sets import among, insert_rows, listed
+from webapp.store.tables.orders import events, orders
+from webapp.timers.names import Alarm, Timer
+
+EARLIEST: Instant = -(2**62)
+DUE_AT: dict[Timer, ColumnElement[Any]] = {
+    Timer.PAY: orders.c.close_due_at,
+    Timer.CONFIRM: orders.c.confirm_due_at,
+}
+# FOR NO KEY UPDATE, in the order of ids, so that two batches never wait for each other.
+_LOCKED = ORDERS.select.order_by(orders.c.id).with_for_update(key_share=True)
+_BY_ID = _LOCKED.where(among(orders.c.id, listed("keys")))
+_BY_NUMBER = _LOCKED.where(among(orders.c.number, listed("keys")))
+# A locked order is in someone's hands. They wake the step again when they commit.
+_DUE = {
+    timer: ORDERS.select.where(due_at > bindparam("after"), due_at <= bindparam("now"))
+    .order_by(due_at)
+    .limit(bindparam("limit"))
+    .with_for_update(key_share=True, skip_locked=True)
+    for timer, due_at in DUE_AT.items()
+}
+_DUE_BY_ID = {timer: _BY_ID.where(due_at <= bindparam("now")) for timer, due_at in DUE_AT.items()}
+_MAPPINGS = {mapping.kind: mapping for mapping in RECORDS}
+
+
+class Book:
+    def __init__(self, tx: Transaction, actor: Actor) -> None:
+        self.tx = tx
+        self.actor = actor
+        self.orders: dict[int, Order] = {}
+        self.shelves = stock.Shelves(tx)
+        self.counts: Counter[str] = Counter()
+        self.terms: list[tuple[str, int]] = []
+        self.events: list[dict[str, Any]] = []
+        # For the caller to act on once the transaction has committed.
+        self.alarms: list[Alarm] = []
+        self.accounts_to_call: set[str] = set()
+        self._changes: dict[Mapping[Any], Changes[Any]] = {m: Changes(m) for m in (ORDERS, *RECORDS)}
+        self._timers_before: dict[int, tuple[Instant | None, Instant | None]] = {}
+        self._paused_through: Instant | None = None
+
+    @property
+    def now(self) -> Instant:
+        return self.tx.now
+
+    @property
+    def paused_through(self) -> Instant:
+        """Timers do not close an order whose deadline is this or earlier."""
+        if self._paused_through is None:
+            pause = pauses.current(self.tx)
+            self._paused_through = (pause.last_deadline or self.now) if pause else EARLIEST
+        return self._paused_through
+
+    def lock(self, ids: Iterable[int]) -> dict[int, Order]:
+        wanted = set(ids)
+        if missing := wanted - self.orders.keys():
+            self._open(_BY_ID, keys=missing)
+        return {id: self.orders[id] for id in wanted if id in self.orders}
+
+    def lock_numbers(self, numbers: Iterable[str]) -> dict[str, Order]:
+        return {order.number: order for order in self._open(_BY_NUMBER, keys=numbers)}
+
+    def claim_due(self, timer: Timer, limit: int, only: Sequence[int] | None = None) -> list[Order]:
+        if only is None:
+            after = self.paused_through if timer is Timer.PAY else EARLIEST
+            return self._open(_DUE[timer], after=after, now=self.now, limit=limit)
+        return self._open(_DUE_BY_ID[timer], now=self.now, keys=only)
+
+    def _open(self, statement: Executable, **values: Any) -> list[Order]:
+        loaded = ORDERS.load(self.tx, statement, **values)
+        fresh = [order for order in loaded if order.id not in self.orders]
+        self.track(fresh)
+        for mapping, records in load_records(self.tx, fresh).items():
+            self._changes[mapping].track(records)
+        return [self.orders[order.id] for order in loaded]
+
+    def track(self, fresh: Sequence[Order], *, armed: bool = True) -> None:
+        self._changes[ORDERS].track(fresh)
+        for order in fresh:
+            self.orders[order.id] = order
+            self._timers_before[order.id] = (order.close_due_at if armed else None, order.confirm_due_at)
+
+    def track_records(self, records: Sequence[Any]) -> None:
+        for record in records:
+            self._changes[_MAPPINGS[type(record)]].track([record])
+
+    def add(self, order: Order | None, record: Any) -> None:
+        """A new attempt, payment, refund, acceptance or case."""
+        mapping = _MAPPINGS[type(record)]
+        self._changes[mapping].add(record)
+        if order:
+            order.has_records = True
+            getattr(order, mapping.table.name).append(record)
+
+    def record(self, order: Order | None, type: str, actor: Actor | None = None, /, **details: Any) -> None:
+        """Append to history, with the order's status and version as they are now."""
+        actor = actor or self.actor
+        self.events.append(
+            {
+                "order_id": order and order.id,
+                "type": type,
+                "at": self.now,
+                "actor": actor,
+                "by_staff": actor.startswith("user:"),
+                "status": order and order.status,
+                "version": order and order.version,
+                "details": details or None,
+            }
+        )
+
+    def write(self) -> None:
+        for changes in self._changes.values():
+            changes.write(self.tx)
+        search.index(self.tx, self.terms)
+        insert_rows(self.tx, events, self.events)
+        # Last, because every order for a popular SKU waits for its row until we commit.
+        self.shelves.write()
+        self.counts["units_released"] += self.shelves.released
+        tallies.append(self.tx, self.counts)
+        self._collect_alarms()
+
+    def _collect_alarms(self) -> None:
+        for order in self.orders.values():
+            pay_before, confirm_before = self._timers_before[order.id]
+            if order.close_due_at != pay_before or (pay_before and pay_before <= self.now):
+                self._set_alarm(Timer.PAY, order, pay_before, order.close_due_at)
+            if order.confirm_due_at != confirm_before or (confirm_before and confirm_before <= self.now):
+                self._set_alarm(Timer.CONFIRM, order, confirm_before, order.confirm_due_at)
+
+    def _set_alarm(self, timer: Timer, order: Order, before: Instant | None, due_at: Instant | None) -> None:
+        has_rung = before is not None and before <= self.now
+        if due_at is not None or not has_rung:
+            self.alarms.append(Alarm(timer, order.number, due_at))

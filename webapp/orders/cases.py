@@ -1,0 +1,89 @@
+"""Stuck is not a status: it is an open case. Most cases follow from an order's facts and end with them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from webapp.clock import MINUTE, Instant
+from webapp.orders import money
+from webapp.orders.book import Book
+from webapp.orders.model import OPEN, Case, Order, Reason, RefundKind, Status, Sum
+from webapp.providers.protocol import RefundState, State
+
+UNSETTLED_AFTER = 10 * MINUTE
+FAILURES_UNTIL_STUCK = 3
+MONEY_CASES = {Reason.PAID_AFTER_CLOSE, Reason.AMOUNT_MISMATCH, Reason.OVERPAID, Reason.REFUND_FAILED}
+
+Finding = tuple[Reason, Sum, str | None]  # with the money at risk and a detail
+
+
+def reconcile(book: Book, order: Order) -> None:
+    findings = [*_money_findings(order), *_closing_findings(order, book.now)]
+    found = {reason for reason, _, _ in findings} | {Reason.PROCESSING_ERROR}
+    if order.status == Status.PAID:
+        found.add(Reason.ON_HOLD)
+    for case in order.open_cases:
+        if case.reason not in found:
+            end(book, order, case)
+    for finding in findings:
+        open_case(book, order, *finding)
+
+
+def open_case(book: Book, order: Order, reason: Reason, at_risk: Sum, detail: str | None) -> None:
+    if case := find(order, reason):
+        case.amount, case.currency, case.detail = *at_risk, detail
+        return
+    book.add(order, Case(None, order.id, reason, *at_risk, book.now, detail))
+    book.record(order, "order.stuck", reason=reason, detail=detail, **at_risk._asdict())
+
+
+def end(book: Book, order: Order, case: Case, **details: Any) -> None:
+    case.ended_at = book.now
+    book.record(order, "order.unstuck", reason=case.reason, **details)
+
+
+def find(order: Order, reason: Reason) -> Case | None:
+    return next((case for case in order.open_cases if case.reason == reason), None)
+
+
+def _money_findings(order: Order) -> Iterator[Finding]:
+    if not order.payments:
+        return
+    surplus = money.surplus(order)
+    ours = [refund for refund in order.refunds if refund.kind == RefundKind.OURS]
+    unknown = [r for r in ours if r.state == RefundState.PENDING and r.failures >= FAILURES_UNTIL_STUCK]
+    # A refusal stands until it is tried anew, or until something else explains the surplus.
+    changed_at = max(order.payments[-1].received_at, order.closed_at or 0, *(r.requested_at for r in ours))
+    refused = [r for r in ours if r.state == RefundState.FAILED and (r.settled_at or 0) >= changed_at]
+    for refund in (*unknown, *(refused if surplus else ()))[:1]:
+        yield Reason.REFUND_FAILED, Sum(refund.amount, refund.currency), refund.detail
+    if order.status == Status.PAID and not money.covers(order):
+        yield Reason.AMOUNT_MISMATCH, Sum(money.balance(order), order.currency), None
+    elif surplus and not refused:
+        yield _reason_for_surplus(order), _foremost(order, surplus), None
+
+
+def _reason_for_surplus(order: Order) -> Reason:
+    if order.status == Status.CLOSED:
+        return Reason.PAID_AFTER_CLOSE
+    return Reason.AMOUNT_MISMATCH if order.status in OPEN else Reason.OVERPAID
+
+
+def _foremost(order: Order, sums: Counter[str]) -> Sum:
+    currency = order.currency if sums[order.currency] else min(sums)
+    return Sum(sums[currency], currency)
+
+
+def _closing_findings(order: Order, now: Instant) -> Iterator[Finding]:
+    wanted_at = order.close_wanted_at
+    if wanted_at is None or money.net(order):
+        return
+    at_risk = Sum(order.amount, order.currency)
+    asked = [each for each in order.attempts if not each.finished and each.tried_since(wanted_at)]
+    if silent := [each for each in asked if each.failures >= FAILURES_UNTIL_STUCK]:
+        yield Reason.PROVIDER_UNREACHABLE, at_risk, f"{silent[0].account}: {silent[0].error}"
+        return
+    # An order that was merely found overdue, as after an outage, gets its chance to close first.
+    resists = any(each.state == State.PROCESSING or each.refusals > 1 for each in asked)
+    if now >= (min(wanted_at, order.deadline) if resists else wanted_at) + UNSETTLED_AFTER:
+        yield Reason.UNSETTLED, at_risk, None

@@ -1,0 +1,123 @@
+"""Handing out provider calls. A lease keeps other instances off a call, which runs in no transaction."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, Table, bindparam, literal, or_, select, union_all, update
+
+from webapp.clock import SECOND, Instant
+from webapp.orders.attempts import Check
+from webapp.orders.model import Priority
+from webapp.providers.protocol import RefundRequest
+from webapp.store.database import Transaction
+from webapp.store.sets import among, insert_rows, listed
+from webapp.store.tables.operations import proven_accounts
+from webapp.store.tables.orders import attempts, payments, refunds
+
+LEASE = 12 * SECOND  # longer than any call's timeout
+REFUND_QUEUE = -1
+QUEUES = (Priority.WAITED_FOR, REFUND_QUEUE, Priority.DEADLINE, Priority.ROUTINE)  # served in this order
+
+
+class RefundCall(NamedTuple):
+    order_id: int
+    request: RefundRequest
+    asked_at: Instant
+
+
+def _queue(queue: int, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+    table = _table(queue)
+    unleased = or_(table.c.leased_until.is_(None), table.c.leased_until <= bindparam("now"))
+    due = select(*columns).where(
+        table.c.account == bindparam("name"), table.c.due_at <= bindparam("until"), unleased
+    )
+    if table is attempts:
+        due = due.where(attempts.c.priority == queue)
+    return due.order_by(table.c.due_at).limit(bindparam("limit"))
+
+
+def _table(queue: int) -> Table:
+    return refunds if queue == REFUND_QUEUE else attempts
+
+
+_WAITING = union_all(*(_queue(q, literal(int(q)), _table(q).c.due_at).subquery().select() for q in QUEUES))
+_CHECK = (attempts.c.id, attempts.c.order_id, attempts.c.reference, attempts.c.next_call)
+_TAKE_CHECKS = {
+    priority: _queue(priority, *_CHECK).with_for_update(skip_locked=True) for priority in Priority
+}
+_TAKE_REFUNDS = (
+    _queue(REFUND_QUEUE, refunds.c.order_id, refunds.c.id, payments.c.reference, payments.c.transaction_id)
+    .add_columns(refunds.c.amount, refunds.c.currency, payments.c.amount, refunds.c.leased_until.is_not(None))
+    .join_from(refunds, payments, payments.c.id == refunds.c.payment_id)
+    .with_for_update(skip_locked=True, of=refunds)
+)
+_SET_LEASE = {
+    table: update(table).where(among(table.c.id, listed("ids"))).values(leased_until=bindparam("until"))
+    for table in (attempts, refunds)
+}
+
+
+def waiting(tx: Transaction, account: str, now: Instant, limit: int) -> list[tuple[int, Instant]]:
+    """The queue and due time of the first calls in each queue, up to a second ahead."""
+    rows = tx.execute(_WAITING, {"name": account, "now": now, "until": now + SECOND, "limit": limit})
+    return [(queue, due_at) for queue, due_at in rows]
+
+
+def lease_checks(tx: Transaction, account: str, priority: Priority, limit: int) -> list[Check]:
+    rows = tx.execute(
+        _TAKE_CHECKS[priority], {"name": account, "now": tx.now, "until": tx.now, "limit": limit}
+    )
+    checks = [Check(tx.now, *row) for row in rows]
+    _set_lease(tx, attempts, [check.attempt_id for check in checks], tx.now + LEASE)
+    return checks
+
+
+def lease_refunds(tx: Transaction, account: str, limit: int) -> list[RefundCall]:
+    """A refund that was ever leased may have been sent, whatever became of the instance that held it."""
+    rows = tx.execute(_TAKE_REFUNDS, {"name": account, "now": tx.now, "until": tx.now, "limit": limit})
+    calls = [RefundCall(order_id, RefundRequest(*request), tx.now) for order_id, *request in rows]
+    _set_lease(tx, refunds, [call.request.refund_id for call in calls], tx.now + LEASE)
+    return calls
+
+
+def release_checks(tx: Transaction, attempt_ids: Collection[int]) -> None:
+    _set_lease(tx, attempts, attempt_ids, 0)
+
+
+def release_refunds(tx: Transaction, refund_ids: Collection[str]) -> None:
+    _set_lease(tx, refunds, refund_ids, 0)
+
+
+def _set_lease(tx: Transaction, table: Table, ids: Collection[int | str], until: Instant) -> None:
+    if ids:
+        tx.execute(_SET_LEASE[table], {"ids": ids, "until": until})
+
+
+def hasten_retries(tx: Transaction, account: str) -> None:
+    """The provider is back: orders that wait to close need not sit out their back-off."""
+    mine = (attempts.c.account == account, attempts.c.priority == Priority.DEADLINE)
+    later = select(attempts.c.id).where(*mine, attempts.c.due_at > tx.now, attempts.c.failures > 0)
+    ids = later.with_for_update(skip_locked=True)
+    tx.execute(update(attempts).where(attempts.c.id.in_(ids)).values(due_at=tx.now))
+
+
+def accounts_with_work(tx: Transaction) -> set[str]:
+    """Hops along the index from one account to the next, however many calls each has."""
+    found: set[str] = set()
+    for table in (attempts, refunds):
+        name: str | None = ""
+        while name is not None:
+            following = select(table.c.account).where(table.c.account > name, table.c.due_at.is_not(None))
+            name = tx.execute(following.order_by(table.c.account).limit(1)).scalar()
+            found |= {name} if name else set()
+    return found
+
+
+def is_proven(tx: Transaction, identity: str) -> bool:
+    return (
+        tx.execute(select(proven_accounts).where(proven_accounts.c.identity == identity)).first() is not None
+    )
+
+
+def prove(tx: Transaction, identity: str) -> None:
+    insert_rows(tx, proven_accounts, [{"identity": identity}], skip_known=True)

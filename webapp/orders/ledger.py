@@ -1,0 +1,151 @@
+"""Money coming in. A payment counts once, whether a callback, a check or the shop tells us of it."""
+
+from collections.abc import Collection
+
+from webapp.orders import money, refunds, search, strays
+from webapp.orders.book import Book
+from webapp.orders.model import Order, Payment, Refund, Source
+from webapp.orders.records import PAYMENTS, REFUNDS
+from webapp.orders.review import review
+from webapp.orders.strays import Stray
+from webapp.providers.protocol import Answer, Money, RefundNotice
+from webapp.store.sets import among, listed
+from webapp.store.tables import orders as tables
+
+_KNOWN = PAYMENTS.select.where(among(tables.payments.c.transaction_id, listed("keys")))
+_AHEAD_OF_PAYMENT = REFUNDS.select.where(
+    among(tables.refunds.c.payment_id, listed("keys")), tables.refunds.c.order_id.is_(None)
+)
+
+
+class Ledger:
+    """One provider account's transactions, as far as a batch of news concerns them."""
+
+    def __init__(self, book: Book, account: str, transaction_ids: Collection[str], *, shared: bool) -> None:
+        self._book = book
+        self._account = account
+        self._shared = shared
+        self._owners: dict[str, Order] = {}
+        self._strays: dict[str, Stray] = {}
+        self._early_refunds: list[Refund] = []
+        if transaction_ids:
+            self._load(transaction_ids)
+
+    def _load(self, transaction_ids: Collection[str]) -> None:
+        book = self._book
+        for stray in strays.lock_by_transaction(book, transaction_ids):
+            if stray.payment.account == self._account:
+                self._strays[stray.payment.transaction_id] = stray
+        known = [
+            p for p in PAYMENTS.load(book.tx, _KNOWN, keys=transaction_ids) if p.account == self._account
+        ]
+        owners = book.lock(payment.order_id for payment in known if payment.order_id)
+        self._owners = {p.transaction_id: owners[p.order_id] for p in known if p.order_id}
+        unseen = map(self._payment_id, set(transaction_ids) - self._owners.keys() - self._strays.keys())
+        self._early_refunds = REFUNDS.load(book.tx, _AHEAD_OF_PAYMENT, keys=unseen)
+        book.track_records(self._early_refunds)
+
+    def owner(self, transaction_id: str) -> Order | None:
+        return self._owners.get(transaction_id)
+
+    def receive(self, order: Order | None, answer: Answer, paid: Money, source: Source) -> None:
+        if paid.transaction_id not in self._owners:
+            self._enter(order, answer.reference, paid, source)
+        owner = self._owners.get(paid.transaction_id)
+        if owner and answer.refunded_total:
+            payment = self._payment(owner, paid.transaction_id)
+            refunds.note_total(self._book, owner, payment, answer.refunded_total)
+
+    def _enter(self, order: Order | None, reference: str, paid: Money, source: Source) -> None:
+        stray = self._strays.get(paid.transaction_id)
+        if order and not stray and (reported := _reported_twin(order, reference, paid)):
+            reported.account, reported.transaction_id = self._account, paid.transaction_id
+            reported.reference = reference
+            _correct(self._book, order, reported, paid)
+        else:
+            stray = stray or self._new_stray(reference, paid, source)
+            if order is None:
+                return
+            stray.payment.reference = reference
+            strays.attach(self._book, stray, order)
+        self._owners[paid.transaction_id] = order
+
+    def _new_stray(self, reference: str, paid: Money, source: Source) -> Stray:
+        now, id = self._book.now, self._payment_id(paid.transaction_id)
+        payment = Payment(
+            id, None, self._account, paid.transaction_id, reference, paid.amount, paid.currency, source, now
+        )
+        payment.paid_at = paid.paid_at
+        payment.dismissed_at = now if self._shared else None
+        self._book.add(None, payment)
+        early = [refund for refund in self._early_refunds if refund.payment_id == id]
+        for refund in early:
+            refund.currency = paid.currency
+        stray = self._strays[paid.transaction_id] = Stray(payment, early)
+        return stray
+
+    def hear_refund(self, notice: RefundNotice) -> None:
+        if order := self._owners.get(notice.transaction_id):
+            payment = self._payment(order, notice.transaction_id)
+            refunds.hear(
+                self._book, order, order.refunds, self._account, payment.id, payment.currency, notice
+            )
+            review(self._book, order)
+            return
+        stray = self._strays.get(notice.transaction_id)
+        known, currency = (stray.refunds, stray.payment.currency) if stray else (self._early_refunds, "")
+        payment_id = self._payment_id(notice.transaction_id)
+        refunds.hear(self._book, None, known, self._account, payment_id, currency, notice)
+
+    def _payment(self, order: Order, transaction_id: str) -> Payment:
+        return next(
+            p for p in order.payments if (p.account, p.transaction_id) == (self._account, transaction_id)
+        )
+
+    def _payment_id(self, transaction_id: str) -> str:
+        return f"{self._account}:{transaction_id}"
+
+
+def _reported_twin(order: Order, reference: str, paid: Money) -> Payment | None:
+    reports = (payment for payment in order.payments if payment.account is None)
+    return next((each for each in reports if each.reported_as in (paid.transaction_id, reference)), None)
+
+
+def _correct(book: Book, order: Order, payment: Payment, paid: Money) -> None:
+    """The provider's word replaces the shop's report of the same payment."""
+    if (payment.amount, payment.currency) != (paid.amount, paid.currency):
+        order.version += 1
+    payment.amount, payment.currency, payment.paid_at = paid.amount, paid.currency, paid.paid_at
+    book.terms.append((search.normal(paid.transaction_id), order.id))
+    book.record(order, "payment.matched", **strays.describe(payment), reported_as=payment.reported_as)
+
+
+def is_known(order: Order, reference: str) -> bool:
+    return any(reference in (p.transaction_id, p.reference, p.reported_as) for p in order.payments)
+
+
+def report(book: Book, order: Order, reference: str, amount: int | None, seen: Collection[str]) -> None:
+    """Money that the shop or a person knows of. `seen`: the payments known before providers were asked."""
+    if is_known(order, reference):
+        return
+    for payment in order.payments:
+        just_found = payment.id not in seen and payment.account and payment.reported_as is None
+        if just_found and amount in (None, payment.amount):
+            payment.reported_as = reference
+            book.record(order, "payment.matched", **strays.describe(payment), reported_as=reference)
+            return
+    if amount is None:
+        amount = max(money.balance(order), 0) or order.amount
+    waiting = [
+        each for each in strays.lock_by_transaction(book, [reference]) if each.payment.amount == amount
+    ]
+    stray = waiting[0] if waiting else Stray(_reported(book, order, reference, amount))
+    stray.payment.reported_as = reference
+    strays.attach(book, stray, order)
+
+
+def _reported(book: Book, order: Order, reference: str, amount: int) -> Payment:
+    id = f"/{order.id}:{reference}"
+    payment = Payment(id, None, None, reference, reference, amount, order.currency, Source.REPORT, book.now)
+    book.add(None, payment)
+    return payment

@@ -1,0 +1,255 @@
+"""An order and its records, as the rules see them. A field with a column's name is stored in that column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum
+from typing import Any, NamedTuple, TypedDict
+
+from webapp.clock import DAY, Duration, Instant
+from webapp.providers.protocol import RefundState, State
+
+LONGEST_LIFE = 90 * DAY
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    CLOSING = "closing"
+    PAID = "paid"
+    CONFIRMED = "confirmed"
+    CLOSED = "closed"
+
+
+OPEN = frozenset({Status.PENDING, Status.CLOSING})
+
+
+class Reason(StrEnum):
+    PROVIDER_UNREACHABLE = "provider_unreachable"
+    UNSETTLED = "unsettled"
+    PAID_AFTER_CLOSE = "paid_after_close"
+    AMOUNT_MISMATCH = "amount_mismatch"
+    OVERPAID = "overpaid"
+    UNMATCHED_PAYMENT = "unmatched_payment"
+    REFUND_FAILED = "refund_failed"
+    ON_HOLD = "on_hold"
+    PROCESSING_ERROR = "processing_error"
+
+
+class Call(StrEnum):
+    QUERY = "query"
+    CLOSE = "close"
+
+
+class Priority(IntEnum):
+    WAITED_FOR = 0  # a person or an API call is waiting
+    DEADLINE = 1
+    ROUTINE = 2
+
+
+class Source(StrEnum):
+    """How we heard of money."""
+
+    CALLBACK = "callback"
+    CHECK = "check"
+    REPORT = "report"
+
+
+class RefundKind(StrEnum):
+    OURS = "orderwatch"
+    AT_PROVIDER = "provider"  # made in the provider's own dashboard
+    ELSEWHERE = "elsewhere"
+
+
+class Actor(str):
+    """Who or what makes a change, as `kind:name`: user, key, timer, provider or system."""
+
+    __slots__ = ()
+
+    @property
+    def kind(self) -> str:
+        return self.partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return self.partition(":")[2]
+
+
+class Item(TypedDict):
+    sku: str
+    quantity: int
+
+
+class Sum(NamedTuple):
+    amount: int
+    currency: str
+
+
+@dataclass(slots=True)
+class Attempt:
+    id: int | None
+    order_id: int
+    account: str
+    reference: str
+    created_at: Instant
+    expires_at: Instant
+    poll_at: Instant  # the next routine check
+    late: bool = False  # registered when the order was no longer pending
+    state: str = State.UNKNOWN
+    found: bool = False
+    shut: bool = False  # told to close while the provider had not heard of it, so it may yet be paid
+    tried_at: Instant | None = None
+    answered_at: Instant | None = None
+    requery_at: Instant | None = None
+    checks: int = 0
+    failures: int = 0  # queries in a row with no usable answer
+    refusals: int = 0  # closes that did not take
+    error: str | None = None  # of the last call
+    next_call: str = Call.QUERY
+    priority: int = Priority.ROUTINE
+    due_at: Instant | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.state in (State.PAID, State.CLOSED)
+
+    @property
+    def payable(self) -> bool:
+        """Money could still come through it."""
+        lapsed = self.state != State.PROCESSING and (self.answered_at or 0) >= self.expires_at
+        return not (self.finished or lapsed)
+
+    def tried_since(self, moment: Instant) -> bool:
+        return self.tried_at is not None and self.tried_at >= moment
+
+
+@dataclass(slots=True)
+class Payment:
+    id: str
+    order_id: int | None
+    account: str | None
+    transaction_id: str
+    reference: str
+    amount: int
+    currency: str
+    source: str
+    received_at: Instant
+    paid_at: Instant | None = None
+    reported_as: str | None = None  # the reference under which the shop or staff told us of it
+    dismissed_at: Instant | None = None
+
+
+@dataclass(slots=True)
+class Refund:
+    id: str
+    order_id: int | None
+    payment_id: str
+    account: str | None
+    kind: str
+    amount: int
+    currency: str
+    requested_at: Instant
+    state: str = RefundState.PENDING
+    settled_at: Instant | None = None
+    tried_at: Instant | None = None
+    failures: int = 0
+    detail: str | None = None
+    due_at: Instant | None = None
+
+
+@dataclass(slots=True)
+class Acceptance:
+    id: int | None
+    order_id: int
+    currency: str
+    amount: int
+    withdrawn_at: Instant | None = None
+
+
+@dataclass(slots=True)
+class Case:
+    id: int | None
+    order_id: int | None
+    reason: str
+    amount: int
+    currency: str
+    opened_at: Instant
+    detail: str | None = None
+    payment_id: str | None = None
+    ended_at: Instant | None = None
+    owner: str | None = None
+
+
+@dataclass(slots=True)
+class Order:
+    id: int
+    number: str
+    status: str
+    amount: int
+    currency: str
+    version: int
+    created_at: Instant
+    deadline: Instant
+    confirm_after: Duration
+    paid_at: Instant | None = None
+    confirmed_at: Instant | None = None
+    closed_at: Instant | None = None
+    close_due_at: Instant | None = None
+    confirm_due_at: Instant | None = None
+    # A close that has to wait for a provider is stored in these four; Extend withdraws it.
+    close_wanted_at: Instant | None = None
+    close_source: str | None = None
+    close_actor: str | None = None
+    close_reason: str | None = None
+    counting_until: Instant | None = (
+        None  # money was reported, and is counted once its providers have been asked
+    )
+    has_records: bool = False
+    attempts: list[Attempt] = field(default_factory=list)
+    payments: list[Payment] = field(default_factory=list)
+    refunds: list[Refund] = field(default_factory=list)
+    acceptances: list[Acceptance] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
+
+    @property
+    def open_cases(self) -> list[Case]:
+        return [case for case in self.cases if case.ended_at is None]
+
+    @property
+    def stuck(self) -> list[str]:
+        return [case.reason for case in self.open_cases]
+
+    @property
+    def closed_by(self) -> str | None:
+        return self.close_source if self.status == Status.CLOSED else None
+
+    @property
+    def received(self) -> int:
+        return sum(payment.amount for payment in self.payments if payment.currency == self.currency)
+
+    @property
+    def refunded(self) -> int:
+        done = (refund for refund in self.refunds if refund.state == RefundState.SUCCEEDED)
+        return sum(refund.amount for refund in done if refund.currency == self.currency)
+
+    @property
+    def still_payable(self) -> bool:
+        return self.status not in OPEN and any(attempt.payable for attempt in self.attempts)
+
+
+@dataclass(slots=True)
+class FullOrder(Order):
+    """With what the shop said about it, which the rules never need."""
+
+    customer: str | None = None
+    url: str | None = None
+    items: list[Item] = field(default_factory=list)
+    metadata: dict[str, Any] | None = None
+
+
+class Refusal(Exception):
+    """An action that the order's state does not allow. `code` is stable; `facts` let a page word it."""
+
+    def __init__(self, code: str, message: str, **facts: object) -> None:
+        super().__init__(message)
+        self.code = code
+        self.facts = facts

@@ -1,0 +1,57 @@
+"""What an order's ledger adds up to. Sums are by currency."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from webapp.orders.model import OPEN, Order, Payment, Refund, Status
+from webapp.providers.protocol import RefundState
+
+
+def unrefunded(payment: Payment, refunds: Sequence[Refund]) -> int:
+    """Money stops counting when its refund is requested, and counts again only if that is refused."""
+    returned = (r.amount for r in refunds if r.payment_id == payment.id and r.state != RefundState.FAILED)
+    return max(payment.amount - sum(returned), 0)
+
+
+def net(order: Order) -> Counter[str]:
+    sums: Counter[str] = Counter()
+    for payment in order.payments:
+        sums[payment.currency] += unrefunded(payment, order.refunds)
+    return +sums
+
+
+def price(order: Order) -> Counter[str]:
+    """The order's amount, or the money that an admin accepted in its place."""
+    accepted = {each.currency: each.amount for each in order.acceptances if each.withdrawn_at is None}
+    return Counter(accepted or {order.currency: order.amount})
+
+
+def covers(order: Order) -> bool:
+    if not order.payments:
+        return False
+    have = net(order)
+    return have[order.currency] >= order.amount or have >= price(order)
+
+
+def surplus(order: Order) -> Counter[str]:
+    """What the order does not need: late, short, foreign or extra money."""
+    if order.status == Status.CLOSED or (order.status in OPEN and not covers(order)):
+        return net(order)
+    return net(order) - price(order)
+
+
+def balance(order: Order) -> int:
+    """Still to pay in the order's own currency; negative when the buyer has paid too much."""
+    return order.amount - net(order)[order.currency]
+
+
+def surplus_by_payment(order: Order) -> list[tuple[Payment, int]]:
+    """Where the surplus would be returned from: a payment of just that size, else the newest ones."""
+    left = surplus(order)
+    rests = [(payment, unrefunded(payment, order.refunds)) for payment in reversed(order.payments)]
+    shares = []
+    for payment, rest in sorted(rests, key=lambda pair: pair[1] != left[pair[0].currency]):
+        if share := min(rest, left[payment.currency]):
+            shares.append((payment, share))
+            left[payment.currency] -= share
+    return shares

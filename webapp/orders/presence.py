@@ -1,0 +1,24 @@
+"""Which instances are alive, and the grace that follows a time when none was."""
+
+from sqlalchemy import delete, insert, select
+
+from webapp.clock import MINUTE, SECOND
+from webapp.orders import pauses
+from webapp.orders.pauses import Pause, PauseKind
+from webapp.store.database import Transaction
+from webapp.store.tables.operations import instances
+
+BEAT_EVERY = 5 * SECOND
+OUTAGE = MINUTE + BEAT_EVERY
+GRACE = MINUTE
+
+
+def beat(tx: Transaction, instance_id: str) -> int:
+    """Return how many instances are alive."""
+    seen = dict(tx.execute(select(instances)).all())
+    if seen and max(seen.values()) < tx.now - OUTAGE:
+        pauses.begin(tx, Pause(PauseKind.GRACE, tx.now + GRACE, "system:restart", last_deadline=tx.now))
+    gone = {id for id, seen_at in seen.items() if seen_at < tx.now - 3 * BEAT_EVERY} | {instance_id}
+    tx.execute(delete(instances).where(instances.c.id.in_(sorted(gone))))
+    tx.execute(insert(instances).values(id=instance_id, seen_at=tx.now))
+    return len(seen.keys() - gone) + 1

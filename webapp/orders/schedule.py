@@ -1,0 +1,76 @@
+"""Which call each attempt needs next, and when: ask, then close; after a refused close, ask again."""
+
+from zlib import crc32
+
+from webapp.clock import HOUR, MINUTE, SECOND, Duration, Instant
+from webapp.orders import money
+from webapp.orders.book import Book
+from webapp.orders.model import OPEN, Attempt, Call, Order, Priority, Status
+from webapp.orders.transitions import TRIGGERS
+from webapp.providers.protocol import State
+
+Plan = tuple[Call, Priority, Instant | None]
+NOTHING: Plan = (Call.QUERY, Priority.ROUTINE, None)
+
+
+def back_off(key: str, failures: int, longest: Duration) -> Duration:
+    """Half a second, doubling. The jitter is drawn from the key, so planning twice gives the same time."""
+    if not failures:
+        return 0
+    gap = min(SECOND // 2 << min(failures - 1, 20), longest)
+    return gap - crc32(f"{key}/{failures}".encode()) % (gap // 2)
+
+
+def plan_calls(book: Book, order: Order) -> None:
+    for attempt in order.attempts:
+        plan = _plan(order, attempt)
+        if plan != (attempt.next_call, attempt.priority, attempt.due_at):
+            attempt.next_call, attempt.priority, attempt.due_at = plan
+            if attempt.due_at is not None and attempt.due_at <= book.now + SECOND:
+                book.accounts_to_call.add(attempt.account)
+
+
+def _plan(order: Order, attempt: Attempt) -> Plan:
+    if attempt.requery_at is not None:
+        return Call.QUERY, Priority.WAITED_FOR, attempt.requery_at
+    if attempt.finished:
+        return NOTHING
+    if order.status not in OPEN:
+        return _plan_after_settling(attempt, order.closed_at or order.paid_at or 0)
+    if order.close_wanted_at is None or (order.payments and money.net(order)):
+        return Call.QUERY, Priority.ROUTINE, attempt.poll_at
+    return _plan_before_closing(order, attempt, order.close_wanted_at)
+
+
+def _plan_before_closing(order: Order, attempt: Attempt, wanted_at: Instant) -> Plan:
+    someone_waits = order.close_source not in TRIGGERS and not attempt.refusals
+    first_go = Priority.WAITED_FOR if someone_waits else Priority.DEADLINE
+    if attempt.tried_at is None or attempt.tried_at < wanted_at:
+        return Call.QUERY, first_go, wanted_at
+    if attempt.error:
+        return Call.QUERY, Priority.DEADLINE, _retry_at(attempt, attempt.failures, 30 * SECOND)
+    if order.status == Status.CLOSING and not attempt.shut:
+        # Due since the close was wanted, so that in a backlog an order is finished before the next is begun.
+        due_at = _retry_at(attempt, attempt.refusals, MINUTE) if attempt.refusals else wanted_at - 1
+        return Call.CLOSE, first_go, due_at
+    gap = min(max((attempt.tried_at - wanted_at) // 2, 2 * SECOND), 2 * MINUTE)
+    return Call.QUERY, Priority.DEADLINE, attempt.tried_at + gap
+
+
+def _plan_after_settling(attempt: Attempt, settled_at: Instant) -> Plan:
+    """The order is paid or closed: close this attempt too, and watch it until it cannot be paid."""
+    if attempt.tried_at is None or (attempt.tried_at < settled_at and not attempt.shut):
+        return Call.QUERY, Priority.DEADLINE, settled_at
+    if attempt.error:
+        return Call.QUERY, Priority.ROUTINE, _retry_at(attempt, attempt.failures, HOUR)
+    if attempt.state != State.PROCESSING and not attempt.shut and (attempt.payable or not attempt.refusals):
+        return Call.CLOSE, Priority.DEADLINE, _retry_at(attempt, attempt.refusals, HOUR)
+    if not attempt.payable:
+        return NOTHING
+    due_at = attempt.tried_at + min(max(attempt.tried_at - settled_at, 5 * SECOND), HOUR)
+    expires_first = attempt.tried_at < attempt.expires_at < due_at
+    return Call.QUERY, Priority.ROUTINE, attempt.expires_at if expires_first else due_at
+
+
+def _retry_at(attempt: Attempt, failures: int, longest: Duration) -> Instant:
+    return (attempt.tried_at or 0) + back_off(attempt.reference, failures, longest)

@@ -1,0 +1,65 @@
+"""How things stand: the counts for /stats, and the index of what comes due."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from sqlalchemy import func, select, tuple_
+
+from webapp.clock import Instant
+from webapp.orders import pauses, queue, tallies
+from webapp.orders.book import DUE_AT
+from webapp.orders.model import OPEN, Status
+from webapp.orders.pauses import Pause
+from webapp.store.database import Transaction
+from webapp.store.tables.orders import orders, status_time
+from webapp.timers.names import Timer
+
+MOST_OVERDUE_COUNTED = 50_000
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    orders: dict[str, int]  # by status
+    stuck: int
+    open_cases: int
+    totals: Counter[str]  # see `tallies`
+    pause: Pause | None
+
+
+def standing(tx: Transaction) -> Standing:
+    totals = tallies.totals(tx)
+    by_status = {status.value: totals[f"status:{status}"] for status in Status}
+    return Standing(by_status, *queue.count(tx), totals, pauses.current(tx))
+
+
+def overdue(tx: Transaction) -> tuple[int, Instant | None]:
+    """Open orders past their deadline, whatever they wait for, and the oldest such deadline."""
+    late = select(status_time.label("deadline")).where(status_time <= tx.now).order_by(status_time)
+    count, oldest = 0, []
+    for status in OPEN:
+        rows = late.where(orders.c.status == status).limit(MOST_OVERDUE_COUNTED).subquery()
+        found, first = tx.execute(select(func.count(), func.min(rows.c.deadline))).one()
+        count += found
+        oldest += [first] if found else []
+    return count, min(oldest, default=None)
+
+
+def next_due(tx: Transaction, timer: Timer) -> Instant | None:
+    """When in the past, this is how far behind the timer's step is."""
+    due_at = DUE_AT[timer]
+    return tx.execute(select(due_at).where(due_at.is_not(None)).order_by(due_at).limit(1)).scalar()
+
+
+def upcoming(
+    tx: Transaction, timer: Timer, after: tuple[Instant, int], until: Instant | None, limit: int
+) -> list[tuple[Instant, int, str]]:
+    due_at = DUE_AT[timer]
+    following = select(due_at, orders.c.id, orders.c.number).where(
+        due_at >= after[0], tuple_(due_at, orders.c.id) > after
+    )
+    if until is not None:
+        following = following.where(due_at <= until)
+    return [
+        (at, id, number)
+        for at, id, number in tx.execute(following.order_by(due_at, orders.c.id).limit(limit))
+    ]

@@ -1,0 +1,142 @@
+"""Money that belongs to no order yet. It waits five minutes for its order, and then for a person."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, bindparam, exists, or_, select
+
+from webapp.clock import MINUTE
+from webapp.orders import search
+from webapp.orders.book import Book
+from webapp.orders.model import Case, Order, Payment, Reason, Refund, Refusal
+from webapp.orders.records import CASES, PAYMENTS, REFUNDS
+from webapp.orders.review import review
+from webapp.providers.protocol import State
+from webapp.store.database import Transaction
+from webapp.store.sets import among, listed
+from webapp.store.tables.orders import attempts, cases, orders, payments, refunds, unmatched
+
+WAIT_FOR_A_MATCH = 5 * MINUTE
+
+
+@dataclass(slots=True)
+class Stray:
+    payment: Payment
+    refunds: list[Refund] = field(default_factory=list)
+    case: Case | None = None
+
+
+def _locking(condition: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    return PAYMENTS.select.where(unmatched, condition).order_by(payments.c.id).with_for_update(key_share=True)
+
+
+_BY_ID = _locking(among(payments.c.id, listed("keys")))
+_BY_REFERENCE = _locking(among(payments.c.reference, listed("keys")))
+_BY_TRANSACTION = _locking(among(payments.c.transaction_id, listed("keys")))
+_ITS_ORDER = (
+    select(attempts.c.order_id)
+    .where(attempts.c.account == payments.c.account, attempts.c.reference == payments.c.reference)
+    .scalar_subquery(),
+    select(orders.c.id).where(orders.c.number == payments.c.reference).scalar_subquery(),
+)
+_NEEDING_ATTENTION = (
+    select(payments.c.id, *_ITS_ORDER)
+    .where(unmatched, payments.c.dismissed_at.is_(None), ~exists().where(cases.c.payment_id == payments.c.id))
+    .where(or_(payments.c.received_at <= bindparam("before"), *(id.is_not(None) for id in _ITS_ORDER)))
+    .limit(500)
+)
+
+
+def lock_by_transaction(book: Book, transaction_ids: Iterable[str]) -> list[Stray]:
+    return _lock(book, _BY_TRANSACTION, transaction_ids)
+
+
+def lock_case(book: Book, case_id: int) -> Stray:
+    payment_ids = book.tx.execute(select(cases.c.payment_id).where(cases.c.id == case_id)).scalars().all()
+    if not any(payment_ids):
+        raise Refusal("not_found", "There is no such case of unmatched money.")
+    for stray in _lock(book, _BY_ID, payment_ids):
+        if stray.payment.dismissed_at is None:
+            return stray
+    raise Refusal("case_ended", "This case has already ended.")
+
+
+def _lock(book: Book, statement: Select[*tuple[Any, ...]], keys: Iterable[str]) -> list[Stray]:
+    strays = {payment.id: Stray(payment) for payment in PAYMENTS.load(book.tx, statement, keys=keys)}
+    if strays:
+        for refund in REFUNDS.load(book.tx, REFUNDS.select.where(among(refunds.c.payment_id, strays))):
+            strays[refund.payment_id].refunds.append(refund)
+        for case in CASES.load(book.tx, CASES.select.where(among(cases.c.payment_id, strays))):
+            strays[str(case.payment_id)].case = case
+    for stray in strays.values():
+        book.track_records([stray.payment, *stray.refunds, *filter(None, [stray.case])])
+    return list(strays.values())
+
+
+def collect(book: Book, candidates: Iterable[Order]) -> None:
+    """Give these orders the money that arrived ahead of them or of their attempts."""
+    by_reference: dict[tuple[str | None, str], Order] = {}
+    for order in candidates:
+        by_reference[None, order.number] = order
+        by_reference.update({(each.account, each.reference): order for each in order.attempts})
+    for stray in _lock(book, _BY_REFERENCE, {reference for _, reference in by_reference}):
+        account, reference = stray.payment.account, stray.payment.reference
+        if owner := by_reference.get((account, reference)) or by_reference.get((None, reference)):
+            attach(book, stray, owner)
+
+
+def attach(book: Book, stray: Stray, order: Order, **details: Any) -> None:
+    payment = stray.payment
+    payment.order_id, payment.dismissed_at = order.id, None
+    for refund in stray.refunds:
+        refund.order_id = order.id
+    for attempt in order.attempts:
+        if (attempt.account, attempt.reference) == (payment.account, payment.reference):
+            attempt.state, attempt.found, attempt.shut = State.PAID, True, False
+    if stray.case:
+        stray.case.ended_at = stray.case.ended_at or book.now
+    order.payments.append(payment)
+    order.refunds += stray.refunds
+    order.has_records = True
+    order.version += 1
+    book.terms += [(search.normal(text), order.id) for text in {payment.transaction_id, payment.reference}]
+    book.record(order, "payment.received", **describe(payment), **details)
+
+
+def dismiss(book: Book, stray: Stray, event: str, **details: Any) -> None:
+    stray.payment.dismissed_at = book.now
+    if stray.case:
+        stray.case.ended_at = book.now
+    book.record(None, event, **describe(stray.payment), **details)
+
+
+def describe(payment: Payment) -> dict[str, Any]:
+    return {
+        "provider": payment.account,
+        "reference": payment.reference,
+        "transaction_id": payment.transaction_id,
+        "amount": payment.amount,
+        "currency": payment.currency,
+        "source": payment.source,
+    }
+
+
+def needing_attention(tx: Transaction) -> dict[str, int | None]:
+    """Payment ids, each with its order where a callback and that order were committed at the same moment."""
+    rows = tx.execute(_NEEDING_ATTENTION, {"before": tx.now - WAIT_FOR_A_MATCH})
+    return {payment_id: by_attempt or by_number for payment_id, by_attempt, by_number in rows}
+
+
+def attend(book: Book, order_ids: dict[str, int | None]) -> None:
+    owners = book.lock(filter(None, order_ids.values()))
+    for stray in _lock(book, _BY_ID, order_ids):
+        payment = stray.payment
+        if owner := owners.get(order_ids[payment.id] or 0):
+            attach(book, stray, owner)
+            review(book, owner)
+        elif stray.case is None:
+            reason = Reason.UNMATCHED_PAYMENT
+            case = Case(None, None, reason, payment.amount, payment.currency, book.now, payment_id=payment.id)
+            book.add(None, case)
+            book.record(None, "payment.unmatched", **describe(payment))

@@ -1,0 +1,80 @@
+"""Every change of status, each with its stock movement and its event. The caller holds the order's lock."""
+
+from typing import Any
+
+from webapp.orders import tallies
+from webapp.orders.book import Book
+from webapp.orders.model import Actor, Order, Source, Status
+from webapp.timers.names import Trigger
+
+TRIGGERS = frozenset(Trigger)
+STATUS_TALLY = {status.value: f"status:{status}" for status in Status}
+
+
+def want_close(book: Book, order: Order, source: str, reason: str | None = None) -> None:
+    order.close_wanted_at = order.close_wanted_at or book.now
+    order.close_source, order.close_actor, order.close_reason = source, book.actor, reason
+
+
+def withdraw_close(order: Order) -> None:
+    order.close_wanted_at = order.close_source = order.close_actor = order.close_reason = None
+
+
+def start_closing(book: Book, order: Order) -> None:
+    _move(book, order, Status.CLOSING, "order.closing", _closer(order))
+
+
+def defer_closing(book: Book, order: Order) -> None:
+    _move(book, order, Status.PENDING, "order.close_deferred")
+
+
+def close(book: Book, order: Order, **details: Any) -> None:
+    order.closed_at = book.now
+    book.shelves.release(order.id)
+    book.counts["closed"] += 1
+    book.counts[f"closed_by:{order.close_source}"] += 1
+    if order.close_source in TRIGGERS:
+        tallies.count_lateness(book.counts, book.now - max(order.deadline, order.created_at))
+    if order.close_reason:
+        details["reason"] = order.close_reason
+    for acceptance in order.acceptances:
+        acceptance.withdrawn_at = acceptance.withdrawn_at or book.now
+    _move(book, order, Status.CLOSED, "order.closed", _closer(order), closed_by=order.close_source, **details)
+    order.close_wanted_at = order.close_actor = order.close_reason = None
+
+
+def pay(book: Book, order: Order) -> None:
+    latest = order.payments[-1]
+    # Nobody told us of this money: without the check before closing, a paid order would have been closed.
+    rescued = order.close_wanted_at is not None and latest.source == Source.CHECK
+    order.paid_at = book.now
+    withdraw_close(order)
+    book.counts.update(paid=1, rescued=int(rescued))
+    _move(book, order, Status.PAID, "order.paid", source=latest.source, rescued=rescued)
+
+
+def confirm(book: Book, order: Order, **details: Any) -> None:
+    order.confirmed_at = book.now
+    book.shelves.sell(order.id)
+    book.counts["confirmed"] += 1
+    _move(book, order, Status.CONFIRMED, "order.confirmed", **details)
+
+
+def reopen(book: Book, order: Order, **details: Any) -> None:
+    order.closed_at = order.paid_at = None
+    withdraw_close(order)
+    _move(book, order, Status.PENDING, "order.reopened", **details)
+
+
+def _closer(order: Order) -> Actor:
+    return Actor(order.close_actor)
+
+
+def _move(
+    book: Book, order: Order, status: Status, event: str, actor: Actor | None = None, /, **details: Any
+) -> None:
+    book.counts[STATUS_TALLY[order.status]] -= 1
+    book.counts[STATUS_TALLY[status]] += 1
+    order.status = status
+    order.version += 1
+    book.record(order, event, actor, **details)

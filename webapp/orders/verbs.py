@@ -1,0 +1,169 @@
+"""What a shop or a person can ask of one locked order. A verb refuses before it changes anything."""
+
+from sqlalchemy import select, update
+
+from webapp.clock import SECOND, Duration, Instant, rfc3339
+from webapp.orders import attempts, cases, ledger, money, strays, transitions
+from webapp.orders.attempts import NewAttempt
+from webapp.orders.book import Book
+from webapp.orders.model import OPEN, Item, Order, Reason, Refusal, Status, Sum
+from webapp.orders.placing import check_life
+from webapp.store.tables.orders import events, orders
+
+COUNTING_TIME = 15 * SECOND
+
+
+def check_version(book: Book, order: Order, version: int | None) -> None:
+    if version is None or version == order.version:
+        return
+    cause = select(events.c.type, events.c.actor, events.c.at).where(events.c.order_id == order.id)
+    change = book.tx.execute(cause.where(events.c.version == order.version).order_by(events.c.id)).first()
+    type, actor, at = change or ("order.created", "", order.created_at)
+    message = f"The order has changed since version {version}: {type} by {actor} at {rfc3339(at)}."
+    raise Refusal("stale", message, version=order.version, event=type, actor=actor, at=at)
+
+
+def close(book: Book, order: Order, reason: str | None) -> None:
+    if order.status == Status.CLOSED:
+        return
+    if order.status not in OPEN:
+        raise already_paid()
+    if money.net(order):
+        raise holds_money()
+    asked_before = order.close_wanted_at is not None and order.close_source not in transitions.TRIGGERS
+    if order.close_wanted_at is not None:
+        ask_again(book, order)
+    transitions.want_close(book, order, _source(book), reason or order.close_reason)
+    if not asked_before and any(not attempt.finished for attempt in order.attempts):
+        book.record(order, "order.close_requested", reason=reason)
+
+
+def force_close(book: Book, order: Order, reason: str | None) -> None:
+    """Without the provider's word. Its attempts are still closed and watched; any money becomes surplus."""
+    if order.status == Status.CONFIRMED:
+        raise Refusal("already_paid", "The order is confirmed and its stock is sold.")
+    if order.status != Status.CLOSED:
+        transitions.want_close(book, order, _source(book), reason)
+        payable = any(attempt.payable for attempt in order.attempts)
+        transitions.close(book, order, forced=True, still_payable=payable)
+
+
+def already_paid() -> Refusal:
+    return Refusal("already_paid", "The order is paid, so it was not closed.")
+
+
+def holds_money() -> Refusal:
+    return Refusal(
+        "amount_mismatch", "The order holds money that does not match its amount. Accept or refund it."
+    )
+
+
+def not_pending(order: Order) -> Refusal:
+    return Refusal("not_pending", f"The order is {order.status}, not pending.", status=order.status)
+
+
+def extend(book: Book, order: Order, by: Duration | None, until: Instant | None, reason: str | None) -> None:
+    if order.status != Status.PENDING:
+        raise not_pending(order)
+    deadline = max(order.deadline, book.now) + (by or 0) if until is None else until
+    if deadline < order.deadline or deadline <= book.now:
+        raise Refusal("not_later", "deadline: it must be in the future, and no earlier than the present one.")
+    check_life(order.created_at, deadline)
+    if deadline == order.deadline and order.close_wanted_at is None:
+        return
+    previous, order.deadline = order.deadline, deadline
+    order.version += 1
+    transitions.withdraw_close(order)
+    book.record(
+        order, "order.extended", deadline=rfc3339(deadline), previous=rfc3339(previous), reason=reason
+    )
+
+
+def requery(book: Book, order: Order) -> None:
+    book.record(order, "order.requeried")
+    if case := cases.find(order, Reason.PROCESSING_ERROR):
+        cases.end(book, order, case)
+    ask_again(book, order, finished_too=True)
+
+
+def ask_again(book: Book, order: Order, *, finished_too: bool = False) -> None:
+    for attempt in order.attempts:
+        if finished_too or not attempt.finished:
+            attempt.requery_at = book.now
+
+
+def ask_before_counting(book: Book, order: Order, reference: str) -> None:
+    """The order must not close on the answers, since the money that is about to be counted may pay it."""
+    if not ledger.is_known(order, reference):
+        ask_again(book, order)
+        order.counting_until = book.now + COUNTING_TIME
+
+
+def confirm(book: Book, order: Order, reason: str | None) -> None:
+    if order.status == Status.CONFIRMED:
+        return
+    _require_paid(order)
+    if order.stuck:
+        raise Refusal(
+            "open_case", f"The order has an open case: {', '.join(order.stuck)}.", reasons=order.stuck
+        )
+    transitions.confirm(book, order, reason=reason)
+
+
+def hold(book: Book, order: Order, reason: str | None) -> None:
+    _require_paid(order)
+    cases.open_case(book, order, Reason.ON_HOLD, Sum(order.amount, order.currency), reason)
+
+
+def release(book: Book, order: Order, reason: str | None) -> None:
+    if case := cases.find(order, Reason.ON_HOLD):
+        cases.end(book, order, case, detail=reason)
+
+
+def _require_paid(order: Order) -> None:
+    if order.status != Status.PAID:
+        raise Refusal("not_paid", f"The order is {order.status}, not paid.", status=order.status)
+
+
+def reopen(book: Book, order: Order, items: list[Item], timeout: Duration, reason: str | None) -> None:
+    """The items' stock is already locked."""
+    if order.status != Status.CLOSED:
+        raise Refusal("not_closed", f"The order is {order.status}, not closed.", status=order.status)
+    deadline = order.deadline
+    if not money.covers(order):
+        deadline = book.now + timeout
+        check_life(order.created_at, deadline)
+    book.shelves.hold(order.id, book.shelves.take(items))
+    order.deadline = deadline
+    unchecked = book.shelves.untracked(items)
+    transitions.reopen(book, order, deadline=rfc3339(deadline), unchecked_skus=unchecked, reason=reason)
+
+
+def amend(book: Book, order: Order, amount: int | None, items: list[Item] | None) -> None:
+    if order.status != Status.PENDING:
+        raise not_pending(order)
+    if money.net(order):
+        raise Refusal("has_money", "The order already has money.")
+    if any(attempt.payable for attempt in order.attempts):
+        raise Refusal("live_attempt", "A payment attempt could still be paid at the old amount.")
+    if items is not None:
+        book.shelves.exchange(order.id, items)
+        book.tx.execute(update(orders).where(orders.c.id == order.id).values(items=items))
+    previous, order.amount = order.amount, order.amount if amount is None else amount
+    order.version += 1
+    book.record(
+        order, "order.amended", amount=order.amount, previous=previous, currency=order.currency, items=items
+    )
+
+
+def add_attempt(book: Book, order: Order, new: NewAttempt) -> None:
+    if attempts.find(order, new.account.name, new.reference):
+        return
+    if attempts.owners(book.tx, new.account.name, [new.reference]):
+        raise attempts.taken(new)
+    attempts.register(book, order, new)
+    strays.collect(book, [order])
+
+
+def _source(book: Book) -> str:
+    return "staff" if book.actor.kind == "user" else "api"

@@ -1,0 +1,102 @@
+"""Settings: ORDERWATCH_* variables, which win, over the same keys in ./orderwatch.toml."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
+
+from webapp.providers.accounts import AccountSettings
+from webapp.timers.address import parse_address
+
+PREFIX = "ORDERWATCH_"
+FILE = Path("orderwatch.toml")
+
+AccountName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]
+
+
+class BadSettings(Exception):
+    pass
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", hide_input_in_errors=True, str_strip_whitespace=True, frozen=True
+    )
+
+    data_dir: Path = Path("data")
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
+    redis_prefix: str = Field("orderwatch", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
+    providers: dict[AccountName, AccountSettings] = {}
+
+    @field_validator("data_dir")
+    @classmethod
+    def _expand_home(cls, folder: Path) -> Path:
+        return folder.expanduser()
+
+    @field_validator("database_url")
+    @classmethod
+    def _check_database(cls, text: str) -> str:
+        try:
+            url = make_url(text)
+        except (ArgumentError, ValueError):
+            url = None
+        if url and url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+            return url.set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
+        if url and url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
+            return text
+        raise ValueError("expected postgresql://user:password@host/database or sqlite:///path/to/file")
+
+    @field_validator("redis_url")
+    @classmethod
+    def _check_redis(cls, text: str) -> str:
+        parse_address(text)
+        return text
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{self.data_dir.resolve() / 'orderwatch.db'}"
+
+
+def load_settings(environ: Mapping[str, str] = os.environ, file: Path = FILE) -> Settings:
+    values = _read_file(file)
+    for name, value in environ.items():
+        if name.startswith(PREFIX) and value.strip():
+            _put(values, name, value.strip())
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise BadSettings("\n".join(_explain(fault) for fault in error.errors())) from None
+
+
+def _read_file(file: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
+    except (OSError, ValueError) as error:
+        raise BadSettings(f"{file}: {error}") from None
+
+
+def _put(values: dict[str, Any], variable: str, value: str) -> None:
+    *parents, last = variable.removeprefix(PREFIX).lower().split("__")
+    for key in parents:
+        values = values.setdefault(key, {})
+        if not isinstance(values, dict):
+            raise BadSettings(f"{variable}: {key} is already set to a single value")
+    values[last] = value
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    path = [str(part) for part in fault["loc"] if part != "[key]"]
+    if path[0] == "providers":
+        del path[2:3]  # pydantic names the account's kind here
+    cause = (
+        "no such setting"
+        if fault["type"] == "extra_forbidden"
+        else fault["msg"].removeprefix("Value error, ")
+    )
+    return f"{PREFIX}{'__'.join(path).upper()} ({'.'.join(path)} in {FILE}): {cause}"

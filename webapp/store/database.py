@@ -1,0 +1,118 @@
+"""Transactions: the one way to the stored data."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, CursorResult, Executable, exc, make_url, text
+
+from webapp.clock import MILLISECOND, SECOND, Duration, Instant, host_now
+from webapp.store.engines import open_engine
+from webapp.store.write_lock import WriteLock
+
+T = TypeVar("T")
+
+POSTGRES_NOW = text("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")
+LOST_A_RACE = {"23505", "40P01"}  # PostgreSQL's unique_violation and deadlock_detected
+TRIES = 6
+
+
+class DatabaseUnavailable(Exception):
+    """The database is down, full or too busy. Trying again later is safe."""
+
+
+class DatabaseClock:
+    """Follows the database's clock between transactions, for setting alarms and drawing countdowns."""
+
+    def __init__(self) -> None:
+        self._offset: Duration = 0
+        self._learnt_at: Instant = 0
+
+    def now(self) -> Instant:
+        return host_now() + self._offset
+
+    def learn(self, asked_at: Instant, reading: Instant) -> None:
+        answered_at = host_now()
+        # The true offset lies between these two. The lower bound is kept, so an alarm is never early.
+        lowest, highest = reading - answered_at, reading - asked_at
+        aged = abs(answered_at - self._learnt_at) > 10 * SECOND and highest - lowest < 2 * MILLISECOND
+        if aged or not lowest <= self._offset <= highest:
+            self._offset, self._learnt_at = lowest, answered_at
+
+
+class Transaction:
+    def __init__(self, connection: Connection, clock: DatabaseClock) -> None:
+        self.connection = connection
+        self.on_postgres = connection.dialect.name == "postgresql"
+        self._clock = clock
+        self._now: Instant | None = None
+
+    @property
+    def now(self) -> Instant:
+        """The database's clock, read once. It alone decides what is due."""
+        if self._now is None:
+            self._now = asked_at = host_now()
+            if self.on_postgres:
+                self._now = int(self.execute(POSTGRES_NOW).scalar_one())
+                self._clock.learn(asked_at, self._now)
+        return self._now
+
+    @now.setter
+    def now(self, instant: Instant) -> None:
+        self._now = instant
+
+    def execute(
+        self, statement: Executable, values: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
+    ) -> CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(statement, values)
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        address = make_url(url)
+        self.file = Path(address.database or "") if address.get_backend_name() == "sqlite" else None
+        self.clock = DatabaseClock()
+        self._lock: AbstractContextManager[None] = WriteLock(self.file) if self.file else nullcontext()
+        self._writer = open_engine(address, writer=True)
+        # A pool of their own keeps busy pages from starving the step that closes orders.
+        self._reader = open_engine(address, writer=False)
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """One consistent snapshot."""
+        with _outages(), self._reader.begin() as connection:
+            yield Transaction(connection, self.clock)
+
+    def write(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` and commit. If it loses a race it runs again, so it must touch only the database."""
+        with _outages():
+            for _ in range(TRIES - 1):
+                try:
+                    return self._write_once(work)
+                except exc.DBAPIError as error:
+                    if getattr(error.orig, "sqlstate", None) not in LOST_A_RACE:
+                        raise
+            return self._write_once(work)
+
+    def _write_once(self, work: Callable[[Transaction], T]) -> T:
+        with self._lock, self._writer.begin() as connection:
+            return work(Transaction(connection, self.clock))
+
+    def close(self) -> None:
+        self._reader.dispose()
+        with self._lock:  # closing SQLite's last connection writes a checkpoint
+            self._writer.dispose()
+
+
+@contextmanager
+def _outages() -> Iterator[None]:
+    try:
+        yield
+    except (exc.TimeoutError, sqlite3.OperationalError) as error:
+        raise DatabaseUnavailable(str(error)) from error
+    except exc.DBAPIError as error:
+        if isinstance(error, exc.OperationalError) or error.connection_invalidated:
+            raise DatabaseUnavailable(str(error.orig).partition("\n")[0]) from error
+        raise

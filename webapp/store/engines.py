@@ -1,0 +1,69 @@
+"""SQLAlchemy engines, set up for gevent and for a table that is used as a queue."""
+
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+
+# Writers look rows up by key or by due time. Statistics lag a burst by a minute, so the planner is kept to
+# the indexes; the timeouts free the rows that a frozen instance holds.
+POSTGRES_WRITER = """
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
+    SET enable_mergejoin = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
+    SET lock_timeout = '8s'; SET idle_in_transaction_session_timeout = '5s'
+"""
+POSTGRES_READER = """
+    SET default_transaction_isolation = 'repeatable read'; SET default_transaction_read_only = on;
+    SET jit = off; SET random_page_cost = 1.1; SET max_parallel_workers_per_gather = 0
+"""
+SQLITE = """
+    PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -8000;
+    PRAGMA journal_size_limit = 67108864
+"""
+
+
+def dump_json(value: object) -> str:
+    return to_json(value).decode()
+
+
+def open_engine(url: URL, *, writer: bool) -> Engine:
+    options: dict[str, Any] = {
+        "json_serializer": dump_json,
+        "json_deserializer": from_json,
+        "hide_parameters": True,
+        "pool_use_lifo": True,
+        "pool_timeout": 5,
+        "max_overflow": 0,
+    }
+    if url.get_backend_name() == "sqlite":
+        return _sqlite(url, writer, options)
+    return _postgres(url, writer, options)
+
+
+def _postgres(url: URL, writer: bool, options: dict[str, Any]) -> Engine:
+    defaults = {"connect_timeout": "2", "application_name": "orderwatch", "client_encoding": "utf8"}
+    engine = create_engine(url.set(query={**defaults, **url.query}), pool_size=6, **options)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: object) -> None:
+        connection.execute(POSTGRES_WRITER if writer else POSTGRES_READER)
+        connection.commit()
+
+    return engine
+
+
+def _sqlite(url: URL, writer: bool, options: dict[str, Any]) -> Engine:
+    # SQLite's own wait for a lock freezes every greenlet, so it is short; writers queue in WriteLock.
+    arguments = {"isolation_level": None, "timeout": 0.25}
+    engine = create_engine(url, pool_size=1 if writer else 6, connect_args=arguments, **options)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: object) -> None:
+        mode = "PRAGMA journal_mode = WAL; PRAGMA cache_size = -32000" if writer else "PRAGMA query_only = ON"
+        connection.executescript(f"{SQLITE}; {mode}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        connection.connection.cursor().execute("BEGIN IMMEDIATE" if writer else "BEGIN")
+
+    return engine

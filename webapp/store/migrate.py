@@ -1,0 +1,43 @@
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import text
+
+from webapp.store.database import Database, Transaction
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+ONE_MIGRATION_AT_A_TIME = text(
+    "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;"
+    "SELECT pg_advisory_xact_lock(hashtext('orderwatch migrations'))"
+)
+
+
+class NewerSchema(Exception):
+    """The data was written by a later release."""
+
+
+def alembic_config(tx: Transaction) -> Config:
+    config = Config(attributes={"connection": tx.connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
+
+def migrate(database: Database) -> None:
+    """Bring the schema up to date in one transaction; instances that start together take turns."""
+    database.write(_upgrade)
+
+
+def _upgrade(tx: Transaction) -> None:
+    if tx.on_postgres:
+        tx.execute(ONE_MIGRATION_AT_A_TIME)
+    config = alembic_config(tx)
+    stored = MigrationContext.configure(tx.connection).get_current_revision()
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    if stored and stored not in known:
+        raise NewerSchema(
+            f"The database has schema version {stored}, from a later release. Upgrade Orderwatch."
+        )
+    command.upgrade(config, "head")

@@ -1,0 +1,20 @@
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, ColumnElement, Index, Integer, MetaData, Text
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pk",
+        "uq": "%(table_name)s_%(column_0_N_name)s_unique",
+        "fk": "%(table_name)s_%(column_0_name)s_fk",
+    }
+)
+
+Serial = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only INTEGER keys
+Micros = BigInteger  # an Instant or a Duration
+Key = Text().with_variant(Text(collation="C"), "postgresql")  # compared by bytes on both databases
+Json = JSON(none_as_null=True)
+
+
+def partial_index(name: str, *columns: Any, where: ColumnElement[bool], unique: bool = False) -> Index:
+    return Index(name, *columns, unique=unique, sqlite_where=where, postgresql_where=where)

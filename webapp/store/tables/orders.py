@@ -1,0 +1,220 @@
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ColumnElement,
+    ForeignKey,
+    Index,
+    Integer,
+    PrimaryKeyConstraint,
+    Table,
+    Text,
+    UniqueConstraint,
+    func,
+    literal_column,
+)
+
+from webapp.store.tables.base import Json, Key, Micros, Serial, metadata, partial_index
+
+# Closing rewrites the row and so every index on it: each index added here slows a burst.
+orders = Table(
+    "orders",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("number", Key, nullable=False, unique=True),
+    Column("status", Key, nullable=False),
+    Column("amount", BigInteger, nullable=False),
+    Column("currency", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("created_at", Micros, nullable=False),
+    Column("deadline", Micros, nullable=False),
+    Column("confirm_after", Micros, nullable=False),
+    Column("paid_at", Micros),
+    Column("confirmed_at", Micros),
+    Column("closed_at", Micros),
+    Column("close_due_at", Micros),
+    Column("confirm_due_at", Micros),
+    Column("close_wanted_at", Micros),
+    Column("close_source", Text),
+    Column("close_actor", Text),
+    Column("close_reason", Text),
+    Column("counting_until", Micros),
+    Column("has_records", Boolean, nullable=False),  # any attempt, payment or case
+    Column("fingerprint", Text, nullable=False),  # of the request that created it
+    Column("customer", Text),
+    Column("url", Text),
+    Column("items", Json, nullable=False),
+    Column("metadata", Json),
+    CheckConstraint("(status = 'closed') = (closed_at IS NOT NULL)", name="orders_closed_has_its_time"),
+)
+# What lists sort by: the deadline while an order is open, afterwards the moment it reached its status.
+status_time = func.coalesce(orders.c.confirmed_at, orders.c.closed_at, orders.c.paid_at, orders.c.deadline)
+Index("orders_by_status", orders.c.status, status_time, orders.c.id)
+partial_index("orders_to_close", orders.c.close_due_at, orders.c.id, where=orders.c.close_due_at.is_not(None))
+partial_index(
+    "orders_to_confirm", orders.c.confirm_due_at, orders.c.id, where=orders.c.confirm_due_at.is_not(None)
+)
+
+stock = Table(
+    "stock",
+    metadata,
+    Column("sku", Key, primary_key=True),
+    Column("on_hand", BigInteger, nullable=False),
+    Column("held", BigInteger, nullable=False),
+    CheckConstraint("held >= 0", name="stock_held_is_not_negative"),
+)
+
+# holds, search_terms and events are written by the thousand, in the order's own transaction, and orders
+# are never deleted: a foreign key would only add a lookup per row.
+holds = Table(
+    "holds",
+    metadata,
+    Column("order_id", BigInteger, primary_key=True),
+    Column("sku", Key, primary_key=True),
+    Column("quantity", BigInteger, nullable=False),
+    Index("holds_by_sku", "sku", "order_id"),
+    sqlite_with_rowid=False,
+)
+
+search_terms = Table(
+    "search_terms",
+    metadata,
+    Column("term", Key),
+    Column("rank", BigInteger),  # minus the order's id, so that the newest order comes first
+    PrimaryKeyConstraint("term", "rank"),
+    sqlite_with_rowid=False,
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("order_id", BigInteger),
+    Column("type", Text, nullable=False),
+    Column("at", Micros, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("by_staff", Boolean, nullable=False),
+    Column("status", Text),
+    Column("version", Integer),
+    Column("details", Json),
+    Index("events_by_order", "order_id"),
+)
+by_staff: ColumnElement[bool] = literal_column(
+    "by_staff"
+)  # bare, so that a query and the index spell it alike on both databases
+partial_index("events_by_staff", events.c.id, where=by_staff)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("order_id", BigInteger, ForeignKey("orders.id"), nullable=False),
+    Column("account", Key, nullable=False),
+    Column("reference", Key, nullable=False),
+    Column("created_at", Micros, nullable=False),
+    Column("expires_at", Micros, nullable=False),
+    Column("late", Boolean, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("found", Boolean, nullable=False),
+    Column("shut", Boolean, nullable=False),
+    Column("tried_at", Micros),
+    Column("answered_at", Micros),
+    Column("requery_at", Micros),
+    Column("poll_at", Micros, nullable=False),
+    Column("checks", Integer, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("refusals", Integer, nullable=False),
+    Column("error", Text),
+    Column("next_call", Text, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("due_at", Micros),
+    Column("leased_until", Micros),
+    UniqueConstraint("account", "reference"),
+    Index("attempts_by_order", "order_id"),
+)
+partial_index(
+    "attempts_to_check",
+    attempts.c.account,
+    attempts.c.priority,
+    attempts.c.due_at,
+    where=attempts.c.due_at.is_not(None),
+)
+
+payments = Table(
+    "payments",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("order_id", BigInteger, ForeignKey("orders.id")),  # none while unmatched
+    Column("account", Key),  # none for money that only the shop or staff reported
+    Column("transaction_id", Key, nullable=False),
+    Column("reference", Key, nullable=False),
+    Column("reported_as", Text),
+    Column("amount", BigInteger, nullable=False),
+    Column("currency", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("paid_at", Micros),
+    Column("received_at", Micros, nullable=False),
+    Column("dismissed_at", Micros),
+    UniqueConstraint("transaction_id", "account"),
+    Index("payments_by_order", "order_id"),
+)
+unmatched = payments.c.order_id.is_(None)
+partial_index("payments_unmatched", payments.c.reference, where=unmatched)
+partial_index(
+    "payments_awaiting_a_match", payments.c.received_at, where=unmatched & payments.c.dismissed_at.is_(None)
+)
+
+refunds = Table(
+    "refunds",
+    metadata,
+    Column("id", Key, primary_key=True),
+    Column("order_id", BigInteger, ForeignKey("orders.id")),
+    Column("payment_id", Key, nullable=False),  # no foreign key: news of a refund can precede its payment
+    Column("account", Key),
+    Column("kind", Text, nullable=False),
+    Column("amount", BigInteger, nullable=False),
+    Column("currency", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("requested_at", Micros, nullable=False),
+    Column("settled_at", Micros),
+    Column("tried_at", Micros),
+    Column("failures", Integer, nullable=False),
+    Column("detail", Text),
+    Column("due_at", Micros),
+    Column("leased_until", Micros),
+    Index("refunds_by_order", "order_id"),
+    Index("refunds_by_payment", "payment_id"),
+)
+partial_index("refunds_to_send", refunds.c.account, refunds.c.due_at, where=refunds.c.due_at.is_not(None))
+
+# The money that an admin accepted as an order's full payment, where that is not its amount.
+acceptances = Table(
+    "acceptances",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("order_id", BigInteger, ForeignKey("orders.id"), nullable=False),
+    Column("currency", Text, nullable=False),
+    Column("amount", BigInteger, nullable=False),
+    Column("withdrawn_at", Micros),
+    Index("acceptances_by_order", "order_id"),
+)
+
+cases = Table(
+    "cases",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("order_id", BigInteger, ForeignKey("orders.id")),
+    Column("payment_id", Key, ForeignKey("payments.id"), unique=True),  # only for unmatched money
+    Column("reason", Key, nullable=False),
+    Column("amount", BigInteger, nullable=False),  # the money at risk
+    Column("currency", Text, nullable=False),
+    Column("detail", Text),
+    Column("opened_at", Micros, nullable=False),
+    Column("ended_at", Micros),
+    Column("owner", Text),
+    Index("cases_by_order", "order_id"),
+)
+case_is_open = cases.c.ended_at.is_(None)
+partial_index("cases_open", cases.c.order_id, cases.c.reason, where=case_is_open, unique=True)
+partial_index("cases_by_risk", cases.c.amount.desc(), cases.c.id, where=case_is_open)

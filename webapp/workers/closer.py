@@ -1,0 +1,44 @@
+"""Runs a timer's step whenever Redis rings, and every second regardless: that is the sweep."""
+
+import time
+
+import gevent
+from gevent.event import Event
+
+from webapp.actions.services import Services
+from webapp.actions.timers import settle_batch
+from webapp.actions.turns import let_others_run
+from webapp.timers.names import Timer, Trigger
+
+SWEEP_EVERY_SECONDS = 1.0
+
+
+class Closer:
+    def __init__(self, services: Services, timer: Timer, stopping: Event) -> None:
+        self._services = services
+        self._timer = timer
+        self._stopping = stopping
+        self._sweep_at = 0.0
+
+    def step(self) -> None:
+        services = self._services
+        rest = max(self._sweep_at - time.monotonic(), 0) if Trigger.SWEEP in services.triggers else None
+        trigger = services.wakeups[self._timer].wait(rest) or Trigger.SWEEP
+        if self._stopping.is_set():
+            return
+        # Any run is a sweep as well, since it looks at the whole index.
+        self._sweep_at = time.monotonic() + SWEEP_EVERY_SECONDS
+        services.show_presence()
+        if settle_batch(services, self._timer, trigger):
+            # With two batches under way, PostgreSQL works on one while Python works on the other.
+            hands = [gevent.spawn(self._drain, trigger) for _ in range(1 if services.database.file else 2)]
+            for failure in filter(None, [hand.get() for hand in hands]):
+                raise failure
+
+    def _drain(self, trigger: Trigger) -> Exception | None:
+        try:
+            while not self._stopping.is_set() and settle_batch(self._services, self._timer, trigger):
+                let_others_run()
+        except Exception as error:
+            return error
+        return None

@@ -1,0 +1,77 @@
+"""Starts and stops an instance's background greenlets."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from gevent.event import Event
+from gevent.pool import Group
+
+from webapp.actions.accounts import Account, missing_account
+from webapp.actions.money import attend_to_strays
+from webapp.actions.services import Services
+from webapp.orders import leases, tallies
+from webapp.store.database import DatabaseUnavailable
+from webapp.timers.names import Timer, Trigger
+from webapp.workers.caller import Caller
+from webapp.workers.closer import Closer
+from webapp.workers.loop import repeat
+
+DRAIN_SECONDS = 1.5
+
+
+class Crew:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.stopping = Event()
+        self._greenlets = Group()
+        self._called: dict[str, Account] = {}
+
+    def start(self) -> None:
+        services, write = self.services, self.services.database.write
+        if services.private_redis:
+            services.private_redis.start()
+            self.repeat("The private Redis", services.private_redis.start, 3)
+        services.bell.start()
+        services.alarms.start()
+        for timer in Timer:
+            self.repeat(f"The {timer} timer", Closer(services, timer, self.stopping).step)
+        for account in services.accounts.values():
+            self._call(account)
+        self.repeat("The search for missing accounts", self._call_missing_accounts, 30)
+        self.repeat("Matching payments", partial(attend_to_strays, services), 2)
+        self.repeat("Counting", partial(write, tallies.fold), 2)
+        self.repeat("Pruning counts", partial(write, tallies.prune), 3600)
+
+    def repeat(self, name: str, step: Callable[[], object], every_seconds: float = 0) -> None:
+        self._greenlets.spawn(repeat, name, step, self.stopping, every_seconds)
+
+    def stop(self) -> None:
+        services = self.services
+        self.stopping.set()
+        for wakeup in services.wakeups.values():
+            wakeup.ring(Trigger.SWEEP)
+        for account in self._called.values():
+            account.work_arrived.set()
+        self._greenlets.join(DRAIN_SECONDS)
+        self._greenlets.kill(timeout=0.5)
+        services.alarms.stop()
+        services.bell.stop()
+        services.link.close()
+        if services.private_redis:
+            services.private_redis.stop()
+
+    def _call(self, account: Account) -> None:
+        self._called[account.name] = account
+        self._greenlets.spawn(self._keep_calling, account.name, Caller(self.services, account))
+
+    def _keep_calling(self, name: str, caller: Caller) -> None:
+        repeat(f"Calling {name}", caller.step, self.stopping)
+        with suppress(DatabaseUnavailable):  # the leases run out, and the calls are made again
+            caller.finish(DRAIN_SECONDS - 0.5)
+
+    def _call_missing_accounts(self) -> None:
+        with self.services.database.read() as tx:
+            names = leases.accounts_with_work(tx)
+        for name in names - self._called.keys():
+            self._call(missing_account(name))
