@@ -37,11 +37,12 @@ class Selection:
     actor: Actor
     versions: Mapping[str, int | None]  # by order number: the version that the caller saw, if it says
     patience_seconds: float = 9  # for providers; after that an order is returned as it stands, and we go on
+    before_commit: Callable[[Book, Mapping[str, Refusal]], None] | None = None  # is given the refusals
 
     def close(self, reason: str | None = None) -> Results:
         """An order that is returned still open is waiting for its provider."""
         results, asked_at = self._apply(lambda book, order: verbs.close(book, order, reason))
-        return _judge(self._wait(results, lambda order: _close_is_decided(order, asked_at)), _why_not_closed)
+        return _judge(self._wait(results, lambda order: close_is_decided(order, asked_at)), why_not_closed)
 
     def force_close(self, reason: str | None = None) -> Results:
         return self.apply(lambda book, order: verbs.force_close(book, order, reason))
@@ -53,8 +54,8 @@ class Selection:
 
     def requery(self) -> Results:
         results, asked_at = self._apply(verbs.requery)
-        answered = self._wait(results, lambda order: _was_asked(order) and _close_is_decided(order, asked_at))
-        return _judge(answered, _why_unanswered)
+        answered = self._wait(results, lambda order: was_asked(order) and close_is_decided(order, asked_at))
+        return _judge(answered, why_unanswered)
 
     def confirm(self, reason: str | None = None) -> Results:
         return self.apply(lambda book, order: verbs.confirm(book, order, reason))
@@ -102,7 +103,7 @@ class Selection:
             else:
                 ledger.report(book, order, reference, amount, seen)
 
-        asked = self._wait(self.apply(ask), _was_asked)
+        asked = self._wait(self.apply(ask), was_asked)
         rest = [n for n, o in asked.items() if isinstance(o, FullOrder) and not ledger.is_known(o, reference)]
         counting = replace(self, versions=dict.fromkeys(rest))
         return asked | counting.apply(lambda book, order: ledger.report(book, order, reference, amount, seen))
@@ -133,6 +134,8 @@ class Selection:
                     refusals[number] = refusal
                 else:
                     review(book, order)
+            if self.before_commit:
+                self.before_commit(book, refusals)
             return refusals, book.now
 
         if not self.versions:
@@ -162,11 +165,11 @@ def _judge(results: Results, objection: Callable[[FullOrder], Refusal | None]) -
     return {n: each if isinstance(each, Refusal) else objection(each) or each for n, each in results.items()}
 
 
-def _was_asked(order: Order) -> bool:
+def was_asked(order: Order) -> bool:
     return all(attempt.requery_at is None for attempt in order.attempts)
 
 
-def _close_is_decided(order: Order, asked_at: Instant) -> bool:
+def close_is_decided(order: Order, asked_at: Instant) -> bool:
     """It is over, or a provider has put something in its way."""
     if order.close_wanted_at is None or money.net(order):
         return True
@@ -175,7 +178,7 @@ def _close_is_decided(order: Order, asked_at: Instant) -> bool:
     return any(a.failures or a.state == State.PROCESSING or (a.refusals and not a.error) for a in asked)
 
 
-def _why_not_closed(order: Order) -> Refusal | None:
+def why_not_closed(order: Order) -> Refusal | None:
     if order.status in (Status.PAID, Status.CONFIRMED):
         return verbs.already_paid()
     if order.status in OPEN and money.net(order):
@@ -183,7 +186,7 @@ def _why_not_closed(order: Order) -> Refusal | None:
     return None
 
 
-def _why_unanswered(order: Order) -> Refusal | None:
+def why_unanswered(order: Order) -> Refusal | None:
     for attempt in order.attempts:
         if attempt.requery_at is not None or attempt.failures:
             error = "No answer yet." if attempt.requery_at is not None else attempt.error

@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Executable, bindparam
 
 from webapp.clock import Instant
 from webapp.orders import pauses, search, stock, tallies
-from webapp.orders.model import Actor, Order
+from webapp.orders.model import Actor, Order, StaffKey
 from webapp.orders.records import ORDERS, RECORDS, Changes, Mapping, load_records
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed
@@ -37,6 +37,7 @@ _DUE = {
     for timer, due_at in DUE_AT.items()
 }
 _DUE_BY_ID = {timer: _BY_ID.where(due_at <= bindparam("now")) for timer, due_at in DUE_AT.items()}
+_INTAKE = frozenset({"order.created", "attempt.registered"})
 _MAPPINGS = {mapping.kind: mapping for mapping in RECORDS}
 
 
@@ -44,6 +45,7 @@ class Book:
     def __init__(self, tx: Transaction, actor: Actor) -> None:
         self.tx = tx
         self.actor = actor
+        self._staff_key = actor if isinstance(actor, StaffKey) else None
         self.orders: dict[int, Order] = {}
         self.shelves = stock.Shelves(tx)
         self.counts: Counter[str] = Counter()
@@ -118,7 +120,7 @@ class Book:
                 "type": type,
                 "at": self.now,
                 "actor": actor,
-                "by_staff": actor.startswith("user:"),
+                "by_staff": actor.startswith("user:") or (actor == self._staff_key and type not in _INTAKE),
                 "status": order and order.status,
                 "version": order and order.version,
                 "details": details or None,

@@ -74,6 +74,12 @@ class Actor(str):
         return self.partition(":")[2]
 
 
+class StaffKey(Actor):
+    """An API key with an agent's or an admin's role. What it does is audited as a person's actions are."""
+
+    __slots__ = ()
+
+
 class Item(TypedDict):
     sku: str
     quantity: int

@@ -62,6 +62,10 @@ def not_pending(order: Order) -> Refusal:
     return Refusal("not_pending", f"The order is {order.status}, not pending.", status=order.status)
 
 
+def not_closed(order: Order) -> Refusal:
+    return Refusal("not_closed", f"The order is {order.status}, not closed.", status=order.status)
+
+
 def extend(book: Book, order: Order, by: Duration | None, until: Instant | None, reason: str | None) -> None:
     if order.status != Status.PENDING:
         raise not_pending(order)
@@ -128,7 +132,7 @@ def _require_paid(order: Order) -> None:
 def reopen(book: Book, order: Order, items: list[Item], timeout: Duration, reason: str | None) -> None:
     """The items' stock is already locked."""
     if order.status != Status.CLOSED:
-        raise Refusal("not_closed", f"The order is {order.status}, not closed.", status=order.status)
+        raise not_closed(order)
     deadline = order.deadline
     if not money.covers(order):
         deadline = book.now + timeout

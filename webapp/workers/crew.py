@@ -8,13 +8,17 @@ from gevent.event import Event
 from gevent.pool import Group
 
 from webapp.actions.accounts import Account, missing_account
+from webapp.actions.bulk import prune_previews
 from webapp.actions.money import attend_to_strays
 from webapp.actions.services import Services
+from webapp.actions.webhooks import prune_log
 from webapp.orders import leases, tallies
 from webapp.store.database import DatabaseUnavailable
 from webapp.timers.names import Timer, Trigger
+from webapp.workers.bulk_runner import BulkRunner
 from webapp.workers.caller import Caller
 from webapp.workers.closer import Closer
+from webapp.workers.dispatcher import Dispatcher
 from webapp.workers.loop import repeat
 
 DRAIN_SECONDS = 1.5
@@ -39,8 +43,12 @@ class Crew:
         for account in services.accounts.values():
             self._call(account)
         self.repeat("The search for missing accounts", self._call_missing_accounts, 30)
+        self._greenlets.spawn(Dispatcher(services, self.stopping).run)
         self.repeat("Matching payments", partial(attend_to_strays, services), 2)
+        self.repeat("Bulk jobs", BulkRunner(services, self.stopping).step)
+        self.repeat("Pruning previews", partial(prune_previews, services), 3600)
         self.repeat("Counting", partial(write, tallies.fold), 2)
+        self.repeat("Pruning webhook deliveries", partial(prune_log, services), 600)
         self.repeat("Pruning counts", partial(write, tallies.prune), 3600)
 
     def repeat(self, name: str, step: Callable[[], object], every_seconds: float = 0) -> None:

@@ -12,6 +12,15 @@ KEY = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 def upgrade() -> None:
     op.create_table(
+        "alert_channels",
+        sa.Column("id", KEY, nullable=False),
+        sa.Column("told_through", sa.BigInteger(), nullable=False),
+        sa.Column("digest_at", sa.BigInteger(), nullable=False),
+        sa.Column("troubles", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("leased_until", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("alert_channels_pk")),
+    )
+    op.create_table(
         "api_keys",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -32,6 +41,26 @@ def upgrade() -> None:
         sa.Column("details", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("audit_log_pk")),
     )
+    op.create_table(
+        "bulk_jobs",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("state", KEY, nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("preview", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("counts", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("duration", sa.BigInteger(), nullable=True),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("started_at", sa.BigInteger(), nullable=True),
+        sa.Column("cancelled_by", sa.Text(), nullable=True),
+        sa.Column("finished_at", sa.BigInteger(), nullable=True),
+        sa.Column("runner", sa.Text(), nullable=True),
+        sa.Column("leased_until", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("bulk_jobs_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("bulk_jobs_by_state", "bulk_jobs", ["state", "id"])
     op.create_table(
         "events",
         sa.Column("id", SERIAL, nullable=False),
@@ -184,6 +213,53 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "webhook_deliveries",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("endpoint_id", sa.BigInteger(), nullable=False),
+        sa.Column("event_id", sa.BigInteger(), nullable=False),
+        sa.Column("order_id", sa.BigInteger(), nullable=True),
+        sa.Column("state", KEY, nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=True),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("first_tried_at", sa.BigInteger(), nullable=True),
+        sa.Column("tried_at", sa.BigInteger(), nullable=True),
+        sa.Column("status", sa.Integer(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("webhook_deliveries_pk")),
+    )
+    op.create_index("webhook_deliveries_by_order", "webhook_deliveries", ["order_id"])
+    op.create_index("webhook_deliveries_by_state", "webhook_deliveries", ["endpoint_id", "state", "id"])
+    op.create_index(
+        "webhook_deliveries_to_send",
+        "webhook_deliveries",
+        ["endpoint_id", "due_at", "id"],
+        sqlite_where=sa.text("due_at IS NOT NULL"),
+        postgresql_where=sa.text("due_at IS NOT NULL"),
+    )
+    op.create_table(
+        "webhook_endpoints",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("event_types", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("tag", sa.Text(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("old_secret", sa.Text(), nullable=True),
+        sa.Column("old_secret_until", sa.BigInteger(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("disabled_at", sa.BigInteger(), nullable=True),
+        sa.Column("removed_at", sa.BigInteger(), nullable=True),
+        sa.Column("queued_through", sa.BigInteger(), nullable=False),
+        sa.Column("failing_since", sa.BigInteger(), nullable=True),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.Column("quiet_until", sa.BigInteger(), nullable=True),
+        sa.Column("probe_at", sa.BigInteger(), nullable=True),
+        sa.Column("leased_by", sa.Text(), nullable=True),
+        sa.Column("leased_until", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("webhook_endpoints_pk")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "acceptances",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("order_id", sa.BigInteger(), nullable=False),
@@ -230,6 +306,19 @@ def upgrade() -> None:
         sqlite_where=sa.text("due_at IS NOT NULL"),
         postgresql_where=sa.text("due_at IS NOT NULL"),
     )
+    op.create_table(
+        "bulk_items",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("job_id", sa.BigInteger(), nullable=False),
+        sa.Column("number", KEY, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=True),
+        sa.Column("outcome", KEY, nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=True),
+        sa.Column("refusal", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["bulk_jobs.id"], name=op.f("bulk_items_job_id_fk")),
+        sa.PrimaryKeyConstraint("id", name=op.f("bulk_items_pk")),
+    )
+    op.create_index("bulk_items_by_outcome", "bulk_items", ["job_id", "outcome", "id"])
     op.create_table(
         "payments",
         sa.Column("id", KEY, nullable=False),

@@ -1,0 +1,146 @@
+"""Carrying out a bulk job, one short step at a time. All its state is stored, so any instance can go on.
+
+An action and its result commit together: after a crash, an order has either both or neither.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from webapp.actions.isolation import in_halves
+from webapp.actions.orders import Selection, close_is_decided, was_asked, why_not_closed, why_unanswered
+from webapp.actions.services import CHANGED, Services
+from webapp.clock import MINUTE, Instant
+from webapp.orders import bulk, leases, listing
+from webapp.orders.book import Book
+from webapp.orders.bulk import Action, Item, Job, JobState, Outcome, Overtaken, Result
+from webapp.orders.model import OPEN, Actor, Order, Priority, Refusal, Status
+from webapp.store.database import Transaction
+
+log = logging.getLogger(__name__)
+
+CHUNK = 100
+PATIENCE = 2 * MINUTE  # for a provider's answer; after that the order is reported as waiting
+LOOK_AGAIN_SECONDS = 0.1
+# A job's calls go ahead of those for deadlines. So it asks for this much of an account's rate at a time,
+# and then stands back as long if deadlines are waiting.
+TURN_SECONDS = 1.0
+
+
+def advance(services: Services, job: Job) -> float:
+    """Return how many seconds the job should rest."""
+    with services.database.read() as tx:
+        asked = bulk.items_of(tx, job.id, Outcome.ASKED, CHUNK)
+        chunk = [] if asked else _next_chunk(services, tx, job)
+    with suppress(Overtaken):
+        if asked:
+            return _hear_providers(services, job, asked)
+        if chunk:
+            in_halves(
+                chunk,
+                lambda some: _apply(services, job, some),
+                lambda item, error: _give_up(services, job, item, error),
+            )
+        else:
+            services.database.write(lambda tx: _finish(tx, job, services.instance_id))
+            services.bell.ring(CHANGED)
+    return 0
+
+
+def _next_chunk(services: Services, tx: Transaction, job: Job) -> list[Item]:
+    queued = bulk.items_of(tx, job.id, Outcome.QUEUED, CHUNK)
+    if job.action not in (Action.CLOSE, Action.REQUERY):
+        return queued
+    orders = listing.by_number(tx, [item.number for item in queued])
+    seconds: defaultdict[str, float] = defaultdict(float)  # of each account's rate
+    calls = 2 if job.action == Action.CLOSE else 1  # ask, then close
+    for size, item in enumerate(queued, 1):
+        for attempt in orders[item.number].attempts:
+            if account := services.accounts.get(attempt.account):
+                seconds[account.name] += calls / account.rate
+        if max(seconds.values(), default=0) >= TURN_SECONDS:
+            return queued[:size]
+    return queued
+
+
+def _apply(services: Services, job: Job, items: Sequence[Item]) -> None:
+    def record(book: Book, refusals: Mapping[str, Refusal]) -> None:
+        orders = {order.number: order for order in book.orders.values()}
+        results = [
+            Result(Outcome.FAILED, refusals[item.number])
+            if item.number in refusals
+            else _judge(job, orders[item.number], book.now) or Result(Outcome.ASKED)
+            for item in items
+        ]
+        bulk.record(book.tx, job.id, services.instance_id, list(zip(items, results, strict=True)))
+
+    versions = {item.number: item.version for item in items}
+    selection = Selection(services, Actor(job.actor), versions, patience_seconds=0, before_commit=record)
+    with suppress(Overtaken):
+        match job.action:
+            case Action.CLOSE:
+                selection.close(job.reason)
+            case Action.EXTEND:
+                selection.extend(job.duration, reason=job.reason)
+            case Action.REQUERY:
+                selection.requery()
+            case Action.REOPEN:
+                selection.reopen(job.duration or 0, job.reason)
+
+
+def _judge(job: Job, order: Order, asked_at: Instant) -> Result | None:
+    """None while a provider's answer is still to come."""
+    if job.action == Action.REQUERY:
+        if not was_asked(order):
+            return None
+        refusal = why_unanswered(order)
+        return Result(Outcome.FAILED if refusal else Outcome.DONE, refusal)
+    if job.action != Action.CLOSE or order.status == Status.CLOSED:
+        return Result(Outcome.DONE)
+    if refusal := why_not_closed(order):
+        return Result(Outcome.FAILED, refusal)
+    if order.status in OPEN and order.close_wanted_at is None:
+        return Result(Outcome.FAILED, Refusal("close_withdrawn", "The order was given more time meanwhile."))
+    return Result(Outcome.WAITING) if close_is_decided(order, asked_at) else None
+
+
+def _hear_providers(services: Services, job: Job, asked: Sequence[Item]) -> float:
+    with services.database.read() as tx:
+        orders, now = listing.by_number(tx, [item.number for item in asked]), tx.now
+    results = []
+    for item in asked:
+        asked_at = item.at or 0
+        if result := _judge(job, orders[item.number], asked_at):
+            results.append((item, result))
+        elif now > asked_at + PATIENCE:
+            results.append((item, Result(Outcome.WAITING)))
+    if results or (job.leased_until or 0) < now + bulk.LEASE // 2:
+        _record(services, job, results)
+    if len(results) < len(asked):
+        return LOOK_AGAIN_SECONDS
+    names = {attempt.account for order in orders.values() for attempt in order.attempts}
+    return max((_others_turn(services, name) for name in names & services.accounts.keys()), default=0)
+
+
+def _others_turn(services: Services, account: str) -> float:
+    with services.database.read() as tx:
+        waiting = leases.waiting(tx, account, tx.now, 1)
+        urgent = any(queue != Priority.ROUTINE and due_at <= tx.now for queue, due_at in waiting)
+    return max(TURN_SECONDS, 2 / services.accounts[account].rate) if urgent else 0
+
+
+def _give_up(services: Services, job: Job, item: Item, error: Exception) -> None:
+    log.error("Bulk job %d failed on its item %d", job.id, item.id, exc_info=error)
+    refusal = Refusal("processing_error", f"Orderwatch failed on this order ({type(error).__name__}).")
+    _record(services, job, [(item, Result(Outcome.FAILED, refusal))])
+
+
+def _record(services: Services, job: Job, results: Sequence[tuple[Item, Result]]) -> None:
+    services.database.write(lambda tx: bulk.record(tx, job.id, services.instance_id, results))
+    services.bell.ring(CHANGED)
+
+
+def _finish(tx: Transaction, job: Job, runner: str) -> None:
+    bulk.lease(tx, job.id, runner)
+    bulk.change(tx, job.id, state=JobState.FINISHED, finished_at=tx.now, runner=None, leased_until=None)

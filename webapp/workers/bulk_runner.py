@@ -1,0 +1,41 @@
+"""Takes turns among the bulk jobs that no other instance holds, so that a slow one delays no other."""
+
+import time
+
+import gevent
+from gevent.event import Event
+
+from webapp.actions import bulk_steps
+from webapp.actions.bulk import BULK_STARTED
+from webapp.actions.services import Services
+from webapp.actions.turns import let_others_run
+from webapp.orders import bulk
+
+IDLE_SECONDS = 2.0  # finds the job of an instance that died, or one whose ring was lost
+
+
+class BulkRunner:
+    def __init__(self, services: Services, stopping: Event) -> None:
+        self._services = services
+        self._stopping = stopping
+        self._started = Event()
+        self._rest_until: dict[int, float] = {}
+        services.bell.listen(BULK_STARTED, self._started.set)
+
+    def step(self) -> None:
+        self._started.clear()
+        jobs = self._available()
+        self._rest_until = {job.id: self._rest_until.get(job.id, 0) for job in jobs}
+        for job in jobs:
+            if self._rest_until[job.id] <= time.monotonic():
+                rest_seconds = bulk_steps.advance(self._services, job)
+                self._rest_until[job.id] = time.monotonic() + rest_seconds
+                let_others_run()
+        now = time.monotonic()
+        if (wake_at := min(self._rest_until.values(), default=now + IDLE_SECONDS)) > now:
+            gevent.wait([self._started, self._stopping], wake_at - now, count=1)
+
+    def _available(self) -> list[bulk.Job]:
+        with self._services.database.read() as tx:
+            me = self._services.instance_id
+            return [job for job in bulk.running(tx) if job.runner == me or (job.leased_until or 0) <= tx.now]
