@@ -2,7 +2,12 @@ from gevent import monkey
 
 monkey.patch_all()
 
-pytest_plugins = ["tests.support.databases", "tests.support.redis_servers", "tests.support.shops"]
+pytest_plugins = [
+    "tests.support.databases",
+    "tests.support.redis_servers",
+    "tests.support.shops",
+    "tests.support.receivers",
+]
 
 
 def pytest_addoption(parser):

@@ -5,11 +5,14 @@ import time
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
+from gevent.lock import BoundedSemaphore
+
 from webapp.actions.accounts import Account, open_account
 from webapp.actions.wakeup import Wakeup
 from webapp.clock import SECOND, Instant
 from webapp.orders import presence, standing
 from webapp.orders.book import Book
+from webapp.orders.feed import Feed
 from webapp.orders.model import Actor, Refusal
 from webapp.settings import Settings
 from webapp.store.database import Database, Transaction
@@ -24,6 +27,8 @@ T = TypeVar("T")
 # The bell's topics.
 CHANGED = "changed"  # orders, stock, cases or pauses
 ACCESS_CHANGED = "access"  # people, keys or sessions
+WEBHOOKS_CHANGED = "webhooks"  # endpoints, or what they have to send
+DELIVERIES_CHANGED = "deliveries"  # the delivery log
 
 
 def open_database(settings: Settings) -> Database:
@@ -37,6 +42,8 @@ class Services:
         self.settings = settings
         self.triggers = triggers
         self.database = open_database(settings)
+        self.feed = Feed(self.database)
+        self.may_call_out = True  # False in the demo: no new webhook endpoints, and no alerts
         self.private_redis = None if settings.redis_url else PrivateRedis(settings.data_dir)
         self.link = Link(
             self.private_redis.url if self.private_redis else settings.redis_url, settings.redis_prefix
@@ -44,6 +51,8 @@ class Services:
         self.bell = Bell(self.link)
         self.wakeups = {timer: Wakeup() for timer in Timer}
         self.alarms = Alarms(self.link, self.now, self._wake, self._upcoming, triggers)
+        # However many calls and clicks arrive at once, they leave database connections for the timers.
+        self.turns = BoundedSemaphore(3)
         self.instance_id = secrets.token_hex(8)
         self.instances = 1
         self._present_at = float("-inf")

@@ -1,33 +1,17 @@
-"""HTTP to one provider: kept-alive connections, a total deadline, bounded replies, no redirects.
+"""HTTP to one provider, under a total deadline, with every failure as one of the protocol's errors."""
 
-Built on http.client, which takes less CPU per call than the libraries above it, and lets us tell a
-connection that went stale from a provider that failed.
-"""
-
-import ssl
-import time
-from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPSConnection
+from http.client import HTTPException
 from urllib.parse import urlsplit
 
 import gevent
 
+from webapp.providers.connections import Connections, Response
 from webapp.providers.protocol import NoAnswer, Unavailable
 from webapp.providers.settings import CommonSettings
 
 LARGEST_REPLY = 1 << 20
-# A firewall or NAT may drop a quiet connection without a word, and using it would then time out.
-_LONGEST_IDLE_SECONDS = 30
-
-
-@dataclass(frozen=True, slots=True)
-class Response:
-    status: int
-    headers: HTTPMessage
-    body: bytes
 
 
 class Refused(NoAnswer):
@@ -46,13 +30,9 @@ def failure(status: int, code: str = "") -> NoAnswer:
 
 class Transport:
     def __init__(self, settings: CommonSettings) -> None:
-        url = urlsplit(settings.url)
-        self._address = url.netloc
-        self._base_path = url.path.rstrip("/")
-        self._tls = ssl.create_default_context() if url.scheme == "https" else None
+        self._connections = Connections(settings.url, settings.pool, LARGEST_REPLY)
+        self._base_path = urlsplit(settings.url).path.rstrip("/")
         self._timeout = settings.timeout_seconds
-        self._most_idle = settings.pool
-        self._idle: deque[tuple[HTTPConnection, float]] = deque()  # with the time of last use, oldest first
 
     @contextmanager
     def deadline(self) -> Iterator[None]:
@@ -68,55 +48,16 @@ class Transport:
     def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes | None = None) -> Response:
         """Call inside `deadline`, and only with a request that is safe to repeat."""
         target = "/" + (self._base_path + path).removeprefix("/")
-        request = (method, target, {"User-Agent": "Orderwatch", **headers}, body)
         try:
-            if kept := self._kept_connection():
-                try:
-                    response = self._exchange(kept, *request)
-                    if response.status != 408:  # some servers' farewell to an idle connection
-                        return response
-                except (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
-                    pass  # the server had closed it, which says nothing of its health
-            return self._exchange(self._new_connection(), *request)
+            response = self._connections.send(method, target, headers, body)
         except OSError as error:
             raise Unavailable(
                 f"could not reach the provider: {error.strerror or 'connection lost'}"
             ) from None
         except (HTTPException, ValueError) as error:
             raise Unavailable(f"the provider's reply is not valid HTTP ({type(error).__name__})") from None
-
-    def _new_connection(self) -> HTTPConnection:
-        return (
-            HTTPSConnection(self._address, context=self._tls) if self._tls else HTTPConnection(self._address)
-        )
-
-    def _kept_connection(self) -> HTTPConnection | None:
-        too_old = time.monotonic() - _LONGEST_IDLE_SECONDS
-        while self._idle and self._idle[0][1] < too_old:
-            self._idle.popleft()[0].close()
-        return self._idle.pop()[0] if self._idle else None
-
-    def _exchange(
-        self,
-        connection: HTTPConnection,
-        method: str,
-        path: str,
-        headers: Mapping[str, str],
-        body: bytes | None,
-    ) -> Response:
-        reusable = False
-        try:
-            connection.request(method, path, body, headers)
-            with connection.getresponse() as reply:
-                content = reply.read(LARGEST_REPLY + 1)
-                if len(content) > LARGEST_REPLY:
-                    raise NoAnswer("the provider's reply is too large")
-                if reply.length:
-                    raise Unavailable("the provider's reply was cut short")
-                reusable = not reply.will_close
-                return Response(reply.status, reply.headers, content)
-        finally:
-            if reusable and len(self._idle) < self._most_idle:
-                self._idle.append((connection, time.monotonic()))
-            else:
-                connection.close()
+        if response.too_large:
+            raise NoAnswer("the provider's reply is too large")
+        if response.cut_short:
+            raise Unavailable("the provider's reply was cut short")
+        return response

@@ -1,0 +1,39 @@
+"""What staff do to webhook endpoints and deliveries in a running instance."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from webapp.actions.services import DELIVERIES_CHANGED, WEBHOOKS_CHANGED, Services
+from webapp.actions.turns import let_others_run
+from webapp.orders.model import Actor, Refusal
+from webapp.store.database import Transaction
+from webapp.webhooks import endpoints, log
+from webapp.webhooks.endpoints import Endpoint
+
+T = TypeVar("T")
+
+
+def change(services: Services, work: Callable[[Transaction], T]) -> T:
+    result = services.database.write(work)
+    services.bell.ring(WEBHOOKS_CHANGED)
+    services.bell.ring(DELIVERIES_CHANGED)
+    return result
+
+
+def add_endpoint(services: Services, actor: Actor, url: str, types: Iterable[str]) -> Endpoint:
+    if not services.may_call_out:
+        raise Refusal("switched_off", "Adding webhook endpoints is switched off here.")
+    return change(services, lambda tx: endpoints.add(tx, actor, url, types))
+
+
+def resend_exhausted(services: Services, actor: Actor, endpoint_id: int) -> int:
+    total = 0
+    while count := change(services, lambda tx: log.resend_exhausted(tx, actor, endpoint_id)):
+        total += count
+        let_others_run()
+    return total
+
+
+def prune_log(services: Services) -> None:
+    while services.database.write(log.prune):
+        let_others_run()

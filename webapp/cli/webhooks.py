@@ -1,0 +1,86 @@
+import click
+
+from webapp.cli.store import COMMAND_LINE, configured_database
+from webapp.clock import HOUR, rfc3339
+from webapp.webhooks import courier, endpoints
+from webapp.webhooks.endpoints import Endpoint
+
+endpoint_argument = click.argument("id", type=click.IntRange(1, 2**62))
+
+
+@click.group()
+def webhook() -> None:
+    """The shop's URLs that receive events."""
+
+
+@webhook.command("add")
+@click.argument("url")
+@click.option(
+    "--event", "types", multiple=True, metavar="TYPE", help="Only this type, such as order.closed or order.*"
+)
+def add_endpoint(url: str, types: tuple[str, ...]) -> None:
+    """Add an endpoint for later events, and print its signing secret."""
+    with configured_database() as database:
+        click.echo(database.write(lambda tx: endpoints.add(tx, COMMAND_LINE, url, types)).secret)
+
+
+@webhook.command("list")
+def list_endpoints() -> None:
+    """Print each endpoint's id, URL, event types and state."""
+    with configured_database() as database, database.read() as tx:
+        for endpoint in endpoints.in_use(tx):
+            types = ",".join(endpoint.event_types) or "*"
+            click.echo(f"{endpoint.id}\t{endpoint.url}\t{types}\t{_state(endpoint)}")
+
+
+def _state(endpoint: Endpoint) -> str:
+    since = endpoint.disabled_at or endpoint.failing_since
+    if since is None:
+        return "ok"
+    return (
+        f"{'disabled' if endpoint.disabled_at else 'failing'} since {rfc3339(since)}: {endpoint.last_error}"
+    )
+
+
+@webhook.command("remove")
+@endpoint_argument
+def remove_endpoint(id: int) -> None:
+    """Remove an endpoint, with its backlog and its log."""
+    with configured_database() as database:
+        database.write(lambda tx: endpoints.remove(tx, COMMAND_LINE, id))
+    click.echo(f"Removed endpoint {id}.", err=True)
+
+
+@webhook.command("rotate")
+@endpoint_argument
+@click.option(
+    "--overlap-hours",
+    default=endpoints.SECRET_OVERLAP // HOUR,
+    show_default=True,
+    type=click.IntRange(0, 30 * 24),
+    help="How long deliveries are also signed with the old secret.",
+)
+def rotate_secret(id: int, overlap_hours: int) -> None:
+    """Give an endpoint a new signing secret, and print it."""
+    with configured_database() as database:
+        click.echo(database.write(lambda tx: endpoints.rotate(tx, COMMAND_LINE, id, overlap_hours * HOUR)))
+
+
+@webhook.command("enable")
+@endpoint_argument
+def enable_endpoint(id: int) -> None:
+    """Deliver again to an endpoint that answered 410, starting with its backlog."""
+    with configured_database() as database:
+        database.write(lambda tx: endpoints.enable(tx, COMMAND_LINE, id))
+    click.echo(f"Enabled endpoint {id}.", err=True)
+
+
+@webhook.command("test")
+@endpoint_argument
+def test_endpoint(id: int) -> None:
+    """Send a webhook.test event now. Exits 1 unless the endpoint answers 2xx."""
+    with configured_database() as database:
+        result = courier.send_test(database, COMMAND_LINE, id)
+    if result.error:
+        raise click.ClickException(f"The test event was not delivered: {result.error}")
+    click.echo(f"Delivered: HTTP {result.status}.", err=True)

@@ -1,0 +1,138 @@
+"""The delivery log: reading it, resending from it and pruning it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Select, delete, func, select
+
+from webapp.clock import DAY, Instant
+from webapp.orders import history
+from webapp.orders.history import Event
+from webapp.orders.model import Actor, Refusal
+from webapp.store.database import Transaction
+from webapp.store.sets import among, update_rows
+from webapp.store.tables.orders import events
+from webapp.store.tables.webhooks import webhook_deliveries as table
+from webapp.store.tables.webhooks import webhook_endpoints
+from webapp.webhooks import endpoints, outbox
+from webapp.webhooks.endpoints import Endpoint
+from webapp.webhooks.outbox import State
+
+KEEP_DELIVERED = 14 * DAY
+MOST_COUNTED = 50_000
+CHUNK = 500
+
+
+class Delivery(NamedTuple):
+    id: int
+    endpoint_id: int
+    event: Event
+    order_id: int | None
+    state: str
+    due_at: Instant | None
+    tries: int
+    first_tried_at: Instant | None
+    tried_at: Instant | None
+    status: int | None
+    error: str | None
+
+
+class Backlog(NamedTuple):
+    endpoint: Endpoint
+    pending: int  # these two stop at MOST_COUNTED
+    exhausted: int
+    failing: bool
+
+
+def backlogs(tx: Transaction) -> list[Backlog]:
+    def count(endpoint: Endpoint, state: State) -> int:
+        rows = _ids(endpoint.id, state).limit(MOST_COUNTED).subquery()
+        return int(tx.execute(select(func.count()).select_from(rows)).scalar_one())
+
+    return [
+        Backlog(each, count(each, State.PENDING), count(each, State.EXHAUSTED), each.is_failing(tx.now))
+        for each in endpoints.in_use(tx)
+    ]
+
+
+def of_order(tx: Transaction, order_id: int) -> list[Delivery]:
+    in_use = {endpoint.id for endpoint in endpoints.in_use(tx)}
+    return [each for each in _load(tx, table.c.order_id == order_id) if each.endpoint_id in in_use]
+
+
+def of_endpoint(
+    tx: Transaction, endpoint_id: int, states: Sequence[State], limit: int, before: int | None = None
+) -> list[Delivery]:
+    """Newest first."""
+    ids: list[int] = []
+    for state in states:
+        newest = _ids(endpoint_id, state).order_by(table.c.id.desc()).limit(limit)
+        ids += tx.execute(newest.where(table.c.id < before) if before else newest).scalars()
+    return _load(tx, among(table.c.id, sorted(ids)[-limit:]))
+
+
+def resend(tx: Transaction, actor: Actor, delivery_id: int) -> None:
+    """One that is pending keeps its place, and its order's turn comes now."""
+    endpoint = endpoints.get(tx, _get(tx, delivery_id).endpoint_id, lock=True)
+    delivery = _get(tx, delivery_id)  # as it is under the lock
+    if delivery.state != State.PENDING or delivery.order_id is None:
+        _queue_again(tx, [(delivery.id, delivery.order_id)])
+    outbox.give_turns(tx, endpoint, [delivery.order_id])
+    _try_now(tx, endpoint)
+    endpoints.note(tx, actor, "resent", endpoint, event=delivery.event.id, number=delivery.event.number)
+
+
+def resend_exhausted(tx: Transaction, actor: Actor, endpoint_id: int) -> int:
+    """Queue the oldest chunk again, and return its size."""
+    endpoint = endpoints.get(tx, endpoint_id, lock=True)
+    oldest = _ids(endpoint_id, State.EXHAUSTED).add_columns(table.c.order_id).order_by(table.c.id)
+    found = [(id, order_id) for id, order_id in tx.execute(oldest.limit(CHUNK))]
+    if found:
+        _queue_again(tx, found)
+        outbox.give_turns(tx, endpoint, (order_id for _, order_id in found))
+        _try_now(tx, endpoint)
+        endpoints.note(tx, actor, "resent", endpoint, count=len(found))
+    return len(found)
+
+
+def prune(tx: Transaction) -> bool:
+    """Delete a chunk of what is no longer kept. True if there may be more."""
+    for id, removed_at in tx.execute(select(webhook_endpoints.c.id, webhook_endpoints.c.removed_at)).all():
+        if removed_at:
+            unwanted = list(tx.execute(_ids(id, *State).limit(CHUNK)).scalars())
+        else:
+            oldest = _ids(id, State.DELIVERED).add_columns(table.c.tried_at).order_by(table.c.id).limit(CHUNK)
+            unwanted = [each for each, tried_at in tx.execute(oldest) if tried_at < tx.now - KEEP_DELIVERED]
+        if unwanted:
+            tx.execute(delete(table).where(among(table.c.id, unwanted)))
+            return True
+        if removed_at:
+            tx.execute(delete(webhook_endpoints).where(webhook_endpoints.c.id == id))
+    return False
+
+
+def _ids(endpoint_id: int, *states: State) -> Select[int]:
+    return select(table.c.id).where(table.c.endpoint_id == endpoint_id, table.c.state.in_(states))
+
+
+def _load(tx: Transaction, condition: ColumnElement[bool]) -> list[Delivery]:
+    rows = tx.execute(select(table).where(condition).order_by(table.c.id.desc())).all()
+    of_rows = history.EVENTS.where(among(events.c.id, {row.event_id for row in rows}))
+    by_id = {event.id: event for event in history.load(tx, of_rows)}
+    return [Delivery(id, endpoint_id, by_id[event_id], *rest) for id, endpoint_id, event_id, *rest in rows]
+
+
+def _get(tx: Transaction, delivery_id: int) -> Delivery:
+    for delivery in _load(tx, table.c.id == delivery_id):
+        return delivery
+    raise Refusal("not_found", "There is no such delivery.")
+
+
+def _queue_again(tx: Transaction, found: Sequence[tuple[int, int | None]]) -> None:
+    fresh = {"state": State.PENDING.value, "first_tried_at": None}
+    update_rows(tx, table, [{"id": id, **fresh, "due_at": None if order else tx.now} for id, order in found])
+
+
+def _try_now(tx: Transaction, endpoint: Endpoint) -> None:
+    endpoint.quiet_until = endpoint.probe_at = None
+    endpoints.save(tx, endpoint, "quiet_until", "probe_at")

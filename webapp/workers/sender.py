@@ -1,0 +1,150 @@
+"""Delivers one endpoint's webhooks while it has some, under a lease that keeps other instances off."""
+
+import secrets
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import gevent
+from gevent.event import Event
+from gevent.pool import Pool
+
+from webapp.actions.services import DELIVERIES_CHANGED, Services
+from webapp.clock import MILLISECOND, SECOND, Instant
+from webapp.orders import standing
+from webapp.orders.model import Refusal
+from webapp.store.database import Transaction
+from webapp.webhooks import endpoints, outbox, pacing
+from webapp.webhooks.courier import AT_ONCE, Courier
+from webapp.webhooks.endpoints import Endpoint
+from webapp.webhooks.outbox import BATCH, Job, Outcome
+
+LEASE = 10 * SECOND
+LINGER_SECONDS = 3.0
+# Outcomes and events gather for this long, so that each transaction handles many.
+GATHER_SECONDS = 0.02
+CLOSING_IS_BEHIND = 30 * MILLISECOND
+GIVE_WAY_SECONDS = 0.2
+_PROGRESS = (
+    *("queued_through", "disabled_at", "failing_since", "failures", "last_error"),
+    *("quiet_until", "probe_at", "leased_by", "leased_until"),
+)
+
+
+class Round(NamedTuple):
+    endpoint: Endpoint
+    jobs: list[Job]
+    look_again_at: Instant
+    giving_way: bool = False
+
+
+def is_free(services: Services, endpoint: Endpoint, now: Instant) -> bool:
+    # One process serves a SQLite file, so any lease on it was left by a crash.
+    return bool(services.database.file) or (endpoint.leased_until or 0) <= now
+
+
+class Sender:
+    def __init__(self, services: Services, courier: Courier) -> None:
+        self.wake = Event()
+        self.done = Event()
+        self._services = services
+        self._courier = courier
+        self._name = secrets.token_hex(8)
+        self._lease_ends: float | None = None
+        self._busy_at = time.monotonic()
+        self._hands = Pool(AT_ONCE)
+        self._ready: deque[Job] = deque()
+        self._in_hand: set[int] = set()  # ready, on the way or not yet recorded
+        self._outcomes: list[Outcome] = []
+        self._failed_in_a_row = 0
+
+    def step(self) -> None:
+        self.wake.clear()
+        horizon = self._services.feed.horizon(wait_seconds=GATHER_SECONDS)
+        outcomes, began = self._outcomes[:], time.monotonic()
+        round = self._services.database.write(lambda tx: self._keep_books(tx, outcomes, horizon))
+        if round is None:
+            self.done.set()
+            return
+        self._lease_ends = began + LEASE / SECOND
+        self._start(round, outcomes)
+        gevent.sleep(GIVE_WAY_SECONDS if round.giving_way else GATHER_SECONDS)
+        if self._in_hand or round.endpoint.queued_through < horizon:
+            self._busy_at = time.monotonic()
+        if time.monotonic() - self._busy_at > LINGER_SECONDS:
+            self.done.set()
+        elif not self.done.is_set():
+            self.wake.wait(max(round.look_again_at - self._services.now(), 0) / SECOND)
+
+    def finish(self, within_seconds: float) -> None:
+        self._put_back()
+        self._hands.join(within_seconds)
+        self._hands.kill()
+        self._courier.close()
+        self._services.database.write(self._hand_over)
+
+    def _keep_books(self, tx: Transaction, outcomes: Sequence[Outcome], horizon: int) -> Round | None:
+        if (endpoint := self._hold(tx)) is None:
+            return None
+        outbox.record(tx, endpoint, outcomes)
+        outbox.fill(tx, endpoint, horizon)
+        round = self._plan(tx, endpoint, self._in_hand - {job.id for job, _ in outcomes})
+        endpoint.leased_by, endpoint.leased_until = self._name, tx.now + LEASE
+        endpoints.save(tx, endpoint, *_PROGRESS)
+        return round._replace(look_again_at=tx.now) if endpoint.queued_through < horizon else round
+
+    def _hold(self, tx: Transaction) -> Endpoint | None:
+        """None if it was removed, or another instance has it or has had it since we did."""
+        try:
+            endpoint = endpoints.get(tx, self._courier.endpoint.id, lock=True)
+        except Refusal:
+            return None
+        may_take = self._lease_ends is None and is_free(self._services, endpoint, tx.now)
+        return endpoint if may_take or endpoint.leased_by == self._name else None
+
+    def _plan(self, tx: Transaction, endpoint: Endpoint, in_hand: set[int]) -> Round:
+        times = (endpoint.quiet_until, endpoint.probe_at, outbox.next_due(tx, endpoint))
+        again_at = min([tx.now + SECOND, *(at for at in times if at and at > tx.now)])
+        if endpoint.disabled_at or tx.now < (endpoint.quiet_until or 0):
+            return Round(endpoint, [], again_at)
+        if pacing.is_down(endpoint):
+            return Round(endpoint, outbox.probes(tx, endpoint, in_hand), again_at)
+        giving_way = standing.closing_lag(tx) > CLOSING_IS_BEHIND
+        wanted = AT_ONCE if giving_way else BATCH
+        jobs = outbox.due(tx, endpoint, wanted, in_hand) if len(self._ready) <= wanted // 2 else []
+        return Round(endpoint, jobs, again_at, giving_way)
+
+    def _start(self, round: Round, recorded: Sequence[Outcome]) -> None:
+        self._courier.endpoint = round.endpoint
+        del self._outcomes[: len(recorded)]
+        self._in_hand -= {job.id for job, _ in recorded}
+        if recorded:
+            self._services.bell.ring(DELIVERIES_CHANGED)
+        if any(pacing.asks_to_stop(result) for _, result in self._outcomes):
+            return  # it asked while this round was being planned
+        self._ready += round.jobs
+        self._in_hand |= {job.id for job in round.jobs}
+        for _ in range(min(self._hands.free_count(), len(self._ready))):
+            self._hands.spawn(self._send_all)
+
+    def _send_all(self) -> None:
+        while self._ready and time.monotonic() < (self._lease_ends or 0):
+            job = self._ready.popleft()
+            result = self._courier.post(job.event)
+            self._outcomes.append((job, result))
+            self.wake.set()
+            self._failed_in_a_row = self._failed_in_a_row + 1 if result.error else 0
+            if pacing.asks_to_stop(result) or self._failed_in_a_row == pacing.FAILURES_UNTIL_DOWN:
+                self._failed_in_a_row = 0
+                self._put_back()
+
+    def _put_back(self) -> None:
+        self._in_hand -= {job.id for job in self._ready}
+        self._ready.clear()
+
+    def _hand_over(self, tx: Transaction) -> None:
+        if endpoint := self._hold(tx):
+            outbox.record(tx, endpoint, self._outcomes)
+            endpoint.leased_by = endpoint.leased_until = None
+            endpoints.save(tx, endpoint, *_PROGRESS)
