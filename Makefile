@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml requirements.txt package.json hatch_build.py $(wildcard webapp/console/translations/*/*/*.po)
 
-.PHONY: demo run test lint pins
+.PHONY: demo run test lint bench pins
 
 demo: .venv/product  ## A simulated shop on throwaway data
 	$(BIN)/orderwatch demo $(ARGS)
@@ -24,6 +24,9 @@ lint: .venv/tools
 	$(BIN)/deno lint
 	$(BIN)/deno fmt --check
 	$(BIN)/deno check static/js
+
+bench: .venv/tools  ## Linux only; for a part of it: make bench ARGS='burst --database sqlite'
+	$(BIN)/python -m benchmarks $(ARGS)
 
 pins:  ## After changing a dependency in pyproject.toml; needs uv
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \

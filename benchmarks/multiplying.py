@@ -1,0 +1,114 @@
+"""Growing a small store into a large one, in SQL."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    MetaData,
+    Table,
+    Text,
+    cast,
+    create_engine,
+    delete,
+    func,
+    insert,
+    select,
+    true,
+    update,
+)
+
+from benchmarks.orders import ON_HAND
+from webapp.clock import DAY
+from webapp.store.tables import operations
+from webapp.store.tables import orders as tables
+
+COPY_MARK = "z0000"  # wherever this is in an original's text, a copy has its own number
+SPAN = 30 * DAY
+# In the order of their foreign keys.
+COPIED = (
+    tables.orders,
+    tables.holds,
+    tables.search_terms,
+    tables.events,
+    tables.attempts,
+    tables.payments,
+    tables.cases,
+)
+copies = Table(
+    "copies",
+    MetaData(),
+    Column("n", BigInteger, primary_key=True),
+    Column("mark", Text),
+    Column("later", BigInteger),
+    prefixes=["TEMPORARY"],
+)
+
+
+def multiply(url, times):
+    engine = create_engine(url)
+    with engine.begin() as connection:
+        on_postgres = engine.name == "postgresql"
+        connection.exec_driver_sql(
+            "SET work_mem = '512MB'" if on_postgres else "PRAGMA cache_size = -1000000"
+        )
+        connection.execute(delete(operations.instances))  # or a later start would count as after an outage
+        if times > 1:
+            _multiply(connection, times, on_postgres)
+    engine.dispose()
+
+
+def _multiply(connection, times, on_postgres):
+    step = SPAN // times
+    copies.create(connection)
+    connection.execute(
+        insert(copies), [{"n": n, "mark": f"z{n:04}", "later": n * step} for n in range(1, times)]
+    )
+    last_order, newest = connection.execute(
+        select(func.max(tables.orders.c.id), func.max(tables.orders.c.created_at))
+    ).one()
+    for table in COPIED:
+        # The originals have the lowest ids, so they become the oldest.
+        if aged := {column: column - (times - 1) * step for column in table.c if _is_moment(column)}:
+            connection.execute(update(table).values(aged))
+        _copy_rows(connection, table, last_order, on_postgres)
+    stock = tables.stock.c
+    sold = ON_HAND - stock.on_hand
+    connection.execute(update(tables.stock).values(held=stock.held * times, on_hand=ON_HAND - sold * times))
+    # The product folds these into its totals and its series when it starts.
+    tallies = operations.tallies.c
+    counts = dict(connection.execute(select(tallies.name, tallies.value).where(tallies.period == 0)).all())
+    earlier = [{"at": newest - n * step, "counts": counts} for n in range(1, times)]
+    connection.execute(insert(operations.tally_log), earlier)
+
+
+def _copy_rows(connection, table, last_order, on_postgres):
+    serial = table.autoincrement_column
+    last_id = None if serial is None else connection.scalar(select(func.coalesce(func.max(serial), 1)))
+    values = {column.name: _copied(column, last_id, last_order, on_postgres) for column in table.c}
+    rows = select(*values.values()).select_from(table.join(copies, true()))
+    if "order_id" in table.c:
+        rows = rows.where(table.c.order_id.is_not(None))
+    in_key_order = rows.order_by(*(values[column.name] for column in table.primary_key))
+    connection.execute(insert(table).from_select(list(values), in_key_order))
+    if on_postgres and serial is not None:
+        sequence = func.pg_get_serial_sequence(table.name, serial.name)
+        connection.execute(select(func.setval(sequence, func.max(serial))))
+
+
+def _copied(column, last_id, last_order, on_postgres):
+    if column.name == "id":
+        return column + copies.c.n * last_id if last_id else column.concat(copies.c.mark)
+    if column.name == "order_id":
+        return column + copies.c.n * last_order
+    if column.name == "rank":
+        return column - copies.c.n * last_order
+    if _is_moment(column):
+        return column + copies.c.later
+    if isinstance(column.type, Text | JSON):
+        text = func.replace(cast(column, Text), COPY_MARK, copies.c.mark)
+        return cast(text, column.type) if on_postgres else text
+    return column
+
+
+def _is_moment(column):
+    return column.name in ("at", "deadline") or column.name.endswith(("_at", "_until"))
