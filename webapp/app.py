@@ -1,18 +1,26 @@
 """Assembly: the Flask application, and a whole running instance."""
 
-import atexit
 import logging
+import sys
 
 from flask import Flask
 
 from webapp import ASSETS
 from webapp.actions.services import Services
 from webapp.api.install import install_api
+from webapp.draining import Draining
+from webapp.logs import configure_logging
+from webapp.mishaps import MISHAPS, explain
+from webapp.proxies import BehindProxies
 from webapp.settings import Settings, load_settings
 from webapp.store.migrate import migrate
 from webapp.store.serving_lock import claim_for_serving
 from webapp.web import MOST_BODY_BYTES, NameConverter
 from webapp.workers.crew import Crew
+
+log = logging.getLogger(__name__)
+
+WORKER_BOOT_ERROR = 3  # on this exit status gunicorn gives up; on any other it starts the worker again
 
 
 def create_app(services: Services) -> Flask:
@@ -27,12 +35,31 @@ def create_app(services: Services) -> Flask:
 
 def start(settings: Settings | None = None) -> Flask:
     """Migrate, start the background work and return the application. Call it in the process that serves."""
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    services = Services(settings or load_settings())
-    claim_for_serving(services.database)
-    migrate(services.database)
+    services = _open_or_exit(settings)
     app = create_app(services)
     crew = app.extensions["crew"] = Crew(services)
     crew.start()
-    atexit.register(crew.stop)
+
+    def stop() -> None:
+        crew.stop()
+        services.database.close()
+
+    draining = Draining(BehindProxies(app.wsgi_app, services.settings.trusted_proxies), stop)
+    draining.watch_for_the_end()
+    app.wsgi_app = draining  # type: ignore[method-assign]
+    log.info("Serving")
     return app
+
+
+def _open_or_exit(settings: Settings | None) -> Services:
+    configure_logging()
+    try:
+        settings = settings or load_settings()
+        configure_logging(settings.log_level)
+        services = Services(settings)
+        claim_for_serving(services.database)
+        migrate(services.database)
+    except MISHAPS as error:
+        log.error("%s", explain(error))
+        sys.exit(WORKER_BOOT_ERROR)
+    return services

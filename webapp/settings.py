@@ -1,10 +1,12 @@
 """Settings: ORDERWATCH_* variables, which win, over the same keys in ./orderwatch.toml."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
 from sqlalchemy import make_url
@@ -32,7 +34,20 @@ class Settings(BaseModel):
     database_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)
     redis_prefix: str = Field("orderwatch", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     providers: dict[AccountName, AccountSettings] = {}
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _in_any_case(cls, level: object) -> str:
+        return str(level).strip().lower()
+
+    @field_validator("trusted_proxies", mode="before")
+    @classmethod
+    def _read_networks(cls, given: object) -> list[IPv4Network | IPv6Network]:
+        listed = " ".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+        return [ip_network(each, strict=False) for each in re.findall(r"[^\s,，;\[\]\"']+", listed)]
 
     @field_validator("data_dir")
     @classmethod
@@ -66,12 +81,18 @@ class Settings(BaseModel):
 def load_settings(environ: Mapping[str, str] = os.environ, file: Path = FILE) -> Settings:
     values = _read_file(file)
     for name, value in environ.items():
-        if name.startswith(PREFIX) and value.strip():
-            _put(values, name, value.strip())
+        if name.startswith(PREFIX) and (meant := _unquoted(value)):
+            _put(values, name, meant)
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
         raise BadSettings("\n".join(_explain(fault) for fault in error.errors())) from None
+
+
+def _unquoted(value: str) -> str:
+    """`docker run --env-file` passes on the quotes that a shell would drop."""
+    value = value.strip()
+    return value[1:-1].strip() if len(value) > 1 and value[0] == value[-1] in "\"'" else value
 
 
 def _read_file(file: Path) -> dict[str, Any]:

@@ -16,10 +16,11 @@ port_option = click.option("--port", default=8000, show_default=True, type=click
 @click.option("--workers", default=1, show_default=True, type=click.IntRange(1), help="More need PostgreSQL.")
 def serve(host: str, port: int, workers: int) -> None:
     """Migrate the database, then serve the API and the console."""
+    server.check_port(host, port)
     with configured_database() as database:
         if database.file and workers > 1:
             raise AlreadyServed
         if (claim := claim_for_serving(database)) is not None:
             os.close(claim)  # the worker takes it
-    click.echo(f"Orderwatch is starting on http://{host}:{port}")
+    click.echo(f"Orderwatch is starting on http://{server.address(host, port)}")
     server.run("webapp.app:start()", host, port, workers)

@@ -6,21 +6,29 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
+import gevent
 from sqlalchemy import Connection, CursorResult, Executable, exc, make_url, text
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant, host_now
 from webapp.store.engines import open_engine
+from webapp.store.watchdog import Watchdog
 from webapp.store.write_lock import WriteLock
 
 T = TypeVar("T")
 
 POSTGRES_NOW = text("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")
 LOST_A_RACE = {"23505", "40P01"}  # PostgreSQL's unique_violation and deadlock_detected
+NOT_ALLOWED = "42501"  # insufficient_privilege
 TRIES = 6
+LONGEST_WRITE_SECONDS = 10  # a commit can hang while the server still answers, as when its disk stalls
 
 
 class DatabaseUnavailable(Exception):
     """The database is down, full or too busy. Trying again later is safe."""
+
+
+class _TooSlow(BaseException):
+    """Not an Exception, so SQLAlchemy drops the connection and does not wait for a rollback."""
 
 
 class DatabaseClock:
@@ -78,16 +86,19 @@ class Database:
         self._writer = open_engine(address, writer=True)
         # A pool of their own keeps busy pages from starving the step that closes orders.
         self._reader = open_engine(address, writer=False)
+        self._watchdog: AbstractContextManager[None] = (
+            nullcontext() if self.file else Watchdog(self._writer, self._reader)
+        )
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """One consistent snapshot."""
-        with _outages(), self._reader.begin() as connection:
+        with _outages(), self._watchdog, self._reader.begin() as connection:
             yield Transaction(connection, self.clock)
 
-    def write(self, work: Callable[[Transaction], T]) -> T:
+    def write(self, work: Callable[[Transaction], T], seconds: float | None = LONGEST_WRITE_SECONDS) -> T:
         """Run `work` and commit. If it loses a race it runs again, so it must touch only the database."""
-        with _outages():
+        with _outages(), self._watchdog, gevent.Timeout(seconds, _TooSlow):
             for _ in range(TRIES - 1):
                 try:
                     return self._write_once(work)
@@ -110,9 +121,13 @@ class Database:
 def _outages() -> Iterator[None]:
     try:
         yield
+    except _TooSlow:
+        raise DatabaseUnavailable("a write was given up for taking too long") from None
     except (exc.TimeoutError, sqlite3.OperationalError) as error:
         raise DatabaseUnavailable(str(error)) from error
     except exc.DBAPIError as error:
-        if isinstance(error, exc.OperationalError) or error.connection_invalidated:
+        damaged = type(error.orig) is sqlite3.DatabaseError
+        forbidden = getattr(error.orig, "sqlstate", None) == NOT_ALLOWED
+        if isinstance(error, exc.OperationalError) or error.connection_invalidated or damaged or forbidden:
             raise DatabaseUnavailable(str(error.orig).partition("\n")[0]) from error
         raise

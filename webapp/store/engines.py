@@ -6,16 +6,27 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
 # Writers look rows up by key or by due time. Statistics lag a burst by a minute, so the planner is kept to
-# the indexes; the timeouts free the rows that a frozen instance holds.
+# the indexes. That inflates the cost of any scan that cannot be avoided, which would set off the JIT.
+# The timeouts free the rows that a frozen instance holds, be it between statements or amid a reply.
 POSTGRES_WRITER = """
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
     SET enable_mergejoin = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
-    SET lock_timeout = '8s'; SET idle_in_transaction_session_timeout = '5s'
+    SET lock_timeout = '8s'; SET idle_in_transaction_session_timeout = '5s'; SET tcp_user_timeout = '10s'
 """
 POSTGRES_READER = """
     SET default_transaction_isolation = 'repeatable read'; SET default_transaction_read_only = on;
     SET jit = off; SET random_page_cost = 1.1; SET max_parallel_workers_per_gather = 0
 """
+# libpq's options; those in the URL win. Without the TCP ones, a host that vanished is awaited for hours.
+POSTGRES_OPTIONS = {
+    "application_name": "orderwatch",
+    "client_encoding": "utf8",
+    "connect_timeout": "2",
+    "keepalives_idle": "5",
+    "keepalives_interval": "1",
+    "target_session_attrs": "read-write",
+    "tcp_user_timeout": "10000",
+}
 SQLITE = """
     PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -8000;
     PRAGMA journal_size_limit = 67108864
@@ -41,8 +52,7 @@ def open_engine(url: URL, *, writer: bool) -> Engine:
 
 
 def _postgres(url: URL, writer: bool, options: dict[str, Any]) -> Engine:
-    defaults = {"connect_timeout": "2", "application_name": "orderwatch", "client_encoding": "utf8"}
-    engine = create_engine(url.set(query={**defaults, **url.query}), pool_size=6, **options)
+    engine = create_engine(url.set(query={**POSTGRES_OPTIONS, **url.query}), pool_size=6, **options)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:

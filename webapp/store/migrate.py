@@ -11,6 +11,7 @@ from webapp.store.database import Database, Transaction
 MIGRATIONS = Path(__file__).with_name("migrations")
 ONE_MIGRATION_AT_A_TIME = text(
     "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0;"
+    "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on; SET LOCAL enable_mergejoin = on;"
     "SELECT pg_advisory_xact_lock(hashtext('orderwatch migrations'))"
 )
 
@@ -27,17 +28,23 @@ def alembic_config(tx: Transaction) -> Config:
 
 def migrate(database: Database) -> None:
     """Bring the schema up to date in one transaction; instances that start together take turns."""
-    database.write(_upgrade)
+    database.write(_upgrade, seconds=None)
+
+
+def versions(tx: Transaction) -> tuple[str | None, str]:
+    """The schema that is stored, if any, and the one that this release needs."""
+    stored = MigrationContext.configure(tx.connection).get_current_revision()
+    known = [script.revision for script in ScriptDirectory.from_config(alembic_config(tx)).walk_revisions()]
+    if stored and stored not in known:
+        raise NewerSchema(
+            f"The database has schema version {stored}, from a later release. Upgrade Orderwatch."
+        )
+    return stored, known[0]
 
 
 def _upgrade(tx: Transaction) -> None:
     if tx.on_postgres:
         tx.execute(ONE_MIGRATION_AT_A_TIME)
-    config = alembic_config(tx)
-    stored = MigrationContext.configure(tx.connection).get_current_revision()
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if stored and stored not in known:
-        raise NewerSchema(
-            f"The database has schema version {stored}, from a later release. Upgrade Orderwatch."
-        )
-    command.upgrade(config, "head")
+    stored, needed = versions(tx)
+    if stored != needed:
+        command.upgrade(alembic_config(tx), needed)
