@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -28,11 +29,13 @@ SAMPLE_ROWS = 200
 TITLE_ROWS = 10
 
 _DELIMITERS = "\t,;，；|"
+_END = "\ufeff"  # never in the text, from which it is removed
 _QUOTES = "\"'`“”‘’「」"
 _INVISIBLE = re.compile("[\x00\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _LINE_END = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
 _SCIENTIFIC = r"\d(?:[.,]\d+)?[Ee]\+\d+"
 _ROUNDED = re.compile(rf"{_SCIENTIFIC}|\d\.\d+[Ee]\d+|\d{{15}}0+")  # Excel keeps 15 digits
+_FORMATTED = re.compile(r"([1-9]\d{0,2}(?:,\d{3})+|\d+(?=\.))(?:\.0)?")  # 100,123 or 100123.0
 _WORD = re.compile(rf'=?"(?:[^"]|""){{1,80}}"|“[^”]{{1,80}}”|{_SCIENTIFIC}|[^\s{_DELIMITERS}、]+')
 _BREAK = re.compile(f"[{_DELIMITERS}、]")
 _HEADER = re.compile(
@@ -68,9 +71,11 @@ def _spellings(entry: str) -> list[str]:
     """What an entry may stand for, the most literal first."""
     trimmed, plain = entry.strip(), _plain(entry)
     unquoted = trimmed[1:-1].replace('""', '"') if trimmed[:1] == trimmed[-1:] == '"' else trimmed
-    unguarded = unquoted.removesuffix("\t").removeprefix("'")  # as our own export wrote it
+    unguarded = entry.removesuffix("\t").removeprefix("'")  # as our own export wrote it
     bare = plain.removeprefix("#").lstrip()
-    spellings = (entry, trimmed, unquoted, unguarded, trimmed.removeprefix("#"), plain, bare, f"#{bare}")
+    if formatted := _FORMATTED.fullmatch(bare):
+        bare = formatted[1].replace(",", "")
+    spellings = (entry, unguarded, trimmed, unquoted, trimmed.removeprefix("#"), plain, bare, f"#{bare}")
     return [each for each in dict.fromkeys((*spellings, bare.upper(), bare.lower())) if each.isprintable()]
 
 
@@ -99,7 +104,7 @@ class _Reader:
         samples = {
             each: list(islice(self._rows(text, each), SAMPLE_ROWS)) for each in _DELIMITERS if each in text
         }
-        lines = (line[0] for line in re.finditer(".+", text) if _plain(line[0][:1000]))
+        lines = (line[0] for line in re.finditer(".+", text) if line[0].strip())
         opening = list(islice(lines, SAMPLE_ROWS))
         self._look_up(opening)
         headed = (table for each in samples.items() if (table := self._headed(*each)))
@@ -121,17 +126,17 @@ class _Reader:
     def _named(self, entries: Iterable[str]) -> set[str]:
         return {number for entry in entries if (number := self._numbers.get(entry))}
 
+    def _score(self, entries: list[str]) -> int:
+        """A short number in scientific notation is more likely an amount than an order."""
+        return len(self._named(entries)) + sum(_is_rounded(each) and "E+0" not in each for each in entries)
+
     def _rows(self, text: str, delimiter: str) -> Iterator[list[str]]:
-        rows = csv.reader(io.StringIO(text), delimiter=delimiter)
-        try:
-            for count, row in enumerate(rows):
+        with suppress(csv.Error):  # a cell of over 128 KB: a run of numbers, or a quote that never closes
+            for count, row in enumerate(csv.reader(io.StringIO(text), delimiter=delimiter)):
                 if count % 500 == 0:
                     self._pause()
                 if any(cell.strip() for cell in row):
                     yield row
-        except csv.Error:  # a cell of over 128 KB: a run of numbers, or a quote that never closes
-            if rows.line_num > SAMPLE_ROWS:
-                raise _open_quote() from None
 
     def _headed(self, delimiter: str, rows: list[list[str]]) -> _Table | None:
         """A table whose header says which column holds the numbers."""
@@ -156,9 +161,9 @@ class _Reader:
             return None
         cells = [_column(rows, c) for c in range(min(max(widths), MOST_COLUMNS))]
         self._look_up(cell for column in cells for cell in column)
-        hits = [len(self._named(column)) + sum(map(_is_rounded, column)) for column in cells]
+        hits = [self._score(column) for column in cells]
         columns = [c for c, count in enumerate(hits) if count * 2 > max(hits)]
-        if len(columns) == len(cells) or max(hits) <= len(self._named(lines)):
+        if len(columns) == len(cells) or max(hits) <= self._score(lines):
             return None
         first = next(at for at, row in enumerate(rows) if at == TITLE_ROWS or self._starts_data(row, columns))
         return _Table(delimiter, first, columns, max(hits), sum(hits) - sum(hits[c] for c in columns))
@@ -168,21 +173,20 @@ class _Reader:
         return bool(self._named(cells)) or any(character.isdigit() for cell in cells for character in cell)
 
     def _cells(self, text: str, table: _Table) -> list[str]:
-        rows = self._rows(text, table.delimiter)
+        rows = _whole(self._rows(f"{text}\n{_END}", table.delimiter))
         self._reading.headings = [_shown(" ".join(row)) for row in islice(rows, table.first_row)]
         self._reading.columns = [c + 1 for c in table.columns]
         self._reading.elsewhere = table.elsewhere
-        cells = _at_most(row[c] for row in _whole(rows) for c in table.columns if c < len(row))
+        cells = _at_most(row[c] for row in rows for c in table.columns if c < len(row))
         self._look_up(cells)
         return cells
 
     def _entries(self, lines: list[str]) -> list[str]:
         self._look_up(lines)
-        if lines and not self._numbers.get(lines[0]) and _header_rank(lines[0]):
-            self._reading.headings.append(_shown(lines.pop(0)))
         mixed = [line for line in lines if not self._numbers.get(line)]
         _at_most(word for line in mixed for word in _WORD.finditer(line))
         self._look_up(span for line in mixed for span in _every_span(line))
+        lines = self._below_header(lines)
         spaced = any(" " in number for number in self._named(lines))
         entries: list[str] = []
         for count, line in enumerate(lines):
@@ -190,6 +194,15 @@ class _Reader:
             if count % 500 == 0:
                 self._pause()
         return entries
+
+    def _below_header(self, lines: list[str]) -> list[str]:
+        for at, line in enumerate(lines[:TITLE_ROWS], 1):
+            if self._numbers.get(line) or self._named(word[0] for word in _WORD.finditer(line)):
+                break
+            if _header_rank(line):
+                self._reading.headings = [_shown(each) for each in lines[:at]]
+                return lines[at:]
+        return lines
 
     def _split(self, line: str, spaced: bool) -> list[str]:
         """Where the list's numbers hold spaces, the `9` of an unknown `INV 9` is not taken for order 9."""
@@ -242,16 +255,11 @@ def _column(rows: Sequence[list[str]], column: int) -> list[str]:
 
 def _whole(rows: Iterable[list[str]]) -> Iterator[list[str]]:
     """A quote that is never closed swallows every later row, and they must not vanish unseen."""
-    width = 0
     for row in rows:
-        if row[-1].count("\n") > 1 and len(row) < width:
-            raise _open_quote()
-        width = len(row)
+        if row == [_END]:
+            return
         yield row
-
-
-def _open_quote() -> Refusal:
-    return Refusal("open_quote", "The list has a quotation mark that is never closed. Remove it.")
+    raise Refusal("open_quote", "The list has a quotation mark that is never closed. Remove it.")
 
 
 def _at_most(found: Iterable[T]) -> list[T]:
