@@ -6,6 +6,7 @@ pytest_plugins = [
     "tests.support.databases",
     "tests.support.redis_servers",
     "tests.support.shops",
+    "tests.support.browser",
     "tests.support.receivers",
 ]
 

@@ -8,6 +8,7 @@ from flask import Flask
 from webapp import ASSETS
 from webapp.actions.services import Services
 from webapp.api.install import install_api
+from webapp.console.install import install_console
 from webapp.draining import Draining
 from webapp.logs import configure_logging
 from webapp.mishaps import MISHAPS, explain
@@ -30,6 +31,7 @@ def create_app(services: Services) -> Flask:
     app.url_map.merge_slashes = False
     app.url_map.converters["name"] = NameConverter
     install_api(app, services)
+    install_console(app, services)
     return app
 
 

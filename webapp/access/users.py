@@ -6,7 +6,7 @@ import gevent
 from sqlalchemy import insert, select, update
 from werkzeug.security import generate_password_hash
 
-from webapp.access import audit
+from webapp.access import audit, sessions
 from webapp.access.names import clean_name
 from webapp.access.roles import Role
 from webapp.orders.model import Actor, Refusal
@@ -37,10 +37,18 @@ def add(tx: Transaction, actor: Actor, name: str, role: Role, password_hash: str
     audit.record(tx, actor, "user.added", name=name, role=role)
 
 
-def set_password(tx: Transaction, actor: Actor, name: str, password_hash: str) -> None:
-    name = clean_name(name)
-    if not tx.execute(
-        update(users).where(users.c.login == login_of(name)).values(password_hash=password_hash)
-    ).rowcount:
-        raise Refusal("not_found", f"There is no person named {name}.")
-    audit.record(tx, actor, "user.password_set", name=name)
+def set_password(
+    tx: Transaction, actor: Actor, name: str, password_hash: str, kept_session: str = ""
+) -> None:
+    """Signs the person out everywhere else."""
+    user_id = id_of(tx, name)
+    tx.execute(update(users).where(users.c.id == user_id).values(password_hash=password_hash))
+    sessions.end_all(tx, user_id, but=kept_session)
+    audit.record(tx, actor, "user.password_set", name=clean_name(name))
+
+
+def id_of(tx: Transaction, name: str) -> int:
+    found: int | None = tx.execute(select(users.c.id).where(users.c.login == login_of(name))).scalar()
+    if found is None:
+        raise Refusal("not_found", f"There is no person named {clean_name(name)}.")
+    return found

@@ -3,6 +3,7 @@ import os
 import click
 
 from webapp import server
+from webapp.access import first_run
 from webapp.cli.store import configured_database
 from webapp.store.serving_lock import AlreadyServed, claim_for_serving
 
@@ -22,5 +23,8 @@ def serve(host: str, port: int, workers: int) -> None:
             raise AlreadyServed
         if (claim := claim_for_serving(database)) is not None:
             os.close(claim)  # the worker takes it
+        invitation = database.write(first_run.invitation_path)
     click.echo(f"Orderwatch is starting on http://{server.address(host, port)}")
+    if invitation:
+        click.echo(f"Create the first admin at http://{server.address(host, port)}{invitation}")
     server.run("webapp.app:start()", host, port, workers)

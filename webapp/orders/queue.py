@@ -78,3 +78,7 @@ def count(tx: Transaction) -> tuple[int, int]:
         select(func.count(distinct(cases.c.order_id)), func.count()).where(case_is_open)
     ).one()
     return stuck, open_cases
+
+
+def open_count(tx: Transaction, reason: str | None = None) -> int:
+    return tx.execute(select(func.count()).where(case_is_open, *with_reason(reason))).scalar_one()

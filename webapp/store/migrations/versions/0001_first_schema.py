@@ -150,6 +150,15 @@ def upgrade() -> None:
         postgresql_where=sa.text("confirm_due_at IS NOT NULL"),
     )
     op.create_table(
+        "password_tries",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("address", KEY, nullable=False),
+        sa.Column("login_digest", KEY, nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("password_tries_pk")),
+    )
+    op.create_index("password_tries_by_time", "password_tries", ["at"])
+    op.create_table(
         "pauses",
         sa.Column("kind", KEY, nullable=False),
         sa.Column("until", sa.BigInteger(), nullable=False),
@@ -175,6 +184,13 @@ def upgrade() -> None:
         sa.Column("name", KEY, nullable=False),
         sa.Column("value", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("secrets_pk")),
+    )
+    op.create_table(
+        "sessions",
+        sa.Column("digest", KEY, nullable=False),
+        sa.Column("user_id", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name=op.f("sessions_pk")),
     )
     op.create_table(
         "stock",
@@ -414,3 +430,17 @@ def upgrade() -> None:
         sqlite_where=sa.text("ended_at IS NULL"),
         postgresql_where=sa.text("ended_at IS NULL"),
     )
+    op.create_table(
+        "notes",
+        sa.Column("id", SERIAL, nullable=False),
+        sa.Column("order_id", sa.BigInteger(), nullable=True),
+        sa.Column("case_id", sa.BigInteger(), nullable=True),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["case_id"], ["cases.id"], name=op.f("notes_case_id_fk")),
+        sa.ForeignKeyConstraint(["order_id"], ["orders.id"], name=op.f("notes_order_id_fk")),
+        sa.PrimaryKeyConstraint("id", name=op.f("notes_pk")),
+    )
+    op.create_index("notes_by_case", "notes", ["case_id"])
+    op.create_index("notes_by_order", "notes", ["order_id"])

@@ -1,0 +1,117 @@
+// Buttons and forms that act without leaving the page. webapp/console/forms.py is the other half.
+import { tick } from "./clock.js";
+import { all, byId, on } from "./dom.js";
+import { toast } from "./toasts.js";
+
+/**
+ * @typedef {object} Answer
+ * @property {boolean} ok
+ * @property {string} [message]
+ * @property {string} [tone]
+ * @property {string} [go] a page to open
+ * @property {string} [html] for the dialog
+ * @property {Record<string, string>} [fields] new values for the form's hidden fields
+ */
+
+const dialog = () => /** @type {HTMLDialogElement} */ (byId("dialog"));
+
+export function enableActions() {
+  on("click", "[data-dialog]", (button) => openDialog(button.dataset.dialog ?? ""));
+  on("click", "[data-post]", (button) => act(button, button.dataset.post ?? "", new FormData()));
+  on("click", "[data-dismiss]", () => dialog().close());
+  on("submit", "form[data-action]", (element, event) => {
+    event.preventDefault();
+    const form = /** @type {HTMLFormElement} */ (element);
+    const { submitter } = /** @type {SubmitEvent} */ (event);
+    const url = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
+    act(form, url, new FormData(form, submitter));
+  });
+  dialog().addEventListener("close", () => dialog().open || dialog().replaceChildren());
+  document.addEventListener("click", ignoreSecondClick, { capture: true });
+}
+
+/**
+ * The first click may have closed a dialog, and the second would land on whatever lay beneath it.
+ * @param {MouseEvent} event
+ */
+function ignoreSecondClick(event) {
+  if (event.detail > 1 && event.target instanceof Element && event.target.closest("button, a")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}
+
+let opened = 0;
+
+/** @param {string} url */
+async function openDialog(url) {
+  const turn = ++opened;
+  showInDialog("");
+  const answer = await ask(url);
+  if (turn !== opened || !dialog().open) return;
+  if (answer.html) return showInDialog(answer.html);
+  dialog().close();
+  toast(answer.message ?? "", "bad");
+}
+
+/** @param {string} html */
+function showInDialog(html) {
+  dialog().innerHTML = html;
+  tick(dialog());
+  if (!dialog().open) dialog().showModal();
+  all("input:not([type=hidden], [type=radio]), :checked, textarea, select, button", dialog())[0]?.focus();
+}
+
+/**
+ * @param {HTMLElement} source the form or button, which does nothing more until it has its answer
+ * @param {string} url
+ * @param {FormData} fields
+ */
+async function act(source, url, fields) {
+  if (source.ariaBusy) return;
+  source.ariaBusy = "true";
+  const answer = await ask(url, fields);
+  source.ariaBusy = null;
+  if (!answer.ok) return refuse(source, answer);
+  if (answer.html) return showInDialog(answer.html);
+  if (answer.go) return location.assign(answer.go);
+  if (dialog().contains(source)) dialog().close();
+  if (source instanceof HTMLFormElement) source.reset();
+  for (const error of all(".form-error", source)) error.textContent = "";
+  toast(answer.message ?? "", answer.tone ?? "good");
+  document.dispatchEvent(new Event("acted"));
+}
+
+/**
+ * @param {HTMLElement} source
+ * @param {Answer} answer
+ */
+function refuse(source, { message = "", fields = {} }) {
+  const error = source.isConnected && source.querySelector(".form-error");
+  if (!error) return toast(message, "bad");
+  error.textContent = message;
+  error.scrollIntoView({ block: "nearest" });
+  for (const [name, value] of Object.entries(fields)) {
+    source.querySelector(`input[name="${name}"]`)?.setAttribute("value", value);
+  }
+}
+
+/**
+ * @param {string} url
+ * @param {FormData} [body]
+ * @returns {Promise<Answer>}
+ */
+async function ask(url, body) {
+  const token = document.querySelector("meta[name=csrf-token]")?.getAttribute("content") ?? "";
+  try {
+    const response = await fetch(url, {
+      method: body ? "POST" : "GET",
+      body,
+      headers: { "X-CSRFToken": token },
+    });
+    const isHtml = response.ok && response.headers.get("Content-Type")?.startsWith("text/html");
+    return isHtml ? { ok: true, html: await response.text() } : await response.json();
+  } catch {
+    return { ok: false, message: document.body.dataset.noAnswer };
+  }
+}

@@ -1,0 +1,18 @@
+import { enableActions } from "./actions.js";
+import { startClock } from "./clock.js";
+import { goLive } from "./live.js";
+import { enablePreferences } from "./preferences.js";
+import { enableSelection } from "./selection.js";
+import { enableShortcuts } from "./shortcuts.js";
+import { expireToasts } from "./toasts.js";
+
+enablePreferences();
+const shell = document.querySelector(".shell");
+if (shell instanceof HTMLElement) {
+  startClock();
+  enableActions();
+  enableSelection();
+  enableShortcuts();
+  expireToasts();
+  goLive(shell.dataset.livePage ?? "");
+}

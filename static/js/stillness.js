@@ -1,0 +1,54 @@
+// While someone points at, selects from or types about a list, its rows update in place but do not move.
+import { all } from "./dom.js";
+
+const MOST_ROWS = 150;
+
+// After an action people expect to see its effect, though the pointer has not left the list.
+let pointing = false;
+document.addEventListener("pointermove", (event) => pointing = event.pointerType !== "touch");
+document.addEventListener("acted", () => pointing = false);
+
+/** @param {() => void} redraw */
+export function whenReleased(redraw) {
+  setInterval(() => all("[data-still]").some(isInUse) || redraw(), 300);
+}
+
+/**
+ * Rearranges the lists in `next` to match those on screen that are in use. Returns whether there were any.
+ * @param {HTMLElement} region
+ * @param {HTMLElement} next
+ */
+export function holdStill(region, next) {
+  const inUse = all("[data-still]", region).filter(isInUse);
+  for (const list of inUse) {
+    const nextList = next.querySelector(`#${list.id}`);
+    if (!nextList) continue;
+    const arriving = new Map([...nextList.children].map((row) => [row.id, row]));
+    const staying = [...list.children].map((row) => arriving.get(row.id) ?? asGone(row));
+    nextList.replaceChildren(...[...new Set([...staying, ...arriving.values()])].slice(0, MOST_ROWS));
+  }
+  return inUse.length > 0;
+}
+
+/** @param {HTMLElement} list */
+function isInUse(list) {
+  const selection = getSelection();
+  return (pointing && list.matches(":hover")) ||
+    list.querySelector(":checked, :focus-visible:not([type=checkbox]), input:focus-visible") !== null ||
+    document.querySelector("dialog[open]") !== null ||
+    (selection !== null && !selection.isCollapsed && list.contains(selection.anchorNode));
+}
+
+/**
+ * We no longer hear of this row, so it must not go on claiming a state.
+ * @param {Element} row
+ */
+function asGone(row) {
+  const copy = /** @type {HTMLElement} */ (row.cloneNode(true));
+  copy.classList.add("gone");
+  for (const cell of all("[data-perishable]", copy)) {
+    cell.textContent = document.body.dataset.gone ?? "";
+    delete copy.dataset.status;
+  }
+  return copy;
+}

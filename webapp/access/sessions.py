@@ -1,0 +1,55 @@
+"""Who is signed in. Sessions are stored, so ending one takes effect at once on every instance."""
+
+import secrets
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, delete, insert, select
+
+from webapp.access.keys import digest
+from webapp.access.roles import Role
+from webapp.clock import DAY
+from webapp.orders.model import Actor
+from webapp.store.database import Transaction
+from webapp.store.sets import among, listed
+from webapp.store.tables.access import users
+from webapp.store.tables.sessions import sessions
+
+LIFE = 7 * DAY
+_PEOPLE = (
+    select(sessions.c.digest, users.c.id, users.c.name, users.c.role)
+    .join_from(sessions, users, users.c.id == sessions.c.user_id)
+    .where(among(sessions.c.digest, listed("digests")), sessions.c.expires_at > bindparam("now"))
+)
+
+
+class Person(NamedTuple):
+    id: int
+    name: str
+    role: Role
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(f"user:{self.name}")
+
+
+def begin(tx: Transaction, user_id: int) -> str:
+    token = secrets.token_urlsafe(32)
+    tx.execute(delete(sessions).where(sessions.c.expires_at <= tx.now))
+    tx.execute(insert(sessions).values(digest=digest(token), user_id=user_id, expires_at=tx.now + LIFE))
+    return token
+
+
+def people(tx: Transaction, tokens: Iterable[str]) -> dict[str, Person]:
+    """By token, for the sessions that still stand."""
+    token_of = {digest(token): token for token in tokens}
+    rows = tx.execute(_PEOPLE, {"digests": token_of, "now": tx.now})
+    return {token_of[found]: Person(id, name, Role(role)) for found, id, name, role in rows}
+
+
+def end(tx: Transaction, token: str) -> None:
+    tx.execute(delete(sessions).where(sessions.c.digest == digest(token)))
+
+
+def end_all(tx: Transaction, user_id: int, but: str = "") -> None:
+    tx.execute(delete(sessions).where(sessions.c.user_id == user_id, sessions.c.digest != digest(but)))

@@ -1,0 +1,93 @@
+"""Money, times and links, as the viewer reads them. Each is also a template filter."""
+
+from decimal import Decimal
+from functools import lru_cache
+from urllib.parse import quote
+
+from babel.dates import format_datetime, format_timedelta
+from babel.numbers import format_currency
+from flask import request
+from markupsafe import Markup
+
+from webapp.clock import MILLISECOND, SECOND, Duration, Instant, to_datetime
+from webapp.console.viewer import Viewer, viewer
+from webapp.orders.currencies import decimals
+
+_PATTERNS = {
+    "en": {"short": "MMM d, HH:mm:ss", "full": "MMM d, y, HH:mm:ss", "clock": "HH:mm:ss", "minute": "HH:mm"},
+    "zh_Hans": {
+        "short": "M月d日 HH:mm:ss",
+        "full": "y年M月d日 HH:mm:ss",
+        "clock": "HH:mm:ss",
+        "minute": "HH:mm",
+    },
+}
+
+
+def money(amount: int, currency: str) -> str:
+    return _money(amount, currency, viewer().language)
+
+
+@lru_cache(maxsize=8192)
+def _money(amount: int, currency: str, language: str) -> str:
+    digits = decimals(currency)
+    pattern = f"¤#,##0.{'0' * digits}".rstrip(".")
+    value = Decimal(amount).scaleb(-digits)
+    text = format_currency(value, currency, pattern, locale=language, currency_digits=False)
+    return text.replace(currency, f"{currency}\N{NO-BREAK SPACE}")
+
+
+def decimal(amount: int, currency: str) -> str:
+    """As it is typed into a form."""
+    return str(Decimal(amount).scaleb(-decimals(currency)))
+
+
+def count(number: int) -> str:
+    return f"{number:,}"
+
+
+def when(at: Instant, style: str = "full") -> str:
+    """Plain text. The full style names the zone."""
+    return _when(at // SECOND, style, viewer())
+
+
+@lru_cache(maxsize=8192)
+def _when(second: int, style: str, reader: Viewer) -> str:
+    moment = to_datetime(second * SECOND).astimezone(reader.zone)
+    text = format_datetime(moment, _PATTERNS[reader.language][style], locale=reader.language)
+    if style != "full":
+        return text
+    offset = f"{moment:%z}"
+    hours, minutes = offset[0] + offset[1:3].removeprefix("0"), offset[3:]
+    return f"{text} UTC" + (f"{hours}:{minutes}".removesuffix(":00") if moment.utcoffset() else "")
+
+
+def time(at: Instant, style: str = "short") -> Markup:
+    return _time(at // SECOND, style, viewer())
+
+
+@lru_cache(maxsize=8192)
+def _time(second: int, style: str, reader: Viewer) -> Markup:
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(
+        to_datetime(second * SECOND).isoformat(), _when(second, "full", reader), _when(second, style, reader)
+    )
+
+
+def ago(at: Instant) -> Markup:
+    """The browser keeps it current, so that passing time changes no frame."""
+    return Markup('<span data-ago="{}" title="{}"></span>').format(at // MILLISECOND, when(at))
+
+
+def countdown(at: Instant, at_zero: str = "") -> Markup:
+    return Markup('<span data-countdown="{}" data-zero="{}"></span>').format(at // MILLISECOND, at_zero)
+
+
+def span(duration: Duration) -> str:
+    return format_timedelta(duration // SECOND, threshold=2, locale=viewer().language)
+
+
+def order_url(number: str) -> str:
+    return f"{request.script_root}/orders/{quote(number, safe='')}"
+
+
+FILTERS = (money, decimal, count, when, time, ago, countdown, span, order_url)

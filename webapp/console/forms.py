@@ -1,0 +1,87 @@
+"""Reading an action's form, and answering it. static/js/actions.js is the other half."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from typing import Literal
+
+from flask import abort, flash, jsonify, redirect, request
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext
+
+from webapp.orders.currencies import decimals
+from webapp.orders.model import Refusal
+
+LONGEST_TEXT = 2_000
+MOST_MONEY = 10**13
+_AMOUNT = re.compile(r"([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?:\.([0-9]*))?")
+Tone = Literal["good", "warn", "bad"]
+
+
+def from_script() -> bool:
+    return "X-CSRFToken" in request.headers
+
+
+def done(message: str, *, go: str | None = None, tone: Tone = "good") -> ResponseReturnValue:
+    """Close the dialog and show a toast, here or on the page at `go`."""
+    if go or not from_script():
+        flash(message, tone)
+    if not from_script():
+        return redirect(go or f"{request.script_root}/", 303)
+    return jsonify(ok=True, message=message, tone=tone, go=go)
+
+
+def show(html: str) -> ResponseReturnValue:
+    """Put this in the dialog: a next step, or something that is shown only once."""
+    return jsonify(ok=True, html=html)
+
+
+def invalid(message: str) -> Refusal:
+    """With a message that is already translated."""
+    return Refusal("invalid", message)
+
+
+def text(name: str, longest: int = LONGEST_TEXT) -> str:
+    """A field of the form or the query, trimmed and safe to store; empty if missing."""
+    value = request.values.get(name, "").replace("\x00", "").replace("\r\n", "\n").strip()
+    if len(value) > longest:
+        raise invalid(gettext("That text is too long. Use at most %(most)s characters.", most=longest))
+    return value
+
+
+def required(name: str, message: str, longest: int = LONGEST_TEXT) -> str:
+    if value := text(name, longest):
+        return value
+    raise invalid(message)
+
+
+def whole_number(name: str, least: int, most: int) -> int:
+    digits = "".join(unicodedata.normalize("NFKC", text(name, 40)).replace(",", "").split())
+    if digits.isdecimal() and least <= int(digits) <= most:
+        return int(digits)
+    bounds = {"least": f"{least:,}", "most": f"{most:,}"}
+    raise invalid(gettext("Enter a whole number from %(least)s to %(most)s.", **bounds))
+
+
+def exact(name: str) -> str:
+    """An order number or SKU that a page of ours put in the request, where even a space counts."""
+    value = request.values.get(name, "")
+    return value if value and value.isprintable() else abort(404)
+
+
+def reference() -> str:
+    return " ".join(required("reference", gettext("Enter a reference."), 255).split())
+
+
+def amount(name: str, currency: str) -> int:
+    """In minor units. A comma may only group thousands: `12,50` is refused rather than read as 1250."""
+    digits = decimals(currency)
+    typed = _AMOUNT.fullmatch("".join(unicodedata.normalize("NFKC", text(name, 40)).split()))
+    if typed and len((typed[2] or "").rstrip("0")) <= digits:
+        minor = int(Decimal(typed[0].replace(",", "")).scaleb(digits))
+        if 0 < minor <= MOST_MONEY:
+            return minor
+    example = f"{1250:.{digits}f}"
+    raise invalid(
+        gettext("Enter an amount in %(currency)s, such as %(example)s.", currency=currency, example=example)
+    )

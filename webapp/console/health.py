@@ -1,0 +1,62 @@
+"""How the providers are doing, from the calls that every instance has counted lately."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from webapp.clock import MINUTE, Instant
+from webapp.orders import queue, tallies
+from webapp.orders.model import Priority, Reason
+from webapp.store.database import Transaction
+from webapp.store.tables.orders import attempts
+from webapp.web import services
+
+LATELY = 5 * MINUTE
+FAILURES_FOR_AN_OUTAGE = 10
+
+
+class ProviderHealth(NamedTuple):
+    name: str
+    answered: int
+    failed: int
+    down: bool
+    last_error: str | None
+
+
+class Outages(NamedTuple):
+    names: list[str]
+    orders: int
+    next_try: Instant | None
+
+
+def providers(tx: Transaction) -> list[ProviderHealth]:
+    by_minute = tallies.series(tx, MINUTE, tx.now - LATELY)
+    found = []
+    for name, account in services().accounts.items():
+        calls = [
+            (c[f"calls:{name}:answered"], c[f"calls:{name}:failed"]) for _, c in sorted(by_minute.items())
+        ]
+        totals: Counter[str] = Counter()
+        for answered, failed in calls:
+            totals.update(answered=answered, failed=failed)
+            totals["since_an_answer"] = 0 if answered else totals["since_an_answer"] + failed
+        down = account.breaker.open or totals["since_an_answer"] >= FAILURES_FOR_AN_OUTAGE
+        found.append(
+            ProviderHealth(name, totals["answered"], totals["failed"], down, account.breaker.last_error)
+        )
+    return found
+
+
+def outages(tx: Transaction) -> Outages | None:
+    names = [provider.name for provider in providers(tx) if provider.down]
+    if not names:
+        return None
+    waiting = queue.open_count(tx, Reason.PROVIDER_UNREACHABLE)
+    tries = [_next_try(tx, name, priority) for name in names for priority in Priority]
+    return Outages(names, waiting, min(filter(None, tries), default=None))
+
+
+def _next_try(tx: Transaction, account: str, priority: Priority) -> Instant | None:
+    due = (attempts.c.account == account, attempts.c.priority == priority, attempts.c.due_at.is_not(None))
+    return tx.execute(select(func.min(attempts.c.due_at)).where(*due)).scalar()

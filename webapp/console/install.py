@@ -1,0 +1,66 @@
+"""Puts everything that people use into the application."""
+
+import logging
+from pathlib import Path
+
+from flask import Flask
+from flask_babel import Babel
+from flask_wtf.csrf import generate_csrf
+
+from webapp.access import first_run
+from webapp.actions.services import Services
+from webapp.console import formats, guard, layout, order_actions, orders, signing_in
+from webapp.console.cookies import ConsoleCookies
+from webapp.console.errors import install_error_pages
+from webapp.console.live.install import install_live_channel
+from webapp.console.live.views import in_frame, part, region
+from webapp.console.viewer import LANGUAGES, may, viewer
+from webapp.console.words import events, terms
+
+log = logging.getLogger(__name__)
+
+BLUEPRINTS = (
+    signing_in.blueprint,
+    orders.blueprint,
+    order_actions.blueprint,
+)
+
+
+def install_console(app: Flask, services: Services) -> None:
+    app.secret_key = services.database.write(first_run.session_secret)
+    app.session_interface = ConsoleCookies()
+    app.config.update(
+        SESSION_COOKIE_NAME="orderwatch", SESSION_COOKIE_SAMESITE="Lax", WTF_CSRF_TIME_LIMIT=None
+    )
+    translations = str(Path(__file__).parent / "translations")
+    Babel(app, default_translation_directories=translations, locale_selector=lambda: viewer().language)
+    _equip_templates(app, services)
+    for blueprint in BLUEPRINTS:
+        app.register_blueprint(blueprint)
+    install_error_pages(app)
+    install_live_channel(app, services)
+
+
+def _equip_templates(app: Flask, services: Services) -> None:
+    jinja = app.jinja_env
+    jinja.trim_blocks = jinja.lstrip_blocks = True
+    jinja.filters.update({each.__name__: each for each in (*formats.FILTERS, terms.who, events.sentence)})
+    functions = (
+        guard.signed_in,
+        guard.this_page,
+        in_frame,
+        layout.surroundings,
+        may,
+        part,
+        region,
+        viewer,
+        services.now,
+    )
+    jinja.globals.update({each.__name__: each for each in functions})
+    jinja.globals.update(csrf_token=generate_csrf, languages=LANGUAGES, terms=terms)
+
+
+def log_invitation(app: Flask) -> None:
+    """For a server that `orderwatch serve`, which prints the link, did not start."""
+    if path := app.extensions["orderwatch"].database.write(first_run.invitation_path):
+        log.warning("Nobody has an account yet. To create the first admin, open this on the server: %s", path)

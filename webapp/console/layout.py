@@ -1,0 +1,52 @@
+"""What surrounds every page: the navigation and the banners."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from flask import Flask, current_app, render_template
+from flask_babel import lazy_gettext
+
+from webapp.access.roles import Role
+from webapp.console import health
+from webapp.orders import pauses, queue
+from webapp.web import services
+
+
+class NavEntry(NamedTuple):
+    endpoint: str  # every page of its blueprint marks the entry as current
+    label: str
+    icon: str
+    role: Role = Role.VIEWER
+    section: str = "work"  # or "manage"
+
+
+NAVIGATION: Sequence[NavEntry] = (NavEntry("orders.order_list", lazy_gettext("Orders"), "orders"),)
+
+
+@dataclass
+class Layout:
+    """Add to `layout_of(app)` to put an entry, or a template of your own, on every page."""
+
+    navigation: list[NavEntry] = field(default_factory=lambda: list(NAVIGATION))
+    banners: list[str] = field(default_factory=list)
+
+
+def layout_of(app: Flask) -> Layout:
+    found: Layout = app.extensions.setdefault("layout", Layout())
+    return found
+
+
+def surroundings() -> dict[str, Any]:
+    with services().database.read() as tx:
+        return {
+            "layout": layout_of(current_app),
+            "open_cases": queue.open_count(tx),
+            "pause": pauses.current(tx),
+            "outages": health.outages(tx),
+        }
+
+
+def render_surroundings() -> str:
+    """Its regions are live on every page."""
+    return render_template("surroundings.html", **surroundings())

@@ -1,0 +1,131 @@
+"""Keeps every open page current. Each distinct view is rendered once, and only what differs is sent."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+
+import gevent
+from flask import Flask
+from gevent.event import Event
+from sqlalchemy import func, select
+
+from webapp.access import sessions
+from webapp.access.sessions import Person
+from webapp.actions.services import ACCESS_CHANGED, CHANGED, Services
+from webapp.actions.turns import let_others_run
+from webapp.clock import MILLISECOND
+from webapp.console.live.views import Parts, ViewKey, render_parts
+from webapp.console.live.wire import Wire
+from webapp.store.database import DatabaseUnavailable
+from webapp.store.tables.orders import events
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY_SECONDS = 1.0
+SHORTEST_ROUND_SECONDS = 0.2
+# For what changes without an event or a ring, such as the health of Redis.
+REFRESH_EVERY_SECONDS = 3.0
+_LATEST_EVENT = select(func.max(events.c.id))
+
+
+@dataclass
+class Watcher:
+    token: str
+    person: Person
+    keys: list[ViewKey]
+
+
+@dataclass
+class Audience:
+    """The sockets that show one view, and what it last looked like."""
+
+    sids: set[str] = field(default_factory=set)
+    current: set[str] = field(default_factory=set)  # those that have `parts`
+    parts: Parts = field(default_factory=dict)
+    failing: bool = False
+
+
+class Channel:
+    def __init__(self, app: Flask, services: Services, wire: Wire) -> None:
+        self._app, self._services, self._wire = app, services, wire
+        self.watchers: dict[str, Watcher] = {}
+        self._audiences: dict[ViewKey, Audience] = {}
+        self._changed, self._access_changed = Event(), Event()
+        self._latest_event: int | None = None
+        self._drawing, self._looking = gevent.Greenlet(), gevent.Greenlet()
+        services.bell.listen(CHANGED, self._changed.set)
+        services.bell.listen(ACCESS_CHANGED, self._access_changed.set)
+        services.bell.listen(ACCESS_CHANGED, self._changed.set)
+
+    def join(self, sid: str, watcher: Watcher) -> None:
+        self.watchers[sid] = watcher
+        for key in watcher.keys:
+            self._audiences.setdefault(key, Audience()).sids.add(sid)
+        # Both end with the last watcher, so nothing runs while nobody looks.
+        self._drawing = self._drawing or gevent.spawn(self._keep_drawing)
+        self._looking = self._looking or gevent.spawn(self._keep_looking)
+        self._changed.set()
+
+    def leave(self, sid: str) -> None:
+        watcher = self.watchers.pop(sid, None)
+        for key in watcher.keys if watcher else ():
+            audience = self._audiences[key]
+            audience.sids.discard(sid)
+            if not audience.sids:
+                del self._audiences[key]
+
+    def _keep_drawing(self) -> None:
+        while self.watchers:
+            self._changed.wait(REFRESH_EVERY_SECONDS)
+            self._changed.clear()
+            began = time.monotonic()
+            for key, audience in list(self._audiences.items()):
+                self._draw(key, audience)
+                let_others_run()
+            # However many views there are, a third of the time is left whole for closing orders.
+            spent = time.monotonic() - began
+            gevent.sleep(max(SHORTEST_ROUND_SECONDS - spent, spent / 2))
+
+    def _draw(self, key: ViewKey, audience: Audience) -> None:
+        try:
+            parts = render_parts(self._app, key)
+        except Exception as error:
+            if not audience.failing and not isinstance(error, DatabaseUnavailable):
+                log.exception("The live view of %r failed", key.page)
+            audience.failing = True
+            return
+        changed = {name: html for name, html in parts.items() if audience.parts.get(name) != html}
+        ready = set(filter(self._wire.keeps_up, audience.sids))
+        if changed:
+            self._wire.send("frame", {"page": key.page, "parts": changed}, ready & audience.current)
+        # Whoever is new, or was skipped, gets the whole state.
+        self._wire.send("frame", {"page": key.page, "parts": parts}, ready - audience.current)
+        audience.parts, audience.current, audience.failing = parts, ready, False
+
+    def _keep_looking(self) -> None:
+        while self.watchers:
+            self._access_changed.clear()
+            try:
+                self._look()
+            except DatabaseUnavailable:
+                gevent.sleep(LOOK_EVERY_SECONDS)  # the missing beats tell each page
+            except Exception:
+                log.exception("Looking after the open pages failed")
+            self._access_changed.wait(LOOK_EVERY_SECONDS)
+
+    def _look(self) -> None:
+        """Needs no Redis: end the sockets of ended sessions, notice changes, and send the rest a beat."""
+        watchers = dict(self.watchers)
+        with self._services.database.read() as tx:
+            people = sessions.people(tx, {watcher.token for watcher in watchers.values()})
+            latest_event = tx.execute(_LATEST_EVENT).scalar()
+        for sid, watcher in watchers.items():
+            if people.get(watcher.token) != watcher.person:
+                self.leave(sid)
+                self._wire.dismiss(sid)
+        if latest_event != self._latest_event:
+            self._latest_event = latest_event
+            self._changed.set()
+        stale = {sid for audience in self._audiences.values() if audience.failing for sid in audience.sids}
+        well = set(filter(self._wire.keeps_up, self.watchers.keys() - stale))
+        self._wire.send("beat", self._services.now() // MILLISECOND, well)

@@ -1,0 +1,154 @@
+"""The buttons on an order. GET gives a dialog with the facts that matter; POST acts, and says how it went."""
+
+from collections.abc import Callable
+from typing import Any
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext
+
+from webapp.access.roles import Role
+from webapp.actions.orders import Selection, only
+from webapp.clock import MINUTE, Duration
+from webapp.console import forms, guard
+from webapp.console.formats import when
+from webapp.console.guard import needs
+from webapp.console.words.terms import ATTEMPT_STATES, STATUSES
+from webapp.orders import listing, money, refunds, stock
+from webapp.orders.model import LONGEST_LIFE, FullOrder, Status
+from webapp.web import services
+
+blueprint = Blueprint("order_actions", __name__, url_prefix="/order-actions")
+
+Act = Callable[[Selection], ResponseReturnValue]
+
+
+def action(role: Role) -> Callable[[Act], Act]:
+    """The order is named in the query, since a number may itself end in `/close`."""
+
+    def register(act: Act) -> Act:
+        @needs(role)
+        def view() -> ResponseReturnValue:
+            return act(_selection()) if request.method == "POST" else _dialog(act.__name__)
+
+        blueprint.add_url_rule(f"/{act.__name__}", act.__name__, view, methods=["GET", "POST"])
+        return act
+
+    return register
+
+
+def _selection() -> Selection:
+    version = request.form.get("version", type=int)
+    return Selection(services(), guard.person().actor, {forms.exact("order"): version})
+
+
+def _dialog(name: str) -> str:
+    with services().database.read() as tx:
+        order = listing.get(tx, forms.exact("order"))
+        facts: dict[str, Any] = {
+            "held": stock.held_by(tx, order.id),
+            "levels": stock.levels(tx, [item["sku"] for item in order.items]),
+        }
+    # The version that the person saw on the page, which may be older than this dialog.
+    version = request.args.get("version", order.version, type=int)
+    return render_template(f"orders/dialogs/{name}.html", order=order, version=version, ledger=money, **facts)
+
+
+def _reason() -> str | None:
+    return forms.text("reason") or None
+
+
+def _minutes() -> Duration:
+    field = "other_minutes" if forms.text("other_minutes") else "minutes"
+    return forms.whole_number(field, 1, LONGEST_LIFE // MINUTE) * MINUTE
+
+
+def _standing(order: FullOrder) -> str:
+    return str(gettext("Order %(number)s: %(status)s.", number=order.number, status=STATUSES[order.status]))
+
+
+@action(Role.AGENT)
+def close(selection: Selection) -> ResponseReturnValue:
+    order = only(selection.close(_reason()))
+    if order.status == Status.CLOSED:
+        return forms.done(gettext("Order %(number)s is closed.", number=order.number))
+    waiting = gettext(
+        "Order %(number)s will close once its provider confirms that it is unpaid.", number=order.number
+    )
+    return forms.done(waiting, tone="warn")
+
+
+@action(Role.AGENT)
+def extend(selection: Selection) -> ResponseReturnValue:
+    order = only(selection.extend(by=_minutes(), reason=_reason()))
+    return forms.done(
+        gettext("Order %(number)s is now due %(when)s.", number=order.number, when=when(order.deadline))
+    )
+
+
+@blueprint.post("/requery")
+@needs(Role.AGENT)
+def requery() -> ResponseReturnValue:
+    order = only(_selection().requery())
+    answers = [
+        gettext(
+            "%(provider)s says: %(state)s.", provider=attempt.account, state=ATTEMPT_STATES[attempt.state]
+        )
+        for attempt in order.attempts
+    ]
+    nobody = gettext("No payment has been started, so there is no provider to ask.")
+    return forms.done(" ".join([_standing(order), *(dict.fromkeys(answers) or [nobody])]))
+
+
+@action(Role.AGENT)
+def confirm(selection: Selection) -> ResponseReturnValue:
+    return forms.done(_standing(only(selection.confirm(_reason()))))
+
+
+@action(Role.AGENT)
+def hold(selection: Selection) -> ResponseReturnValue:
+    return forms.done(gettext("Order %(number)s is on hold.", number=only(selection.hold(_reason())).number))
+
+
+@action(Role.AGENT)
+def release(selection: Selection) -> ResponseReturnValue:
+    order = only(selection.release(_reason()))
+    return forms.done(gettext("Order %(number)s is no longer on hold.", number=order.number))
+
+
+@action(Role.AGENT)
+def reopen(selection: Selection) -> ResponseReturnValue:
+    return forms.done(_standing(only(selection.reopen(_minutes(), _reason()))))
+
+
+@action(Role.ADMIN)
+def refund(selection: Selection) -> ResponseReturnValue:
+    order = only(selection.refund(_reason()))
+    if refunds.in_flight(order):
+        return forms.done(gettext("The refund is with the provider. We follow it to its end."), tone="warn")
+    return forms.done(gettext("Refunded, reference %(reference)s.", reference=order.refunds[-1].id))
+
+
+@action(Role.ADMIN)
+def accept(selection: Selection) -> ResponseReturnValue:
+    return forms.done(_standing(only(selection.accept(_reason()))))
+
+
+@action(Role.ADMIN)
+def mark_paid(selection: Selection) -> ResponseReturnValue:
+    (number,) = selection.versions
+    with services().database.read() as tx:
+        currency = listing.get(tx, number).currency
+    order = only(selection.pay(forms.reference(), forms.amount("amount", currency)))
+    return forms.done(_standing(order), tone="warn" if order.stuck else "good")
+
+
+@action(Role.ADMIN)
+def force_close(selection: Selection) -> ResponseReturnValue:
+    return forms.done(_standing(only(selection.force_close(_reason()))))
+
+
+@action(Role.ADMIN)
+def settle(selection: Selection) -> ResponseReturnValue:
+    only(selection.settle_elsewhere(forms.reference()))
+    return forms.done(gettext("Marked as settled elsewhere."))

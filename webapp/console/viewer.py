@@ -1,0 +1,45 @@
+"""All that a live view may know of who is looking, since those who agree on it share one rendering."""
+
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from flask import g, request
+
+from webapp.access.roles import Role
+from webapp.console.guard import signed_in
+
+LANGUAGES = {"en": "English", "zh_Hans": "简体中文"}
+
+
+class Viewer(NamedTuple):
+    language: str
+    zone: ZoneInfo
+    role: Role | None
+
+
+def viewer() -> Viewer:
+    if "viewer" not in g:
+        person = signed_in()
+        g.viewer = Viewer(_language(), _zone(), person.role if person else None)
+    found: Viewer = g.viewer
+    return found
+
+
+def may(needed: str) -> bool:
+    role = viewer().role
+    return role is not None and role.may(Role(needed))
+
+
+def _language() -> str:
+    if (chosen := request.cookies.get("language")) in LANGUAGES:
+        return chosen
+    spoken = (tag[:2].lower() for tag in request.accept_languages.values())
+    return "zh_Hans" if next((each for each in spoken if each in ("en", "zh")), None) == "zh" else "en"
+
+
+def _zone() -> ZoneInfo:
+    """The browser's own, which its script puts in a cookie."""
+    try:
+        return ZoneInfo(request.cookies.get("zone", "UTC"))
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return ZoneInfo("UTC")

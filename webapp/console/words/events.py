@@ -1,0 +1,102 @@
+"""History in plain words: one sentence for each type of event."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from flask_babel import gettext, lazy_gettext
+
+from webapp.clock import from_datetime
+from webapp.console.formats import count, money, when
+from webapp.console.words.terms import ATTEMPT_STATES, REASONS, who
+from webapp.orders.history import Event
+
+# A placeholder is one of the event's details, or one of those that `_facts` adds.
+SENTENCES = {
+    "order.created": lazy_gettext("Created by %(who)s."),
+    "order.amended": lazy_gettext("Changed by %(who)s. The amount is now %(money)s."),
+    "order.extended": lazy_gettext("Deadline moved from %(previous)s to %(deadline)s by %(who)s."),
+    "order.requeried": lazy_gettext("Payment re-queried by %(who)s."),
+    "order.close_requested": lazy_gettext("Closing requested by %(who)s."),
+    "order.closing": lazy_gettext("The provider reported no payment, so we began to cancel it there."),
+    "order.close_deferred": lazy_gettext("Closing put off, because a payment is under way."),
+    "order.closed": lazy_gettext("Closed by %(who)s."),
+    "order.paid": lazy_gettext("Paid in full."),
+    "order.confirmed": lazy_gettext("Confirmed by %(who)s. Its stock is sold."),
+    "order.reopened": lazy_gettext("Reopened by %(who)s."),
+    "order.stuck": lazy_gettext("Case opened: %(case)s."),
+    "order.unstuck": lazy_gettext("Case ended: %(case)s."),
+    "order.accepted": lazy_gettext("The money received was accepted as full payment by %(who)s."),
+    "order.settled_elsewhere": lazy_gettext("Settled elsewhere by %(who)s, reference %(reference)s."),
+    "attempt.registered": lazy_gettext("Payment %(reference)s started at %(provider)s."),
+    "attempt.changed": lazy_gettext("%(provider)s says of payment %(reference)s: %(state)s."),
+    "payment.received": lazy_gettext(
+        "%(money)s received through %(provider)s, transaction %(transaction_id)s."
+    ),
+    "payment.matched": lazy_gettext(
+        "Transaction %(transaction_id)s is the payment reported as %(reported_as)s."
+    ),
+    "payment.unmatched": lazy_gettext("%(money)s received through %(provider)s matches no order."),
+    "payment.dismissed": lazy_gettext("Unmatched %(money)s dismissed by %(who)s."),
+    "payment.settled_elsewhere": lazy_gettext(
+        "Unmatched %(money)s settled elsewhere by %(who)s, reference %(settlement)s."
+    ),
+    "payment.refund_requested": lazy_gettext("Refund of %(money)s requested by %(who)s."),
+    "payment.refunded": lazy_gettext("%(money)s refunded, reference %(refund_id)s."),
+    "payment.refund_failed": lazy_gettext("Refund of %(money)s refused."),
+    "case.assigned": lazy_gettext("Case “%(case)s” assigned to %(owner)s by %(who)s."),
+    "stock.counted": lazy_gettext("%(sku)s counted as %(on_hand)s by %(who)s."),
+    "closing.paused": lazy_gettext("Automatic closing paused until %(until)s by %(who)s."),
+    "closing.resumed": lazy_gettext("Automatic closing resumed by %(who)s."),
+}
+_VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
+    (
+        "order.closed",
+        lambda event: event.details.get("forced"),
+        lazy_gettext("Forced closed by %(who)s, without the provider's word."),
+    ),
+    (
+        "order.closed",
+        lambda event: event.actor.kind == "timer",
+        lazy_gettext("Closed automatically: unpaid at its deadline."),
+    ),
+    (
+        "order.paid",
+        lambda event: event.details.get("rescued"),
+        lazy_gettext("Paid in full. Rescued: the check before closing found the money."),
+    ),
+    (
+        "payment.received",
+        lambda event: not event.details.get("provider"),
+        lazy_gettext("%(money)s recorded by %(who)s, reference %(reference)s."),
+    ),
+]
+_CASE_EVENTS = ("order.stuck", "order.unstuck", "case.assigned")  # their `reason` is the kind of case
+
+
+def sentence(event: Event) -> str:
+    special = (words for type, applies, words in _VARIANTS if type == event.type and applies(event))
+    words = next(special, None) or SENTENCES.get(event.type)
+    if words is None:
+        return event.type
+    said = str(words) % _facts(event)
+    remark = event.details.get("detail" if event.type in _CASE_EVENTS else "reason") or event.details.get(
+        "detail"
+    )
+    return str(gettext("%(event)s “%(remark)s”", event=said, remark=remark)) if remark else said
+
+
+def _facts(event: Event) -> dict[str, Any]:
+    facts = {**event.details, "who": who(event.actor)}
+    if "amount" in facts:
+        facts["money"] = money(facts["amount"], facts["currency"])
+    for name in ("deadline", "previous", "until"):
+        if isinstance(facts.get(name), str):
+            facts[name] = when(from_datetime(datetime.fromisoformat(facts[name])))
+    if event.type in _CASE_EVENTS:
+        facts["case"] = REASONS[facts["reason"]].title
+    if "state" in facts:
+        facts["state"] = ATTEMPT_STATES.get(facts["state"], facts["state"])
+    if "on_hand" in facts:
+        facts["on_hand"] = count(facts["on_hand"])
+    return facts

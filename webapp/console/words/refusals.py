@@ -1,0 +1,85 @@
+"""Why an action was refused, in the viewer's language."""
+
+from typing import Any
+
+from flask_babel import gettext, lazy_gettext
+
+from webapp.console.formats import count, when
+from webapp.console.words.terms import STATUSES, who
+from webapp.orders.model import Refusal
+
+# By code. A placeholder is one of the refusal's facts.
+EXPLANATIONS = {
+    "already_paid": lazy_gettext("The order has been paid, so it was not closed."),
+    "amount_mismatch": lazy_gettext(
+        "The order holds money that does not match its amount. Accept or refund it first."
+    ),
+    "bad_cursor": lazy_gettext("This link to a page of the list is broken. Start from the first page."),
+    "bad_end": lazy_gettext("A pause must end in the future, and within 7 days."),
+    "bad_name": lazy_gettext("Use a name of 1 to 64 printable characters."),
+    "bad_password": lazy_gettext("Use a password of 8 to 1,024 characters."),
+    "case_ended": lazy_gettext("This case has already ended."),
+    "case_taken": lazy_gettext("%(owner)s has taken this case in the meantime."),
+    "link_spent": lazy_gettext("This link is wrong, or has been used."),
+    "name_taken": lazy_gettext("There is already a person named %(name)s."),
+    "no_provider": lazy_gettext(
+        "No provider holds this money. Return it another way, then mark it as settled elsewhere."
+    ),
+    "not_closed": lazy_gettext("Only a closed order can be reopened. Its status is now: %(status)s."),
+    "not_found": lazy_gettext("Nothing by that name or number was found."),
+    "not_later": lazy_gettext("The new deadline must be in the future, and later than the present one."),
+    "not_paid": lazy_gettext("This needs a paid order. Its status is now: %(status)s."),
+    "not_pending": lazy_gettext("This needs a pending order. Its status is now: %(status)s."),
+    "nothing_to_accept": lazy_gettext("The order has no short or surplus money to accept."),
+    "nothing_to_refund": lazy_gettext("The order has no money that it does not need."),
+    "nothing_to_settle": lazy_gettext("The order has no open case about money."),
+    "open_case": lazy_gettext("The order has an open case. Settle that first."),
+    "provider_unreachable": lazy_gettext("%(provider)s gave no usable answer: %(error)s"),
+    "refund_failed": lazy_gettext("The provider refused the refund. %(detail)s"),
+    "throttled": lazy_gettext("Too many wrong passwords. Try again in 5 minutes."),
+    "too_long": lazy_gettext("An order can stay open for 90 days at most."),
+    "wrong_password": lazy_gettext("The name or the password is wrong."),
+}
+# What made an order's version change.
+_DEEDS = {
+    "order.extended": lazy_gettext("it was extended"),
+    "order.closed": lazy_gettext("it was closed"),
+    "order.closing": lazy_gettext("it began closing"),
+    "order.paid": lazy_gettext("it was paid"),
+    "order.confirmed": lazy_gettext("it was confirmed"),
+    "order.reopened": lazy_gettext("it was reopened"),
+    "payment.received": lazy_gettext("money was received"),
+    "payment.refund_requested": lazy_gettext("a refund was requested"),
+    "payment.refunded": lazy_gettext("money was refunded"),
+}
+
+
+def explain(refusal: Refusal) -> str:
+    """A code with no wording here keeps its own message."""
+    facts: dict[str, Any] = {name: "" if fact is None else fact for name, fact in refusal.facts.items()}
+    if refusal.code == "stale":
+        return _stale(facts)
+    if refusal.code == "out_of_stock":
+        return " ".join([gettext("There is not enough stock."), *map(_shortage, facts["missing"])])
+    if "status" in facts:
+        facts["status"] = STATUSES[facts["status"]]
+    words = EXPLANATIONS.get(refusal.code)
+    return (str(words) % facts).strip() if words else str(refusal)
+
+
+def _stale(facts: dict[str, Any]) -> str:
+    if "on_hand" in facts:
+        return str(
+            gettext(
+                "Nothing was saved: the count has just changed to %(count)s.", count=count(facts["on_hand"])
+            )
+        )
+    deed = _DEEDS.get(facts["event"]) or gettext("it was edited")
+    cause = {"deed": deed, "who": who(facts["actor"]), "when": when(facts["at"])}
+    return str(
+        gettext("Nothing was done, because the order has changed: %(deed)s by %(who)s on %(when)s.", **cause)
+    )
+
+
+def _shortage(missing: dict[str, Any]) -> str:
+    return str(gettext("%(sku)s: %(wanted)s needed, %(available)s available.", **missing))

@@ -1,0 +1,105 @@
+"""The product's terms in support's words."""
+
+from typing import NamedTuple
+
+from flask_babel import gettext, lazy_gettext
+
+from webapp.orders.model import Actor
+
+STATUSES = {
+    "pending": lazy_gettext("Pending"),
+    "closing": lazy_gettext("Closing"),
+    "paid": lazy_gettext("Paid"),
+    "confirmed": lazy_gettext("Confirmed"),
+    "closed": lazy_gettext("Closed"),
+}
+ROLES = {
+    "viewer": lazy_gettext("Viewer"),
+    "agent": lazy_gettext("Agent"),
+    "shop": lazy_gettext("Shop"),
+    "admin": lazy_gettext("Admin"),
+}
+ATTEMPT_STATES = {
+    "unknown": lazy_gettext("No answer yet"),
+    "open": lazy_gettext("Not paid"),
+    "processing": lazy_gettext("Processing"),
+    "paid": lazy_gettext("Paid"),
+    "closed": lazy_gettext("Closed"),
+    "not_found": lazy_gettext("Not found"),
+}
+REFUND_STATES = {
+    "pending": lazy_gettext("In progress"),
+    "succeeded": lazy_gettext("Refunded"),
+    "failed": lazy_gettext("Refused"),
+}
+TRIGGERS = {
+    "expiry_event": lazy_gettext("Redis expiry events"),
+    "delay_queue": lazy_gettext("Delay queue"),
+    "sweep": lazy_gettext("Database sweep"),
+}
+
+
+class CaseWords(NamedTuple):
+    title: str
+    next_step: str
+
+
+REASONS = {
+    "provider_unreachable": CaseWords(
+        lazy_gettext("Provider not answering"),
+        lazy_gettext("We cannot tell whether the buyer paid, so the order stays open. We keep asking."),
+    ),
+    "unsettled": CaseWords(
+        lazy_gettext("Payment not settled"),
+        lazy_gettext(
+            "The provider has neither taken nor cancelled the payment. Give it time, or force the close."
+        ),
+    ),
+    "paid_after_close": CaseWords(
+        lazy_gettext("Paid after closing"),
+        lazy_gettext(
+            "The order is closed but holds money. Reopen it if there is stock, or refund the buyer."
+        ),
+    ),
+    "amount_mismatch": CaseWords(
+        lazy_gettext("Wrong amount"),
+        lazy_gettext(
+            "The money is short or in another currency. Wait for the rest, accept it, or refund it."
+        ),
+    ),
+    "overpaid": CaseWords(
+        lazy_gettext("Overpaid"),
+        lazy_gettext("The buyer paid more than is due. Refund the surplus, or accept it."),
+    ),
+    "unmatched_payment": CaseWords(
+        lazy_gettext("Money without an order"),
+        lazy_gettext("This payment matches no order. Attach it to one, or dismiss it."),
+    ),
+    "refund_failed": CaseWords(
+        lazy_gettext("Refund failed"),
+        lazy_gettext(
+            "The provider refused the refund or has not answered. Retry, or return the money another way."
+        ),
+    ),
+    "on_hold": CaseWords(
+        lazy_gettext("On hold"),
+        lazy_gettext("The order will not be confirmed until someone releases it."),
+    ),
+    "processing_error": CaseWords(
+        lazy_gettext("Processing error"),
+        lazy_gettext(
+            "Orderwatch keeps failing on this order. Re-query it, and call engineering if that fails."
+        ),
+    ),
+}
+
+
+def who(name: str) -> str:
+    actor = Actor(name)
+    if actor.kind == "user":
+        return actor.name
+    if actor.kind == "key":
+        return str(gettext("API key “%(name)s”", name=actor.name))
+    if actor.kind == "provider":
+        return str(gettext("provider %(name)s", name=actor.name))
+    return str(gettext("the timer")) if actor.kind == "timer" else "Orderwatch"
