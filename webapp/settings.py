@@ -8,10 +8,19 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+)
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from webapp.alerts.channels import read_urls
 from webapp.providers.accounts import AccountSettings
 from webapp.timers.address import parse_address
 
@@ -36,6 +45,7 @@ class Settings(BaseModel):
     redis_prefix: str = Field("orderwatch", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
+    alert_urls: Annotated[tuple[str, ...], BeforeValidator(read_urls)] = Field((), repr=False)
     providers: dict[AccountName, AccountSettings] = {}
 
     @field_validator("log_level", mode="before")

@@ -13,6 +13,7 @@ class Breaker:
         self._failures = 0
         self._references: set[str] = set()
         self._probed_at = 0.0
+        self._answered_at = float("-inf")
 
     @property
     def open(self) -> bool:
@@ -27,6 +28,10 @@ class Breaker:
     def succeeded(self) -> None:
         self._failures, self.last_error = 0, None
         self._references.clear()
+        self._answered_at = time.monotonic()
+
+    def answered_within(self, seconds: float) -> bool:
+        return time.monotonic() - self._answered_at <= seconds
 
     def take_probe(self) -> bool:
         if time.monotonic() - self._probed_at < PROBE_EVERY_SECONDS:

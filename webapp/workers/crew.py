@@ -16,6 +16,7 @@ from webapp.orders import leases, tallies
 from webapp.store.database import DatabaseUnavailable
 from webapp.timers.names import Timer, Trigger
 from webapp.workers.bulk_runner import BulkRunner
+from webapp.workers import alerter
 from webapp.workers.caller import Caller
 from webapp.workers.closer import Closer
 from webapp.workers.dispatcher import Dispatcher
@@ -44,6 +45,8 @@ class Crew:
             self._call(account)
         self.repeat("The search for missing accounts", self._call_missing_accounts, 30)
         self._greenlets.spawn(Dispatcher(services, self.stopping).run)
+        for url in services.settings.alert_urls if services.may_call_out else ():
+            self.repeat("Alerting", alerter.Alerter(services, url).step, alerter.LOOK_EVERY_SECONDS)
         self.repeat("Matching payments", partial(attend_to_strays, services), 2)
         self.repeat("Bulk jobs", BulkRunner(services, self.stopping).step)
         self.repeat("Pruning previews", partial(prune_previews, services), 3600)

@@ -51,14 +51,3 @@ partial_index(
     webhook_deliveries.c.id,
     where=webhook_deliveries.c.due_at.is_not(None),
 )
-
-# What people have been told through one alert URL, so that no instance tells them again.
-alert_channels = Table(
-    "alert_channels",
-    metadata,
-    Column("id", Key, primary_key=True),  # a digest of the URL
-    Column("told_through", BigInteger, nullable=False),  # the last event considered for a digest
-    Column("digest_at", Micros, nullable=False),  # the earliest time for the next digest
-    Column("troubles", Json, nullable=False),  # those announced, and not yet announced as over
-    Column("leased_until", Micros, nullable=False),
-)

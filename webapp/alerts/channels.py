@@ -1,0 +1,65 @@
+"""Where alerts go: any service that Apprise knows. Its URLs hold tokens, so none is ever logged."""
+
+import hashlib
+import logging
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+import gevent
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+TIMEOUT_SECONDS = 30
+
+
+class Message(NamedTuple):
+    title: str
+    body: str
+    is_good_news: bool = False
+
+
+class Channel:
+    def __init__(self, url: str) -> None:
+        """Raises ValueError if Apprise cannot use the URL."""
+        self.id = hashlib.sha256(url.encode()).hexdigest()[:32]
+        self.scheme = url.partition("://")[0]
+        self._apprise = _open(url)
+
+    def send(self, message: Message) -> bool:
+        # On a thread, since a plug-in may load certificates or run a program.
+        return bool(gevent.get_hub().threadpool.apply(self._notify, (message,)))
+
+    def _notify(self, message: Message) -> bool:
+        kind = "success" if message.is_good_news else "warning"
+        with gevent.Timeout(TIMEOUT_SECONDS, False):
+            return bool(self._apprise.notify(message.body, message.title, kind, body_format="text"))
+        return False
+
+
+def read_urls(given: object) -> tuple[str, ...]:
+    """From a list, or from text with spaces or commas between them. A URL may hold commas of its own."""
+    text = " ".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    pieces = re.split(r"\s+|[,;，](?=[a-z][a-z0-9+]*://)", text, flags=re.IGNORECASE)
+    urls = tuple(dict.fromkeys(filter(None, (piece.strip(",;，\"'") for piece in pieces))))
+    for position, url in enumerate(urls, 1):
+        try:
+            Channel(url)
+        except ValueError:
+            raise ValueError(f"URL {position} of {len(urls)} is not one that Apprise can use") from None
+    return urls
+
+
+def _open(url: str) -> "Apprise":
+    # Imported here because it takes most of a second, and many installations have no alerts.
+    from apprise import Apprise, AppriseAsset
+
+    logger = logging.getLogger("apprise")  # its messages can quote a URL or a token
+    logger.handlers, logger.propagate = [logging.NullHandler()], False
+    # With no time limit of its own, it sends on the calling thread.
+    asset = AppriseAsset(app_id="Orderwatch", app_desc="Orderwatch", async_mode=False, service_timeout=0)
+    apprise = Apprise(asset=asset)
+    if (service := Apprise.instantiate(url, asset)) is None:
+        raise ValueError("not a URL that Apprise can use")
+    apprise.add(service)
+    return apprise

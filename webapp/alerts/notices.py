@@ -1,0 +1,119 @@
+"""What each channel has been told, and what it is due to hear next. The instances share this record."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import func, select, update
+
+from webapp.alerts import wording
+from webapp.alerts.channels import TIMEOUT_SECONDS, Message
+from webapp.alerts.wording import Trouble
+from webapp.clock import MINUTE, SECOND, Instant
+from webapp.orders import history
+from webapp.orders.model import Reason
+from webapp.store.database import Transaction
+from webapp.store.sets import insert_rows
+from webapp.store.tables.alerts import alert_channels as table
+from webapp.store.tables.orders import events
+
+LEASE = (TIMEOUT_SECONDS + 15) * SECOND
+RETRY_AFTER = 15 * SECOND
+OVER_AFTER = 20 * SECOND  # for which no instance has seen the trouble
+# A digest waits for a lull in new cases, so that a burst makes one message.
+LULL, LONGEST_GATHERING = 10 * SECOND, MINUTE
+DIGEST_GAP = 5 * MINUTE
+MOST_EVENTS_SCANNED = 200_000
+NUMBERS_SHOWN = 5
+
+_REASON = func.coalesce(events.c.details["reason"].as_string(), Reason.UNMATCHED_PAYMENT.value)
+_OPENS_A_CASE = events.c.type.in_(("order.stuck", "payment.unmatched")) & _REASON.not_in(
+    [Reason.ON_HOLD.value]
+)
+
+
+class Notice(NamedTuple):
+    message: Message
+    trouble: str | None = None  # its key, unless this is a digest
+    through: int = 0  # the last event that a digest covers
+
+
+def enrol(tx: Transaction, channel_id: str, horizon: int) -> None:
+    """A new channel hears of the cases that open from now on."""
+    fresh = {"id": channel_id, "told_through": horizon, "digest_at": 0, "troubles": {}, "leased_until": 0}
+    insert_rows(tx, table, [fresh], skip_known=True)
+
+
+def claim(
+    tx: Transaction,
+    channel_id: str,
+    seen: Sequence[Trouble],
+    has_mended: Callable[[str, Instant], bool],
+    horizon: int,
+) -> Notice | None:
+    """Note what this instance sees, and lease the channel if it has something to hear."""
+    row = _lock(tx, channel_id)
+    troubles = dict(row.troubles)
+    for trouble in seen:
+        told = troubles.get(trouble.key, {}).get("told", False)
+        troubles[trouble.key] = {**trouble._asdict(), "seen_at": tx.now, "told": told}
+    if seen:
+        _save(tx, channel_id, troubles=troubles)
+    if row.leased_until > tx.now:
+        return None
+    notice = _about_troubles(troubles, has_mended, tx.now)
+    if notice is None and row.digest_at <= tx.now and row.told_through < horizon:
+        notice = _digest(tx, channel_id, row.told_through, horizon)
+    if notice:
+        _save(tx, channel_id, leased_until=tx.now + LEASE)
+    return notice
+
+
+def sent(tx: Transaction, channel_id: str, notice: Notice) -> None:
+    troubles = _lock(tx, channel_id).troubles
+    if notice.trouble is None:
+        _save(tx, channel_id, told_through=notice.through, digest_at=tx.now + DIGEST_GAP)
+    elif notice.message.is_good_news:
+        troubles.pop(notice.trouble, None)
+    elif notice.trouble in troubles:
+        troubles[notice.trouble]["told"] = True
+    _save(tx, channel_id, troubles=troubles, leased_until=0)
+
+
+def failed(tx: Transaction, channel_id: str) -> None:
+    _save(tx, channel_id, leased_until=tx.now + RETRY_AFTER)
+
+
+def _about_troubles(
+    troubles: dict[str, Any], has_mended: Callable[[str, Instant], bool], now: Instant
+) -> Notice | None:
+    for key, it in troubles.items():
+        if not it["told"]:
+            return Notice(Message(it["title"], it["body"]), key)
+        if it["seen_at"] < now - OVER_AFTER and has_mended(key, it["seen_at"]):
+            return Notice(Message(it["all_clear"], "Nothing needs doing.", is_good_news=True), key)
+    return None
+
+
+def _digest(tx: Transaction, channel_id: str, after: int, horizon: int) -> Notice | None:
+    through = min(horizon, after + MOST_EVENTS_SCANNED)
+    opened = (events.c.id > after, events.c.id <= through, _OPENS_A_CASE)
+    rows = select(_REASON.label("reason"), events.c.at).where(*opened).subquery()
+    summary = select(rows.c.reason, func.count(), func.min(rows.c.at), func.max(rows.c.at))
+    groups = tx.execute(summary.group_by(rows.c.reason)).all()
+    if not groups:
+        _save(tx, channel_id, told_through=through)
+        return None
+    reasons, counts, firsts, lasts = zip(*groups, strict=True)
+    if tx.now < min(max(lasts) + LULL, min(firsts) + LONGEST_GATHERING):
+        return None
+    first = history.load(tx, history.EVENTS.where(*opened).order_by(events.c.id).limit(NUMBERS_SHOWN))
+    numbers = list(dict.fromkeys(event.number for event in first if event.number))
+    return Notice(wording.digest(dict(zip(reasons, counts, strict=True)), numbers), through=through)
+
+
+def _lock(tx: Transaction, channel_id: str) -> Any:
+    return tx.execute(select(table).where(table.c.id == channel_id).with_for_update()).one()
+
+
+def _save(tx: Transaction, channel_id: str, **values: Any) -> None:
+    tx.execute(update(table).where(table.c.id == channel_id).values(values))

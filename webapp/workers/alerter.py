@@ -1,0 +1,62 @@
+"""Looks for what people should hear of, and tells them through one channel."""
+
+import logging
+
+from webapp.actions.services import Services
+from webapp.alerts import notices, wording
+from webapp.alerts.channels import Channel
+from webapp.alerts.wording import Trouble
+from webapp.clock import SECOND, Instant
+from webapp.orders import standing
+from webapp.webhooks import endpoints
+
+log = logging.getLogger(__name__)
+
+LOOK_EVERY_SECONDS = 5.0
+BEHIND = 30 * SECOND
+
+
+class Alerter:
+    def __init__(self, services: Services, url: str) -> None:
+        self._services = services
+        self._channel = Channel(url)
+        self._enrolled = False
+        self._was_behind = False
+        self._failing = False
+
+    def step(self) -> None:
+        write, channel_id = self._services.database.write, self._channel.id
+        horizon = self._services.feed.horizon()
+        if not self._enrolled:
+            write(lambda tx: notices.enrol(tx, channel_id, horizon))
+            self._enrolled = True
+        seen = self._troubles()
+        if notice := write(lambda tx: notices.claim(tx, channel_id, seen, self._has_mended, horizon)):
+            self._tell(notice)
+
+    def _tell(self, notice: notices.Notice) -> None:
+        channel, write = self._channel, self._services.database.write
+        if delivered := channel.send(notice.message):
+            write(lambda tx: notices.sent(tx, channel.id, notice))
+        else:
+            write(lambda tx: notices.failed(tx, channel.id))
+            if not self._failing:
+                log.warning("An alert could not be sent to %s://, and will be retried", channel.scheme)
+        self._failing = not delivered
+
+    def _troubles(self) -> list[Trouble]:
+        with self._services.database.read() as tx:
+            lag = standing.closing_lag(tx)
+            found = [wording.endpoint_failing(it) for it in endpoints.in_use(tx) if it.is_failing(tx.now)]
+        # Twice running, because an order that arrives overdue, or a pause that ends, is a moment of long lag.
+        if lag > BEHIND and self._was_behind:
+            found.append(wording.closing_behind(lag))
+        self._was_behind = lag > BEHIND
+        down = (account for account in self._services.accounts.values() if account.breaker.open)
+        return found + [wording.provider_down(it.name, it.breaker.last_error or "") for it in down]
+
+    def _has_mended(self, key: str, last_seen_at: Instant) -> bool:
+        """A provider is back only once it has answered: an instance that has just started knows nothing."""
+        ago = (self._services.now() - last_seen_at) / SECOND
+        accounts = (it for it in self._services.accounts.values() if wording.provider_key(it.name) == key)
+        return all(account.breaker.answered_within(ago) for account in accounts)
