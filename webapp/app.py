@@ -7,6 +7,7 @@ from flask import Flask
 
 from webapp import ASSETS
 from webapp.actions.services import Services
+from webapp.api import metrics
 from webapp.api.install import install_api
 from webapp.console.install import install_console
 from webapp.draining import Draining
@@ -31,6 +32,7 @@ def create_app(services: Services) -> Flask:
     app.url_map.merge_slashes = False
     app.url_map.converters["name"] = NameConverter
     install_api(app, services)
+    app.register_blueprint(metrics.blueprint)
     install_console(app, services)
     return app
 

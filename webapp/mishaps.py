@@ -1,11 +1,12 @@
 """Failures that whoever runs Orderwatch can mend. Each is told in a line, not a traceback."""
 
 from webapp.settings import BadSettings
+from webapp.store.backup import BackupError
 from webapp.store.database import DatabaseUnavailable
 from webapp.store.migrate import NewerSchema
 from webapp.store.serving_lock import AlreadyServed
 
-MISHAPS = (AlreadyServed, BadSettings, DatabaseUnavailable, NewerSchema, OSError)
+MISHAPS = (AlreadyServed, BackupError, BadSettings, DatabaseUnavailable, NewerSchema, OSError)
 
 
 def explain(error: Exception) -> str:

@@ -1,0 +1,115 @@
+"""/metrics for Prometheus. Counts come from the database, so every worker and instance gives the same."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+
+from flask import Blueprint, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+
+from webapp.access.roles import Role
+from webapp.api.callers import authorize
+from webapp.clock import SECOND
+from webapp.orders import queue, standing, tallies
+from webapp.orders.model import Reason
+from webapp.store.database import Transaction
+from webapp.timers.health import Health
+from webapp.timers.names import Trigger
+from webapp.web import services
+from webapp.webhooks import log as deliveries
+
+blueprint = Blueprint("metrics", __name__)
+
+
+@dataclass
+class _Scrape:
+    metrics: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.metrics
+
+
+@blueprint.get("/metrics")
+def metrics() -> Response:
+    authorize(Role.VIEWER)
+    with services().database.read() as tx:
+        now = standing.standing(tx)
+        found = [*_orders(tx, now), *_closes(now.totals), _calls(now.totals), *_webhooks(tx)]
+    found += _redis(services().alarms.health())
+    return Response(generate_latest(_Scrape(found)), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _orders(tx: Transaction, now: standing.Standing) -> Iterator[Metric]:
+    overdue, oldest = standing.overdue(tx)
+    cases = Counter[str](dict.fromkeys(Reason, 0))
+    for risk in queue.at_risk(tx):
+        cases[risk.reason] += risk.cases
+    yield _gauges("orders", "Orders in each status.", "status", now.orders)
+    yield _gauges("open_cases", "Cases that wait for a person or a provider.", "reason", cases)
+    yield _gauge("overdue_orders", "Open orders past their deadline, whatever they wait for.", overdue)
+    yield _gauge(
+        "oldest_overdue_seconds", "How far past it the oldest is.", (tx.now - (oldest or tx.now)) / SECOND
+    )
+    yield _gauge(
+        "closing_lag_seconds", "How far behind the closing step is.", standing.closing_lag(tx) / SECOND
+    )
+    yield _gauge("closing_paused", "1 during a pause, or the grace after an outage.", bool(now.pause))
+    for name in ("created", "paid", "confirmed"):
+        yield CounterMetricFamily(f"orderwatch_orders_{name}", f"Orders {name}.", now.totals[name])
+    rescued = "Orders found paid by the check before closing."
+    yield CounterMetricFamily("orderwatch_orders_rescued", rescued, now.totals["rescued"])
+
+
+def _closes(totals: Counter[str]) -> Iterator[Metric]:
+    closes = CounterMetricFamily("orderwatch_closes", "Orders closed, by what began it.", labels=["trigger"])
+    for source in (*Trigger, "staff", "api"):
+        closes.add_metric([source], totals[f"closed_by:{source}"])
+    yield closes
+    bounds = [*(str(bound / 1000) for bound in tallies.LATENESS_BOUNDS_MS), "+Inf"]
+    counts = accumulate(totals[name] for name in tallies.LATENESS_NAMES)
+    yield HistogramMetricFamily(
+        "orderwatch_close_lateness_seconds",
+        "From an order's deadline to its close by a timer.",
+        buckets=list(zip(bounds, counts, strict=True)),
+        sum_value=totals["late_micros"] / SECOND,
+    )
+
+
+def _calls(totals: Counter[str]) -> Metric:
+    calls = CounterMetricFamily("orderwatch_provider_calls", "Calls made.", labels=["account", "outcome"])
+    for account in services().accounts:
+        for outcome in ("answered", "failed"):
+            calls.add_metric([account, outcome], totals[f"calls:{account}:{outcome}"])
+    return calls
+
+
+def _webhooks(tx: Transaction) -> Iterator[Metric]:
+    backlogs = {str(each.endpoint.id): each for each in deliveries.backlogs(tx)}  # a URL may hold a secret
+    for name, meaning, field in (
+        ("backlog", "Deliveries that wait.", "pending"),
+        ("exhausted", "Deliveries that ran out of retries.", "exhausted"),
+        ("failing", "1 while the endpoint keeps failing.", "failing"),
+    ):
+        values = {id: getattr(backlog, field) for id, backlog in backlogs.items()}
+        yield _gauges(f"webhook_{name}", meaning, "endpoint", values)
+
+
+def _redis(health: Health) -> Iterator[Metric]:
+    """As this instance sees it."""
+    yield _gauge("redis_up", "1 if every primary answers.", health.reachable)
+    yield _gauge("redis_expiry_events", "1 if events arrive from every primary.", health.events_arrive)
+    nodes = {node.address: node.reachable for node in health.nodes}
+    yield _gauges("redis_node_up", "1 if the node answers.", "node", nodes)
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"orderwatch_{name}", meaning, value)
+
+
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"orderwatch_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

@@ -1,0 +1,78 @@
+"""The database: whether it answers, has this release's schema, and keeps its promises."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from sqlalchemy import exc, func, select, text
+
+from webapp.actions.services import open_database
+from webapp.clock import MINUTE, SECOND, host_now
+from webapp.doctor import invariants
+from webapp.doctor.findings import Finding, fault, note, ok
+from webapp.mishaps import explain
+from webapp.orders import presence, standing
+from webapp.settings import Settings
+from webapp.store.database import DatabaseUnavailable, Transaction
+from webapp.store.migrate import NewerSchema, versions
+from webapp.store.tables.operations import instances
+
+RESTORE = "Restore a backup."
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    try:
+        with closing(open_database(settings)) as database:
+            if database.file and not database.file.exists():
+                yield note(f"There is no database yet; `orderwatch serve` will create {database.file}")
+                return
+            with database.read() as tx:
+                yield from _examine(tx)
+    except NewerSchema as error:
+        yield fault(str(error), "Run that release, or restore a backup from before it.")
+    except exc.ProgrammingError as error:
+        yield fault(f"The tables are not as expected: {str(error.orig).splitlines()[0]}", RESTORE)
+    except (DatabaseUnavailable, OSError) as error:
+        remedy = (
+            "Check ORDERWATCH_DATABASE_URL and its server; for SQLite, the folder's rights and free space."
+        )
+        yield fault(explain(error), f"{remedy} If the data is damaged, restore a backup.")
+
+
+def _examine(tx: Transaction) -> Iterator[Finding]:
+    yield from _postgres(tx) if tx.on_postgres else _sqlite(tx)
+    stored, needed = versions(tx)
+    if stored != needed:
+        yield note(f"Migrations up to {needed} have yet to run; `orderwatch serve` runs them")
+        return
+    yield ok(f"Migrations are up to date, at {stored}")
+    yield _closing(tx)
+    yield from invariants.check(tx)
+
+
+def _postgres(tx: Transaction) -> Iterator[Finding]:
+    skew = abs(tx.now - host_now())
+    yield ok("The database (PostgreSQL) answers")
+    if skew > 5 * SECOND:
+        yield note(
+            f"This machine's clock is {skew // SECOND} s from the database's, which decides what is due"
+        )
+    for setting in ("fsync", "synchronous_commit"):
+        if tx.execute(select(func.current_setting(setting))).scalar() == "off":
+            yield note(f"PostgreSQL has {setting} off, so a power cut can lose acknowledged orders")
+
+
+def _sqlite(tx: Transaction) -> Iterator[Finding]:
+    verdict = tx.execute(text("PRAGMA quick_check(1)")).scalar()
+    if verdict == "ok":
+        yield ok("The database (SQLite) is intact")
+    else:
+        yield fault(f"The database file is damaged: {verdict}", RESTORE)
+
+
+def _closing(tx: Transaction) -> Finding:
+    seen_at = tx.execute(select(func.max(instances.c.seen_at))).scalar() or 0
+    if seen_at < tx.now - 3 * presence.BEAT_EVERY:
+        return note("No instance is serving, so no order closes until one starts")
+    if (lag := standing.closing_lag(tx)) > MINUTE:
+        return note(f"Closing is {lag // SECOND} s behind; if that does not shrink, read the instances' logs")
+    return ok("An instance has been serving in the last few seconds")
