@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml requirements.txt package.json hatch_build.py $(wildcard webapp/console/translations/*/*/*.po)
 
-.PHONY: demo run test lint bench pins
+.PHONY: chaos demo run test lint bench pins
 
 demo: .venv/product  ## A simulated shop on throwaway data
 	$(BIN)/orderwatch demo $(ARGS)
@@ -15,6 +15,9 @@ test: .venv/tools
 
 shard-%:
 	$(BIN)/pytest -q --shard $*/3
+
+chaos: .venv/tools  ## 200,000 orders under 100 faults; ARGS=--help lists the options
+	$(BIN)/python -m chaos $(ARGS)
 
 lint: .venv/tools
 	$(BIN)/ruff check

@@ -3,8 +3,10 @@
 import itertools
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -39,6 +41,18 @@ class Postgres:
     def stop(self, mode="immediate"):
         self._run("pg_ctl", "stop", "-w", "-m", mode)
 
+    @contextmanager
+    def frozen(self):
+        """SIGSTOP to the server and all its children, each of which leads a process group of its own."""
+        server = int((self.folder / "postmaster.pid").read_text().split()[0])
+        os.kill(server, signal.SIGSTOP)
+        children = Path(f"/proc/{server}/task/{server}/children").read_text().split()
+        try:
+            _signal(children, signal.SIGSTOP)
+            yield
+        finally:
+            _signal([server, *children], signal.SIGCONT)
+
     def remove(self):
         if (self.folder / "postmaster.pid").exists():
             self.stop()
@@ -52,6 +66,12 @@ class Postgres:
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+
+def _signal(pids, number):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(int(pid), number)
 
 
 @pytest.fixture(scope="session")
