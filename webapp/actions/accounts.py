@@ -7,11 +7,12 @@ from typing import NoReturn
 from gevent.event import Event
 
 from webapp.actions.breaker import Breaker
+from webapp.actions.shared_commit import SharedCommit
 from webapp.clock import DAY, HOUR, Instant, seconds
 from webapp.orders.attempts import NewAttempt, Terms
 from webapp.orders.model import Actor, Refusal
 from webapp.providers.accounts import AccountSettings, connect
-from webapp.providers.protocol import BadCallback, NoAnswer, Provider, Reply
+from webapp.providers.protocol import Answer, BadCallback, NoAnswer, Provider, RefundNotice, Reply
 from webapp.timers.allowance import Allowance
 from webapp.timers.link import Link
 
@@ -25,6 +26,7 @@ class Account:
     pool: int
     proven: bool = False  # these credentials have found an attempt
     breaker: Breaker = field(default_factory=Breaker)
+    callbacks: SharedCommit[Answer | RefundNotice, None] = field(default_factory=SharedCommit)
     work_arrived: Event = field(default_factory=Event)
 
     @property

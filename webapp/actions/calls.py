@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from webapp.actions.accounts import Account
-from webapp.actions.isolation import in_halves, set_aside
+from webapp.actions.isolation import in_halves
+from webapp.actions.quarantine import set_aside
 from webapp.actions.services import Services
 from webapp.orders import attempts, leases, refunds
 from webapp.orders.attempts import Check

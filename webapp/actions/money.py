@@ -1,7 +1,7 @@
 """Money that comes without being asked for: providers' callbacks, and payments that match no order."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from webapp.actions.accounts import Account
 from webapp.actions.services import Services
@@ -9,7 +9,7 @@ from webapp.orders import attempts, listing, strays
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
 from webapp.orders.review import review
-from webapp.providers.protocol import BadCallback, Reply
+from webapp.providers.protocol import Answer, BadCallback, RefundNotice, Reply
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +21,13 @@ def hear_callback(services: Services, account: Account, headers: Mapping[str, st
     except BadCallback as refusal:
         log.warning("Refused a callback for %s: %r", account.name, str(refusal))
         return account.provider.callback_reply(refusal)
+
+    def commit(together: Sequence[Answer | RefundNotice]) -> list[None]:
+        services.change(account.actor, lambda book: attempts.record_callback(book, account.terms, together))
+        return [None] * len(together)
+
     if news:
-        services.change(account.actor, lambda book: attempts.record_callback(book, account.terms, news))
+        account.callbacks.join(account.name, commit, news, len(news))
     return account.provider.callback_reply(None)
 
 

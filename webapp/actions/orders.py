@@ -140,7 +140,8 @@ class Selection:
 
         if not self.versions:
             return {}, self.services.now()
-        refusals, at = self.services.change(self.actor, work)
+        with self.services.turns:
+            refusals, at = self.services.change(self.actor, work)
         done = self._read([number for number in self.versions if number not in refusals])
         return {number: refusals.get(number) or done[number] for number in self.versions}, at
 

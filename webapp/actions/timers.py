@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from webapp.actions.isolation import in_halves, set_aside
+from webapp.actions.isolation import in_halves
+from webapp.actions.quarantine import set_aside
 from webapp.actions.services import Services
 from webapp.orders import review
 from webapp.orders.book import Book

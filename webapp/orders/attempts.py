@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, select
 
 from webapp.clock import Duration, Instant
-from webapp.orders import refunds, search
+from webapp.orders import search
 from webapp.orders.book import Book
 from webapp.orders.ledger import Ledger
 from webapp.orders.model import Attempt, Call, Order, Refusal, Source, Status
@@ -163,6 +163,8 @@ def record_callback(book: Book, account: Terms, news: Sequence[Answer | RefundNo
         _hear(book, ledger, account, orders.get(answer.reference), answer)
     for notice in notices:
         ledger.hear_refund(notice)
+        if order := ledger.owner(notice.transaction_id):
+            review(book, order)
 
 
 def _hear(book: Book, ledger: Ledger, account: Terms, order: Order | None, answer: Answer) -> None:
@@ -192,7 +194,7 @@ def _apply(
     elif was_paid and answer.closed_means_refunded and answer.state == State.CLOSED:
         for payment in order.payments:
             if (payment.account, payment.reference) == (attempt.account, attempt.reference):
-                refunds.note_total(book, order, payment, payment.amount)
+                ledger.hear_refunded_total(payment.transaction_id, payment.amount)
     elif not attempt.finished and attempt.state != answer.state:
         if attempt.state != State.UNKNOWN or answer.state != State.OPEN:
             facts = {"provider": attempt.account, "reference": attempt.reference, "state": answer.state}

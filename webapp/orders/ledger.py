@@ -1,14 +1,14 @@
 """Money coming in. A payment counts once, whether a callback, a check or the shop tells us of it."""
 
+import secrets
 from collections.abc import Collection
 
 from webapp.orders import money, refunds, search, strays
 from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Refund, Source
 from webapp.orders.records import PAYMENTS, REFUNDS
-from webapp.orders.review import review
 from webapp.orders.strays import Stray
-from webapp.providers.protocol import Answer, Money, RefundNotice
+from webapp.providers.protocol import Answer, Money, RefundNotice, RefundState
 from webapp.store.sets import among, listed
 from webapp.store.tables import orders as tables
 
@@ -26,6 +26,7 @@ class Ledger:
         self._account = account
         self._shared = shared
         self._owners: dict[str, Order] = {}
+        self._reported: dict[tuple[str, int, str], Order] = {}  # by the shop, which named no account
         self._strays: dict[str, Stray] = {}
         self._early_refunds: list[Refund] = []
         if transaction_ids:
@@ -36,11 +37,16 @@ class Ledger:
         for stray in strays.lock_by_transaction(book, transaction_ids):
             if stray.payment.account == self._account:
                 self._strays[stray.payment.transaction_id] = stray
-        known = [
-            p for p in PAYMENTS.load(book.tx, _KNOWN, keys=transaction_ids) if p.account == self._account
-        ]
-        owners = book.lock(payment.order_id for payment in known if payment.order_id)
-        self._owners = {p.transaction_id: owners[p.order_id] for p in known if p.order_id}
+        found = PAYMENTS.load(book.tx, _KNOWN, keys=transaction_ids)
+        known = [payment for payment in found if payment.account in (self._account, None)]
+        orders = book.lock(payment.order_id for payment in known if payment.order_id)
+        for payment in known:
+            if payment.order_id and payment.account:
+                self._owners[payment.transaction_id] = orders[payment.order_id]
+            elif payment.order_id:
+                self._reported[payment.transaction_id, payment.amount, payment.currency] = orders[
+                    payment.order_id
+                ]
         unseen = map(self._payment_id, set(transaction_ids) - self._owners.keys() - self._strays.keys())
         self._early_refunds = REFUNDS.load(book.tx, _AHEAD_OF_PAYMENT, keys=unseen)
         book.track_records(self._early_refunds)
@@ -50,11 +56,10 @@ class Ledger:
 
     def receive(self, order: Order | None, answer: Answer, paid: Money, source: Source) -> None:
         if paid.transaction_id not in self._owners:
+            order = order or self._reported.get((paid.transaction_id, paid.amount, paid.currency))
             self._enter(order, answer.reference, paid, source)
-        owner = self._owners.get(paid.transaction_id)
-        if owner and answer.refunded_total:
-            payment = self._payment(owner, paid.transaction_id)
-            refunds.note_total(self._book, owner, payment, answer.refunded_total)
+        if answer.refunded_total:
+            self.hear_refunded_total(paid.transaction_id, answer.refunded_total)
 
     def _enter(self, order: Order | None, reference: str, paid: Money, source: Source) -> None:
         stray = self._strays.get(paid.transaction_id)
@@ -85,22 +90,26 @@ class Ledger:
         return stray
 
     def hear_refund(self, notice: RefundNotice) -> None:
-        if order := self._owners.get(notice.transaction_id):
-            payment = self._payment(order, notice.transaction_id)
-            refunds.hear(
-                self._book, order, order.refunds, self._account, payment.id, payment.currency, notice
-            )
-            review(self._book, order)
-            return
-        stray = self._strays.get(notice.transaction_id)
-        known, currency = (stray.refunds, stray.payment.currency) if stray else (self._early_refunds, "")
-        payment_id = self._payment_id(notice.transaction_id)
-        refunds.hear(self._book, None, known, self._account, payment_id, currency, notice)
-
-    def _payment(self, order: Order, transaction_id: str) -> Payment:
-        return next(
-            p for p in order.payments if (p.account, p.transaction_id) == (self._account, transaction_id)
+        order, payment, known = self._find(notice.transaction_id)
+        payment_id, currency = (
+            (payment.id, payment.currency) if payment else (self._payment_id(notice.transaction_id), "")
         )
+        refunds.hear(self._book, order, known, self._account, payment_id, currency, notice)
+
+    def hear_refunded_total(self, transaction_id: str, total: int) -> None:
+        """Whatever exceeds the refunds that we know of was made at the provider."""
+        _, payment, known = self._find(transaction_id)
+        if payment and (more := money.unrefunded(payment, known) - max(payment.amount - total, 0)) > 0:
+            self.hear_refund(RefundNotice(transaction_id, secrets.token_hex(16), RefundState.SUCCEEDED, more))
+
+    def _find(self, transaction_id: str) -> tuple[Order | None, Payment | None, list[Refund]]:
+        for order in self._book.orders.values():
+            for payment in order.payments:
+                if (payment.account, payment.transaction_id) == (self._account, transaction_id):
+                    return order, payment, order.refunds
+        if stray := self._strays.get(transaction_id):
+            return None, stray.payment, stray.refunds
+        return None, None, self._early_refunds
 
     def _payment_id(self, transaction_id: str) -> str:
         return f"{self._account}:{transaction_id}"

@@ -90,14 +90,6 @@ def hear(
     _announce(book, order, refund)
 
 
-def note_total(book: Book, order: Order, payment: Payment, refunded_total: int) -> None:
-    """The provider's running total: whatever exceeds the refunds that we know of was made over there."""
-    known = payment.amount - money.unrefunded(payment, order.refunds)
-    if (more := min(refunded_total, payment.amount) - known) > 0:
-        refund = _add(book, order, payment, secrets.token_hex(16), RefundKind.AT_PROVIDER, more)
-        _progress(book, order, refund, RefundState.SUCCEEDED)
-
-
 def accept(book: Book, order: Order, reason: str | None) -> None:
     """Take the money that the order has, short, foreign or surplus, as its full payment."""
     refused = Reason.REFUND_FAILED in order.stuck and money.surplus(order) and order.status != Status.CLOSED
