@@ -41,7 +41,16 @@ def index(tx: Transaction, terms: Sequence[tuple[str, int]]) -> None:
 def matching(tx: Transaction, text: str) -> tuple[set[int], bool]:
     """The ids of matching orders, and whether there were more. Exact and newest matches are the ones kept."""
     term = normal(text)
-    starts_with = search_terms.c.term.between(term, term + "\U0010ffff")
+    # Not BETWEEN: PostgreSQL's grammar has no room for the COLLATE that follows its lower bound.
+    starts_with = (search_terms.c.term >= term) & (search_terms.c.term <= term + "\U0010ffff")
     found = select(search_terms.c.rank).where(starts_with).order_by(*search_terms.primary_key)
     ranks = tx.execute(found.limit(MOST_MATCHES + 1)).scalars().all()
     return {-rank for rank in ranks[:MOST_MATCHES]}, len(ranks) > MOST_MATCHES
+
+
+def newer_matches(tx: Transaction, text: str, order_id: int, limit: int) -> list[int]:
+    """The ids of orders after this one that have exactly this term, newest first."""
+    newer = select(search_terms.c.rank).where(
+        search_terms.c.term == normal(text), search_terms.c.rank < -order_id
+    )
+    return [-rank for rank in tx.execute(newer.order_by(search_terms.c.rank).limit(limit)).scalars()]
