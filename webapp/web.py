@@ -10,6 +10,11 @@ from webapp.actions.services import Services
 MOST_BODY_BYTES = 16 * 1024 * 1024
 
 
+def is_printable(name: str) -> bool:
+    """Python's rule, plus the joiners that Persian, Indic scripts and emoji need, and the CJK space."""
+    return name.isprintable() or name.translate({0x200C: " ", 0x200D: " ", 0x3000: " "}).isprintable()
+
+
 class NameConverter(BaseConverter):
     """An order number or a SKU, which may hold slashes anywhere."""
 
@@ -18,7 +23,7 @@ class NameConverter(BaseConverter):
     weight = 200
 
     def to_python(self, value: str) -> str:
-        if not value.isprintable():
+        if not is_printable(value):
             raise ValidationError
         return value
 

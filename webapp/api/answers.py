@@ -1,93 +1,129 @@
 """What the API says, with the shapes that /openapi.json describes."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, NotRequired
 
-from pydantic import WithJsonSchema
+from pydantic import Field, WithJsonSchema
 from typing_extensions import TypedDict
 
 from webapp.api.requests import Item
 from webapp.clock import Instant, rfc3339
 from webapp.orders import model, money, queue, stock
+from webapp.providers.protocol import RefundState, State
+from webapp.timers.names import Trigger
+
+CLOSERS = (*Trigger, "staff", "api")
+
+
+def _about(description: str) -> Any:
+    return Field(description=description)
+
+
+def _one_of(values: Iterable[str]) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "enum": [str(value) for value in values]})
+
+
+def _counts(names: Iterable[str]) -> WithJsonSchema:
+    counts = {str(name): {"type": "integer"} for name in names}
+    return WithJsonSchema({"type": "object", "properties": counts, "required": [*counts]})
+
 
 Time = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
+Money = Annotated[int, _about("In the currency's minor units.")]
+Currency = Annotated[str, Field(examples=["USD"])]
+Reason = Annotated[str, _one_of(model.Reason)]
+Closer = Annotated[str, _one_of(CLOSERS)]
+Cursor = Annotated[str | None, _about("Pass it as `cursor` for the next page. Null at the end.")]
 
 
 class Attempt(TypedDict):
+    """A payment that the buyer has begun at a provider."""
+
     provider: str
     reference: str
-    state: str
+    state: Annotated[str, _one_of(State), _about("The provider's last word; `unknown` before the first.")]
     expires_at: Time
     answered_at: Time | None
     next_check_at: Time | None
-    error: str | None
+    error: Annotated[str | None, _about("Why the last call had no usable answer.")]
 
 
 class Transaction(TypedDict):
-    provider: str | None
+    """Money that has come in."""
+
+    provider: Annotated[str | None, _about("Null for money that only the shop or staff reported.")]
     reference: str
     transaction_id: str
-    amount: int
-    currency: str
-    source: str
+    amount: Money
+    currency: Currency
+    source: Annotated[str, _one_of(model.Source), _about("How Orderwatch first heard of it.")]
     paid_at: Time | None
     received_at: Time
 
 
 class Refund(TypedDict):
+    """Money that has gone back, or is on its way."""
+
     id: str
-    kind: str
-    state: str
-    amount: int
-    currency: str
+    kind: Annotated[str, _one_of(model.RefundKind), _about("Where it was made.")]
+    state: Annotated[str, _one_of(RefundState)]
+    amount: Money
+    currency: Currency
     requested_at: Time
     detail: str | None
 
 
 class Event(TypedDict):
+    """One change. The timeline, the feed and webhooks all carry these."""
+
     id: int
-    type: str
+    type: Annotated[str, Field(description="Later releases may add types.", examples=["order.closed"])]
     timestamp: Time
-    actor: str
-    data: dict[str, Any]
+    actor: Annotated[str, Field(description="Who or what did it, as `kind:name`.", examples=["key:shop"])]
+    data: Annotated[
+        dict[str, Any],
+        _about("The order's `number`, `status` and `version` where there is one, and the type's own facts."),
+        Field(examples=[{"number": "WEB-1001", "status": "closed", "version": 2}]),
+    ]
 
 
 class Order(TypedDict):
-    number: str
-    status: str
-    amount: int
-    currency: str
-    received: int
-    refunded: int
-    balance: int
+    number: Annotated[str, Field(examples=["WEB-1001"])]
+    status: Annotated[str, _one_of(model.Status)]
+    amount: Money
+    currency: Currency
+    received: Annotated[int, _about("Money that has come in the order's currency.")]
+    refunded: Annotated[int, _about("How much of it has gone back.")]
+    balance: Annotated[int, _about("Still to pay; negative when the buyer has paid too much.")]
     customer: str | None
     items: list[Item]
     url: str | None
     metadata: dict[str, Any]
-    version: int
+    version: Annotated[int, _about("Rises when the status, deadline, basket or money changes.")]
     created_at: Time
     deadline: Time
     paid_at: Time | None
     confirmed_at: Time | None
     closed_at: Time | None
-    closed_by: str | None
-    still_payable: bool
+    closed_by: Annotated[Closer | None, _about("The trigger, or the kind of caller, that closed it.")]
+    still_payable: Annotated[bool, _about("It is no longer open, yet an attempt could still take money.")]
     payments: list[Attempt]
     transactions: list[Transaction]
     refunds: list[Refund]
-    stuck: list[str]
-    timeline: NotRequired[list[Event]]
+    stuck: Annotated[list[Reason], _about("The reasons of its open cases.")]
+    timeline: NotRequired[Annotated[list[Event], _about("Oldest first. Only when one order is read.")]]
 
 
 class OrderPage(TypedDict):
     orders: list[Order]
-    next_cursor: str | None
-    truncated: bool
+    next_cursor: Cursor
+    truncated: Annotated[bool, _about("`q` matched more orders than a search returns.")]
 
 
 class BatchResult(TypedDict):
-    number: str | None
-    status_code: int
-    code: NotRequired[str]
+    number: Annotated[str | None, _about("Null if the entry had no text for a number.")]
+    status_code: Annotated[int, Field(description="What `POST /orders` would answer.", examples=[201])]
+    code: NotRequired[Annotated[str, _about("For a refused order, as in `POST /orders`.")]]
     detail: NotRequired[str]
 
 
@@ -96,41 +132,43 @@ class BatchResults(TypedDict):
 
 
 class Case(TypedDict):
+    """Something that no rule can settle, put before a person."""
+
     id: int
-    reason: str
-    number: str | None
-    amount: int
-    currency: str
+    reason: Reason
+    number: Annotated[str | None, _about("Null for money that matches no order.")]
+    amount: Annotated[int, _about("The money at risk, in minor units.")]
+    currency: Currency
     detail: str | None
-    owner: str | None
+    owner: Annotated[str | None, _about("The person who has claimed it.")]
     opened_at: Time
     ended_at: Time | None
-    transaction: Transaction | None
+    transaction: Annotated[Transaction | None, _about("The money, where it matches no order.")]
 
 
 class CasePage(TypedDict):
     cases: list[Case]
-    next_cursor: str | None
+    next_cursor: Cursor
 
 
 class Stock(TypedDict):
     sku: str
     on_hand: int
-    held: int
-    available: int
+    held: Annotated[int, _about("By orders that are neither closed nor confirmed.")]
+    available: Annotated[int, _about("`on_hand - held`. Negative after a recount below what is held.")]
 
 
 class Pause(TypedDict):
-    paused_until: Time | None
+    paused_until: Annotated[Time | None, _about("Timers close no order until then.")]
 
 
 class Stats(Pause):
-    orders: dict[str, int]
-    stuck: int
-    open_cases: int
-    closed_by: dict[str, int]
-    rescued: int
-    units_released: int
+    orders: Annotated[dict[str, int], _counts(model.Status)]
+    stuck: Annotated[int, _about("Orders with an open case.")]
+    open_cases: Annotated[int, _about("Those without an order too.")]
+    closed_by: Annotated[dict[str, int], _counts(CLOSERS), _about("All closes so far.")]
+    rescued: Annotated[int, _about("Orders that the check before closing found to be paid.")]
+    units_released: Annotated[int, _about("Units of tracked stock that orders have given back.")]
 
 
 def time(instant: Instant | None) -> str | None:

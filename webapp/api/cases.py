@@ -3,13 +3,13 @@
 from webapp.access.keys import Caller
 from webapp.access.roles import Role
 from webapp.actions import money
-from webapp.api import answers, requests
+from webapp.api import answers, fields, requests
 from webapp.api.routing import Routes
 from webapp.orders import queue
 from webapp.web import services
 
 routes = Routes()
-CASE = f"/cases/<int(max={2**62}):case_id>"
+CASE = "/cases/<case_id>"
 ANY_WAY_OUT = ("not_found", "case_ended")
 
 
@@ -22,21 +22,23 @@ def list_cases(query: requests.CaseQuery) -> answers.CasePage:
 
 
 @routes.add(f"POST {CASE}/attach", Role.ADMIN, *ANY_WAY_OUT)
-def attach_payment(caller: Caller, case_id: int, body: requests.Attach) -> answers.Case:
+def attach_payment(caller: Caller, case_id: fields.CaseId, body: requests.Attach) -> answers.Case:
     """Give unmatched money to an order."""
     money.attach(services(), caller.actor, case_id, body.number, body.reason)
     return _case(case_id)
 
 
 @routes.add(f"POST {CASE}/dismiss", Role.ADMIN, *ANY_WAY_OUT)
-def dismiss_payment(caller: Caller, case_id: int, body: requests.Dismiss) -> answers.Case:
+def dismiss_payment(caller: Caller, case_id: fields.CaseId, body: requests.Dismiss) -> answers.Case:
     """Dismiss unmatched money as no concern of any order."""
     money.dismiss(services(), caller.actor, case_id, body.reason)
     return _case(case_id)
 
 
 @routes.add(f"POST {CASE}/settle", Role.ADMIN, *ANY_WAY_OUT)
-def settle_payment_elsewhere(caller: Caller, case_id: int, body: requests.Settlement) -> answers.Case:
+def settle_payment_elsewhere(
+    caller: Caller, case_id: fields.CaseId, body: requests.Settlement
+) -> answers.Case:
     """End a case of unmatched money as settled elsewhere."""
     money.settle_elsewhere(services(), caller.actor, case_id, body.reference)
     return _case(case_id)

@@ -1,23 +1,26 @@
 """The kinds of value that requests carry, with their limits. Whatever passes is safe on both databases."""
 
-import json
 import math
 import re
 from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
+from pydantic_core import to_json
 
 from webapp.clock import SECOND, Instant, from_datetime
 from webapp.orders.currencies import known_currencies
 from webapp.orders.model import LONGEST_LIFE
+from webapp.web import is_printable
 
 MOST_MONEY = 10**13
 MOST_METADATA_BYTES = 16_384
 DEEPEST_METADATA = 16
+MOST_DIGITS = 100
+MICROSECOND = 1 / SECOND
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?[0-5]\d)?)", re.ASCII)
 
 
 def _storable(text: str) -> str:
@@ -27,7 +30,7 @@ def _storable(text: str) -> str:
 
 
 def _name(text: str) -> str:
-    if not text.isprintable() or text.isspace():
+    if not is_printable(text) or text.isspace():
         raise ValueError("use printable characters")
     if text in (".", ".."):
         raise ValueError("a URL cannot carry . or ..")
@@ -45,50 +48,96 @@ def _instant(text: object) -> Instant:
     if not isinstance(text, str) or not _TIME.fullmatch(text := text.strip().upper()):
         raise ValueError("expected an RFC 3339 time with an offset, such as 2030-01-31T09:30:00+08:00")
     moment = datetime.fromisoformat(text)
-    if not 1971 <= moment.year <= 9000:
-        raise ValueError("the year must be from 1971 to 9000")
+    if not 1970 <= moment.year <= 9000:
+        raise ValueError("the year must be from 1970 to 9000")
     return from_datetime(moment)
 
 
 def _web_address(text: str) -> str:
-    parts = urlsplit(text := text.strip())
+    if not (text := text.strip()):
+        return text
+    parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname or not text.isprintable():
         raise ValueError("expected an http or https URL")
     return text
 
 
+def _whole(number: object) -> object:
+    """Some languages write every number with a point."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _measurable(seconds: float) -> float:
+    if 0 < seconds < MICROSECOND:
+        raise ValueError("use 0, or a microsecond at least")
+    return seconds
+
+
 def _metadata(metadata: dict[str, Any]) -> dict[str, Any]:
-    _check_json(metadata, DEEPEST_METADATA)
-    if len(json.dumps(metadata, ensure_ascii=False, separators=(",", ":")).encode()) > MOST_METADATA_BYTES:
-        raise ValueError(f"at most {MOST_METADATA_BYTES} bytes of JSON")
+    too_large = f"at most {MOST_METADATA_BYTES} bytes of JSON"
+    level: list[Any] = [metadata]
+    seen = 0
+    for _ in range(DEEPEST_METADATA + 1):
+        level = _check_level(level)
+        seen += len(level)
+        if seen > MOST_METADATA_BYTES:
+            raise ValueError(too_large)
+        if not level:
+            break
+    else:
+        raise ValueError(f"nested {DEEPEST_METADATA} deep at most")
+    if len(to_json(metadata)) > MOST_METADATA_BYTES:
+        raise ValueError(too_large)
     return metadata
 
 
-def _check_json(value: object, depth: int) -> None:
-    if isinstance(value, str):
-        _storable(value)
-    elif isinstance(value, float) and not math.isfinite(value):
-        raise ValueError("numbers must be finite")
-    elif isinstance(value, dict | list):
-        if depth == 0:
-            raise ValueError(f"nested {DEEPEST_METADATA} deep at most")
-        for part in (*value, *value.values()) if isinstance(value, dict) else value:
-            _check_json(part, depth - 1)
+def _check_level(values: list[Any]) -> list[Any]:
+    """Return the keys and values one level down."""
+    inner: list[Any] = []
+    for value in values:
+        if isinstance(value, str):
+            _storable(value)
+        elif isinstance(value, dict):
+            inner += (*value, *value.values())
+        elif isinstance(value, list):
+            inner += value
+        elif isinstance(value, float) and not math.isfinite(value):
+            raise ValueError(f"numbers must be finite, with {MOST_DIGITS} digits at most")
+    return inner
 
 
-Number = Annotated[str, Field(min_length=1, max_length=64), AfterValidator(_name)]
-Sku = Annotated[str, Field(min_length=1, max_length=128), AfterValidator(_name)]
-Reference = Annotated[str, Field(min_length=1, max_length=255), AfterValidator(_name)]
-Text = Annotated[str, Field(max_length=2_000), AfterValidator(_storable)]
-Amount = Annotated[int, Field(ge=0, le=MOST_MONEY, description="In the currency's minor units.")]
-Quantity = Annotated[int, Field(ge=1, le=10**9)]
-Count = Annotated[int, Field(ge=0, le=10**12)]
-Version = Annotated[int, Field(ge=0, lt=2**31)]
-Currency = Annotated[
-    str, Field(max_length=8, description="ISO 4217, in either case."), AfterValidator(_currency)
+_NAME = AfterValidator(_name)
+_WHOLE = BeforeValidator(_whole)
+_LONGEST = LONGEST_LIFE // SECOND
+
+Number = Annotated[
+    str,
+    Field(min_length=1, max_length=64, examples=["WEB-1001"]),
+    Field(description="The shop's order number: printable characters of any script, but not `.` or `..`."),
+    _NAME,
 ]
-Seconds = Annotated[float, Field(gt=0, le=LONGEST_LIFE // SECOND, allow_inf_nan=False)]
-Delay = Annotated[float, Field(ge=0, le=LONGEST_LIFE // SECOND, allow_inf_nan=False)]
+Sku = Annotated[
+    str, Field(min_length=1, max_length=128, description="The shop's product code.", examples=["MUG"]), _NAME
+]
+Account = Annotated[
+    str, Field(min_length=1, max_length=64, description="The name of a provider account."), _NAME
+]
+Reference = Annotated[str, Field(min_length=1, max_length=255), _NAME]
+Text = Annotated[str, Field(max_length=2_000), AfterValidator(_storable)]
+# Percent-encoded, the longest still fits in gunicorn's request line of 4,094 bytes.
+Search = Annotated[str, Field(max_length=255), AfterValidator(_storable)]
+Amount = Annotated[int, Field(ge=0, le=MOST_MONEY, description="In the currency's minor units."), _WHOLE]
+Quantity = Annotated[int, Field(ge=1, le=10**9), _WHOLE]
+Count = Annotated[int, Field(ge=0, le=10**12), _WHOLE]
+Version = Annotated[int, Field(ge=0, lt=2**31), _WHOLE]
+CaseId = Annotated[int, Field(ge=1, lt=2**53, description="The case's `id`.", examples=[1])]
+Currency = Annotated[
+    str,
+    Field(max_length=8, description="ISO 4217, in either case.", examples=["USD"]),
+    AfterValidator(_currency),
+]
+Seconds = Annotated[float, Field(ge=MICROSECOND, le=_LONGEST, allow_inf_nan=False)]
+Delay = Annotated[float, Field(ge=0, le=_LONGEST, allow_inf_nan=False), AfterValidator(_measurable)]
 Time = Annotated[Instant, PlainValidator(_instant), WithJsonSchema({"type": "string", "format": "date-time"})]
 WebAddress = Annotated[str, Field(max_length=2_000), AfterValidator(_web_address)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_metadata)]

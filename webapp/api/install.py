@@ -5,20 +5,22 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from webapp.actions.intake import Intake
 from webapp.actions.services import Services
-from webapp.api import callbacks, cases, health, intake, orders, problems, standing, stock
+from webapp.api import callbacks, cases, docs, events, health, intake, orders, problems, standing, stock
 from webapp.api.callers import Callers
+from webapp.api.routing import AnyText
 from webapp.orders.model import Refusal
 from webapp.store.database import DatabaseUnavailable
 
-ENDPOINTS = [*intake.routes, *orders.routes, *cases.routes, *stock.routes, *standing.routes]
+ENDPOINTS = [*intake.routes, *orders.routes, *cases.routes, *stock.routes, *standing.routes, *events.routes]
 
 
 def install_api(app: Flask, services: Services) -> None:
     app.extensions |= {"callers": Callers(services), "intake": Intake(services)}
+    app.url_map.converters["text"] = AnyText
     api = Blueprint("api", __name__)
     for endpoint in ENDPOINTS:
         api.add_url_rule(endpoint.rule, endpoint.view.__name__, endpoint, methods=[endpoint.method])
-    for blueprint in (api, callbacks.blueprint, health.blueprint):
+    for blueprint in (api, callbacks.blueprint, docs.blueprint_for(ENDPOINTS), health.blueprint):
         app.register_blueprint(blueprint)
     app.register_error_handler(Refusal, problems.refuse)
     app.register_error_handler(DatabaseUnavailable, _database_problem)

@@ -10,8 +10,7 @@ from pydantic_core import to_json
 from webapp.access.keys import Caller
 from webapp.access.roles import Role
 from webapp.actions.intake import Intake
-from webapp.actions.turns import let_others_run
-from webapp.api import answers, problems, requests
+from webapp.api import answers, problems, reading, requests
 from webapp.api.routing import Routes, parse
 from webapp.clock import seconds
 from webapp.orders import listing
@@ -47,20 +46,18 @@ def create_order(caller: Caller, body: requests.NewOrder) -> tuple[answers.Order
         return answers.order(listing.get(tx, body.number)), 200
 
 
-@routes.add("POST /orders/batch", Role.SHOP)
+@routes.add("POST /orders/batch", Role.SHOP, most_bytes=reading.MOST_BATCH_BYTES)
 def create_orders(caller: Caller, body: requests.Batch) -> answers.BatchResults:
     """Create up to 1,000 orders.
 
     Results come in the order given, and one bad order fails alone.
     """
     parsed: list[NewOrder | Refusal] = []
-    for given in body.orders:
+    for given in map(reading.Pace().keep, body.orders):
         try:
             parsed.append(_new_order(parse(requests.NewOrder, given)))
         except Refusal as refusal:
             parsed.append(refusal)
-        if len(parsed) % 250 == 0:
-            let_others_run()
     placed = iter(_intake().place(caller.actor, [each for each in parsed if isinstance(each, NewOrder)]))
     placements = (each if isinstance(each, Refusal) else next(placed) for each in parsed)
     return {"results": [_result(*pair) for pair in zip(body.orders, placements, strict=True)]}
@@ -72,7 +69,8 @@ def new_attempt(payment: requests.NewPayment, number: str) -> NewAttempt:
 
 def _new_order(body: requests.NewOrder) -> NewOrder:
     new = NewOrder(body.number, body.amount, body.currency, deadline=body.deadline)
-    new.customer, new.url, new.items, new.metadata = body.customer, body.url, body.items or [], body.metadata
+    new.customer, new.url = body.customer, body.url or None
+    new.items, new.metadata = body.items or [], body.metadata
     if body.timeout_seconds is not None:
         new.timeout = seconds(body.timeout_seconds)
     if body.confirm_after_seconds is not None:
@@ -98,7 +96,7 @@ def _result(given: Any, placement: Placement) -> answers.BatchResult:
     if not isinstance(placement, Refusal):
         return {"number": number, "status_code": 201 if placement else 200}
     shown = number[:200].encode(errors="replace").decode() if isinstance(number, str) else None
-    status = problems.status_of(placement)
+    status = problems.status_of(placement.code)
     return {"number": shown, "status_code": status, "code": placement.code, "detail": str(placement)}
 
 

@@ -2,10 +2,12 @@
 
 from typing import cast
 
+from pydantic_core import to_json
+
 from webapp.access.keys import Caller
 from webapp.access.roles import Role
 from webapp.actions.orders import Selection, only
-from webapp.api import answers, requests
+from webapp.api import answers, fields, reading, requests
 from webapp.api.callers import require
 from webapp.api.intake import ATTEMPT_REFUSALS, new_attempt
 from webapp.api.routing import Routes
@@ -13,11 +15,16 @@ from webapp.clock import seconds
 from webapp.orders import history, listing, refunds
 from webapp.orders.cases import MONEY_CASES
 from webapp.orders.model import Status
+from webapp.orders.paging import write_cursor
+from webapp.orders.placing import DEFAULT_TIMEOUT
+from webapp.store.database import Transaction
 from webapp.web import services
 
 routes = Routes()
-ORDER = "/orders/<name:number>"
+ORDER = "/orders/<text:number>"
 ANY_ACTION = ("not_found", "stale")
+FULL_PAGE_BYTES = 4 * 1024 * 1024
+ORDERS_PER_READ = 25
 
 
 def _select(caller: Caller, number: str, body: requests.Action) -> Selection:
@@ -30,16 +37,30 @@ def list_orders(query: requests.OrderQuery) -> answers.OrderPage:
 
     Newest first; with an open status, soonest deadline first; with another status, latest change first.
     A search returns 10,000 orders at most, and sets `truncated` if more matched.
+    A page ends early once it passes 4 MiB, so only a null `next_cursor` marks the end.
     """
     filter = listing.Filter([query.status] if query.status else [], query.stuck, query.q)
     with services().database.read() as tx:
-        page = listing.page(tx, filter, query.limit, query.cursor)
-    orders = [answers.order(order) for order in page.orders]
-    return {"orders": orders, "next_cursor": page.next_cursor, "truncated": page.truncated}
+        keys, truncated = listing.sort_keys(tx, filter, query.limit + 1, query.cursor)
+        orders = _fill_page(tx, [id for _, id in keys[: query.limit]])
+    next_cursor = write_cursor(*keys[len(orders) - 1]) if len(keys) > len(orders) else None
+    return {"orders": orders, "next_cursor": next_cursor, "truncated": truncated}
+
+
+def _fill_page(tx: Transaction, ids: list[int]) -> list[answers.Order]:
+    """A few at a time, since each may have a thousand items."""
+    orders: list[answers.Order] = []
+    size, pace = 0, reading.Pace()
+    while len(orders) < len(ids) and size < FULL_PAGE_BYTES:
+        wanted = ids[len(orders) : len(orders) + ORDERS_PER_READ]
+        found = pace.keep(listing.by_id(tx, wanted))
+        orders += [answers.order(found[id]) for id in wanted]
+        size += len(to_json(orders[-len(wanted) :]))
+    return orders
 
 
 @routes.add(f"GET {ORDER}", Role.VIEWER, "not_found")
-def get_order(number: str) -> answers.Order:
+def get_order(number: fields.Number) -> answers.Order:
     """Read an order, with its timeline."""
     with services().database.read() as tx:
         order = listing.get(tx, number)
@@ -50,7 +71,7 @@ def get_order(number: str) -> answers.Order:
 @routes.add(
     f"PATCH {ORDER}", Role.SHOP, *ANY_ACTION, "not_pending", "has_money", "live_attempt", "out_of_stock"
 )
-def amend_order(caller: Caller, number: str, body: requests.Amend) -> answers.Order:
+def amend_order(caller: Caller, number: fields.Number, body: requests.Amend) -> answers.Order:
     """Change the amount or the items of a pending order that has no money and no live attempt."""
     return answers.order(only(_select(caller, number, body).amend(body.amount, body.items)))
 
@@ -64,7 +85,9 @@ def amend_order(caller: Caller, number: str, body: requests.Amend) -> answers.Or
     "too_many_attempts",
     statuses=(201, 200),
 )
-def register_attempt(caller: Caller, number: str, body: requests.Register) -> tuple[answers.Order, int]:
+def register_attempt(
+    caller: Caller, number: fields.Number, body: requests.Register
+) -> tuple[answers.Order, int]:
     """Register a payment attempt.
 
     One that comes too late is refused with `not_pending`, and is still closed at its provider.
@@ -74,7 +97,7 @@ def register_attempt(caller: Caller, number: str, body: requests.Register) -> tu
 
 
 @routes.add(f"POST {ORDER}/pay", Role.SHOP, *ANY_ACTION, statuses=(200, 202))
-def pay_order(caller: Caller, number: str, body: requests.Pay) -> tuple[answers.Order, int]:
+def pay_order(caller: Caller, number: fields.Number, body: requests.Pay) -> tuple[answers.Order, int]:
     """Report money that the shop knows of.
 
     Open attempts are asked first, so that one payment never counts twice.
@@ -88,7 +111,7 @@ def pay_order(caller: Caller, number: str, body: requests.Pay) -> tuple[answers.
 @routes.add(
     f"POST {ORDER}/close", Role.AGENT, *ANY_ACTION, "already_paid", "amount_mismatch", statuses=(200, 202)
 )
-def close_order(caller: Caller, number: str, body: requests.Close) -> tuple[answers.Order, int]:
+def close_order(caller: Caller, number: fields.Number, body: requests.Close) -> tuple[answers.Order, int]:
     """Close an order now.
 
     202: its provider has not settled it yet, and Orderwatch keeps trying.
@@ -101,42 +124,41 @@ def close_order(caller: Caller, number: str, body: requests.Close) -> tuple[answ
 
 
 @routes.add(f"POST {ORDER}/extend", Role.AGENT, *ANY_ACTION, "not_pending", "not_later", "too_long")
-def extend_order(caller: Caller, number: str, body: requests.Extend) -> answers.Order:
+def extend_order(caller: Caller, number: fields.Number, body: requests.Extend) -> answers.Order:
     """Move a pending order's deadline later, and withdraw any close that is waiting."""
     by = None if body.seconds is None else seconds(body.seconds)
     return answers.order(only(_select(caller, number, body).extend(by, body.deadline, body.reason)))
 
 
 @routes.add(f"POST {ORDER}/requery", Role.AGENT, *ANY_ACTION, "provider_unreachable")
-def requery_order(caller: Caller, number: str, body: requests.Action) -> answers.Order:
+def requery_order(caller: Caller, number: fields.Number, body: requests.Action) -> answers.Order:
     """Ask the providers about each attempt now."""
     return answers.order(only(_select(caller, number, body).requery()))
 
 
 @routes.add(f"POST {ORDER}/confirm", Role.AGENT, *ANY_ACTION, "not_paid", "open_case")
-def confirm_order(caller: Caller, number: str, body: requests.Reasoned) -> answers.Order:
+def confirm_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
     """Confirm a paid order, which sells its stock."""
     return answers.order(only(_select(caller, number, body).confirm(body.reason)))
 
 
 @routes.add(f"POST {ORDER}/hold", Role.AGENT, *ANY_ACTION, "not_paid")
-def hold_order(caller: Caller, number: str, body: requests.Reasoned) -> answers.Order:
+def hold_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
     """Keep a paid order from being confirmed."""
     return answers.order(only(_select(caller, number, body).hold(body.reason)))
 
 
 @routes.add(f"POST {ORDER}/release", Role.AGENT, *ANY_ACTION)
-def release_order(caller: Caller, number: str, body: requests.Reasoned) -> answers.Order:
+def release_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
     """End a hold."""
     return answers.order(only(_select(caller, number, body).release(body.reason)))
 
 
 @routes.add(f"POST {ORDER}/reopen", Role.AGENT, *ANY_ACTION, "not_closed", "out_of_stock", "too_long")
-def reopen_order(caller: Caller, number: str, body: requests.Reopen) -> answers.Order:
+def reopen_order(caller: Caller, number: fields.Number, body: requests.Reopen) -> answers.Order:
     """Reopen a closed order: as paid if its money covers it, else as pending with a new deadline."""
-    return answers.order(
-        only(_select(caller, number, body).reopen(seconds(body.timeout_seconds), body.reason))
-    )
+    timeout = DEFAULT_TIMEOUT if body.timeout_seconds is None else seconds(body.timeout_seconds)
+    return answers.order(only(_select(caller, number, body).reopen(timeout, body.reason)))
 
 
 @routes.add(
@@ -148,7 +170,7 @@ def reopen_order(caller: Caller, number: str, body: requests.Reopen) -> answers.
     "refund_failed",
     statuses=(200, 202),
 )
-def refund_order(caller: Caller, number: str, body: requests.Reasoned) -> tuple[answers.Order, int]:
+def refund_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> tuple[answers.Order, int]:
     """Return the money that the order does not need. Repeating it is harmless.
 
     202: the provider has not finished, and Orderwatch follows the refund to its end.
@@ -158,12 +180,14 @@ def refund_order(caller: Caller, number: str, body: requests.Reasoned) -> tuple[
 
 
 @routes.add(f"POST {ORDER}/accept", Role.ADMIN, *ANY_ACTION, "nothing_to_accept")
-def accept_money(caller: Caller, number: str, body: requests.Reasoned) -> answers.Order:
+def accept_money(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
     """Accept short, foreign or surplus money as the order's full payment."""
     return answers.order(only(_select(caller, number, body).accept(body.reason)))
 
 
 @routes.add(f"POST {ORDER}/settle", Role.ADMIN, *ANY_ACTION, "nothing_to_settle")
-def settle_order_elsewhere(caller: Caller, number: str, body: requests.SettleElsewhere) -> answers.Order:
+def settle_order_elsewhere(
+    caller: Caller, number: fields.Number, body: requests.SettleElsewhere
+) -> answers.Order:
     """End the order's money case as settled elsewhere."""
     return answers.order(only(_select(caller, number, body).settle_elsewhere(body.reference)))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, model_validator
 from typing_extensions import TypedDict
 
 from webapp.api import fields
@@ -11,6 +11,14 @@ from webapp.orders.model import Reason, Status
 from webapp.orders.placing import DEFAULT_CONFIRM_AFTER, DEFAULT_TIMEOUT
 
 MOST_PER_BATCH = 1_000
+MOST_ITEMS = 1_000
+_TIMEOUT = f"Default: {DEFAULT_TIMEOUT // SECOND}."
+_BASKET = [{"sku": "MUG", "quantity": 2}]
+_ORDER = {"number": "WEB-1001", "amount": 2500, "currency": "USD", "timeout_seconds": 900, "items": _BASKET}
+
+
+def _example(**body: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [body]})
 
 
 class Body(BaseModel):
@@ -26,11 +34,12 @@ class Item(TypedDict):
     quantity: fields.Quantity
 
 
-Items = Annotated[list[Item], Field(max_length=1_000)]
+Items = Annotated[list[Item], Field(max_length=MOST_ITEMS)]
+Note = Annotated[fields.Text | None, Field(description="Why. It is kept in the history.")]
 
 
 class NewPayment(Body):
-    provider: fields.Number = Field(description="The name of a provider account.")
+    provider: fields.Account
     reference: fields.Reference | None = Field(
         None, description="The provider's look-up key. Default: the order's number."
     )
@@ -38,21 +47,25 @@ class NewPayment(Body):
 
 
 class NewOrder(Body):
+    model_config = _example(**_ORDER)
+
     number: fields.Number
     amount: fields.Amount
     currency: fields.Currency
-    timeout_seconds: fields.Seconds | None = Field(None, description=f"Default: {DEFAULT_TIMEOUT // SECOND}.")
+    timeout_seconds: fields.Seconds | None = Field(None, description=f"Time to pay. {_TIMEOUT}")
     deadline: fields.Time | None = Field(
         None, description="Instead of timeout_seconds. A past one is due at once."
     )
     confirm_after_seconds: fields.Delay | None = Field(
-        None, description=f"Default: {DEFAULT_CONFIRM_AFTER // SECOND}."
+        None, description=f"From paid to confirmed. Default: {DEFAULT_CONFIRM_AFTER // SECOND}."
     )
-    customer: fields.Text | None = None
-    items: Items | None = None
-    payment: NewPayment | None = None
+    customer: fields.Text | None = Field(None, description="Shown to staff, who can search for it.")
+    items: Items | None = Field(None, description="Those with a tracked SKU are held.")
+    payment: NewPayment | None = Field(None, description="The first payment attempt, if there is one yet.")
     url: fields.WebAddress | None = Field(None, description="The order's page at the shop.")
-    metadata: fields.Metadata | None = None
+    metadata: fields.Metadata | None = Field(
+        None, description=f"Returned as given. At most {fields.MOST_METADATA_BYTES:,} bytes of JSON."
+    )
 
     @model_validator(mode="after")
     def _one_deadline(self) -> Self:
@@ -62,26 +75,37 @@ class NewOrder(Body):
 
 
 class Batch(Body):
-    orders: list[Any] = Field(max_length=MOST_PER_BATCH, description="Each as for POST /orders.")
+    model_config = _example(orders=[_ORDER])
+
+    # Each is validated later and by itself, so that it can fail alone.
+    orders: list[SkipValidation[NewOrder]] = Field(max_length=MOST_PER_BATCH)
 
 
 class Action(Body):
+    model_config = _example()
+
     version: fields.Version | None = Field(
         None, description="Refuse with `stale` unless this is the order's version."
     )
 
 
 class Reasoned(Action):
-    reason: fields.Text | None = None
+    model_config = _example(reason="The buyer called")
+
+    reason: Note = None
 
 
 class Register(Action, NewPayment):
-    pass
+    model_config = _example(provider="gateway", reference="WEB-1001-2")
 
 
 class Amend(Action):
+    """Give `amount`, `items` or both."""
+
+    model_config = _example(amount=2000)
+
     amount: fields.Amount | None = None
-    items: Items | None = None
+    items: Items | None = Field(None, description="The whole new basket.")
 
     @model_validator(mode="after")
     def _some_change(self) -> Self:
@@ -91,19 +115,25 @@ class Amend(Action):
 
 
 class Pay(Action):
+    model_config = _example(reference="txn_8341")
+
     reference: fields.Reference = Field(description="The provider's transaction id, where there is one.")
     amount: fields.Amount | None = Field(None, description="Default: what is still due.")
 
 
 class Close(Reasoned):
-    force: bool = Field(False, description="Admins only: close without the provider's word.")
+    force: bool | None = Field(False, description="Admins only: close without the provider's word.")
 
 
 class Extend(Reasoned):
+    """Give either `seconds` or `deadline`."""
+
+    model_config = _example(seconds=900)
+
     seconds: fields.Seconds | None = Field(
         None, description="Added to the deadline, or to now if that is later."
     )
-    deadline: fields.Time | None = None
+    deadline: fields.Time | None = Field(None, description="No earlier than the present one.")
 
     @model_validator(mode="after")
     def _one_deadline(self) -> Self:
@@ -113,10 +143,12 @@ class Extend(Reasoned):
 
 
 class Reopen(Reasoned):
-    timeout_seconds: fields.Seconds = DEFAULT_TIMEOUT / SECOND
+    timeout_seconds: fields.Seconds | None = Field(None, description=f"Time to pay, from now. {_TIMEOUT}")
 
 
 class Settlement(Body):
+    model_config = _example(reference="bank transfer 5521")
+
     reference: fields.Reference = Field(description="Where the money was settled.")
 
 
@@ -125,32 +157,42 @@ class SettleElsewhere(Action, Settlement):
 
 
 class Dismiss(Body):
-    reason: fields.Text | None = None
+    model_config = _example(reason="A test payment")
+
+    reason: Note = None
 
 
 class Attach(Dismiss):
+    model_config = _example(number="WEB-1001")
+
     number: fields.Number
 
 
 class Recount(Body):
-    on_hand: fields.Count
-    expected: int | None = Field(None, description="Refuse with `stale` unless this is the count now.")
+    model_config = _example(on_hand=40)
+
+    on_hand: fields.Count = Field(description="Units in the warehouse, held ones included.")
+    expected: fields.Count | None = Field(
+        None, description="Refuse with `stale` unless this is the count now."
+    )
 
 
-class Pause(Dismiss):
-    until: fields.Time
+class NewPause(Dismiss):
+    model_config = _example(until="2030-01-31T09:30:00+08:00", reason="Checkout is down")
+
+    until: fields.Time = Field(description="In the future, and within 7 days.")
 
 
 class Paged(Query):
-    limit: int = Field(100, ge=1, le=1_000)
-    cursor: fields.Text | None = None
+    limit: int = Field(100, ge=1, le=1_000, description="The most entries that a page holds.")
+    cursor: fields.Search | None = Field(None, description="The `next_cursor` of the page before.")
 
 
 class OrderQuery(Paged):
-    status: Status | None = None
+    status: Status | None = Field(None, description="Only orders with this status.")
     stuck: bool = Field(False, description="Only orders with an open case.")
-    q: fields.Text = Field("", description="The start of a number, reference, transaction id or customer.")
+    q: fields.Search = Field("", description="The start of a number, reference, transaction id or customer.")
 
 
 class CaseQuery(Paged):
-    reason: Reason | None = None
+    reason: Reason | None = Field(None, description="Only cases with this reason.")

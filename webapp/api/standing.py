@@ -6,7 +6,6 @@ from webapp.actions import pausing
 from webapp.api import answers, requests
 from webapp.api.routing import Routes
 from webapp.orders.standing import standing
-from webapp.timers.names import Trigger
 from webapp.web import services
 
 routes = Routes()
@@ -21,7 +20,7 @@ def get_stats() -> answers.Stats:
         "orders": now.orders,
         "stuck": now.stuck,
         "open_cases": now.open_cases,
-        "closed_by": {source: now.totals[f"closed_by:{source}"] for source in (*Trigger, "staff", "api")},
+        "closed_by": {source: now.totals[f"closed_by:{source}"] for source in answers.CLOSERS},
         "rescued": now.totals["rescued"],
         "units_released": now.totals["units_released"],
         "paused_until": answers.time(now.pause.until if now.pause else None),
@@ -29,7 +28,7 @@ def get_stats() -> answers.Stats:
 
 
 @routes.add("PUT /pause", Role.ADMIN, "bad_end")
-def pause_closing(caller: Caller, body: requests.Pause) -> answers.Pause:
+def pause_closing(caller: Caller, body: requests.NewPause) -> answers.Pause:
     """Keep timers from closing orders until a set time. Checks for money go on."""
     pausing.pause(services(), caller.actor, body.until, body.reason)
     return {"paused_until": answers.time(body.until)}

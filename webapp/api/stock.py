@@ -2,7 +2,7 @@ from webapp.access.keys import Caller
 from webapp.access.roles import Role
 from webapp.actions.stock import recount
 from webapp.api import answers, fields, requests
-from webapp.api.routing import Routes, parse
+from webapp.api.routing import Routes
 from webapp.orders import stock
 from webapp.orders.model import Refusal
 from webapp.web import services
@@ -10,12 +10,8 @@ from webapp.web import services
 routes = Routes()
 
 
-class _Path(requests.Query):
-    sku: fields.Sku
-
-
-@routes.add("GET /stock/<name:sku>", Role.VIEWER, "not_found")
-def get_stock(sku: str) -> answers.Stock:
+@routes.add("GET /stock/<text:sku>", Role.VIEWER, "not_found")
+def get_stock(sku: fields.Sku) -> answers.Stock:
     """Read a SKU's stock."""
     with services().database.read() as tx:
         level = stock.levels(tx, [sku]).get(sku)
@@ -24,8 +20,7 @@ def get_stock(sku: str) -> answers.Stock:
     return answers.level(level)
 
 
-@routes.add("PUT /stock/<name:sku>", Role.SHOP, "stale")
-def set_stock(caller: Caller, sku: str, body: requests.Recount) -> answers.Stock:
+@routes.add("PUT /stock/<text:sku>", Role.SHOP, "stale")
+def set_stock(caller: Caller, sku: fields.Sku, body: requests.Recount) -> answers.Stock:
     """Set how many units are on hand, held ones included. From then on the SKU is tracked."""
-    parse(_Path, {"sku": sku})
     return answers.level(recount(services(), caller.actor, sku, body.on_hand, body.expected))

@@ -1,0 +1,172 @@
+"""The OpenAPI 3.1 document, generated from the endpoints' declarations."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any, get_args, get_origin
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
+
+from webapp.access.roles import Role
+from webapp.api import answers, outside, problems
+from webapp.api.outside import Json
+from webapp.api.routing import Endpoint
+
+INTRODUCTION = """\
+Orderwatch closes unpaid orders at their deadline, and never a paid one.
+
+Create a key with `orderwatch key add NAME`, and send it as `Authorization: Bearer KEY`.
+Money is an integer in ISO 4217 minor units. Times are RFC 3339, with an offset.
+Percent-encode an order number or a SKU in a path. An unknown field is refused.
+Errors are `application/problem+json`, with a stable `code`.
+"""
+MEANINGS = {
+    "already_paid": "the order is paid or confirmed",
+    "amount_mismatch": "the order holds money that does not match its amount",
+    "bad_cursor": "the cursor did not come from an earlier page",
+    "bad_end": "the end is past, or more than 7 days away",
+    "bad_reference": "the provider could not have such a reference",
+    "bad_request": "the body is cut short, or its chunks are broken",
+    "case_ended": "the case is no longer open",
+    "database_unavailable": "the database cannot be reached; send the request again",
+    "forbidden": "the key's role may not do this",
+    "has_money": "the order already has money",
+    "invalid": "a field is missing, unknown or wrong; `errors` names it",
+    "live_attempt": "a payment attempt could still be paid at the old amount",
+    "malformed_json": "the body is not JSON",
+    "no_provider": "no provider holds the money; return it another way and settle the case",
+    "not_closed": "the order is not closed",
+    "not_found": "nothing has that name",
+    "not_later": "the deadline is past, or earlier than the present one",
+    "not_paid": "the order's status is not `paid`",
+    "not_pending": "the order's status is not `pending`",
+    "nothing_to_accept": "the order has no short or surplus money",
+    "nothing_to_refund": "the order has no money that it does not need",
+    "nothing_to_settle": "the order has no open case about money",
+    "open_case": "the order has an open case",
+    "order_exists": "the number was used with other values",
+    "out_of_stock": "too few units are available; `missing` lists them",
+    "provider_unreachable": "a provider gave no usable answer",
+    "reference_taken": "another order has that reference at that provider",
+    "refund_failed": "the provider refused the refund",
+    "shutting_down": "this instance is stopping; send the request again",
+    "stale": "it has changed since the `version` or count that you sent",
+    "too_large": "the body is over its limit",
+    "too_long": "an order lives 90 days at most",
+    "too_many_attempts": "the order has 100 attempts already",
+    "unauthorized": "the key is missing, unknown or revoked",
+    "unknown_provider": "no provider account has that name",
+}
+_COMPONENT = "#/components/schemas/{model}"
+_KEY = {"type": "http", "scheme": "bearer", "description": "From `orderwatch key add NAME`."}
+
+
+class _Untitled(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def describe(endpoints: Sequence[Endpoint]) -> Json:
+    bodies = [endpoint.hints["body"] for endpoint in endpoints if "body" in endpoint.hints]
+    shapes = dict.fromkeys([*map(_answer, endpoints), *bodies, answers.Event, problems.Problem])
+    found, components = TypeAdapter.json_schemas(
+        [(shape, "validation", TypeAdapter(shape)) for shape in shapes],
+        ref_template=_COMPONENT,
+        schema_generator=_Untitled,
+    )
+    schemas = {shape: schema for (shape, _), schema in found.items()}
+    paths: defaultdict[str, Json] = defaultdict(dict)
+    for endpoint in endpoints:
+        paths[endpoint.path][endpoint.method.lower()] = _operation(endpoint, schemas)
+    for method, path, codes, rest in outside.CALLS:
+        responses = rest["responses"] | _errors(codes)
+        paths[path][method] = {"tags": ["instance"], "security": [], **rest, "responses": responses}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Orderwatch", "version": version("orderwatch"), "description": INTRODUCTION},
+        "security": [{"key": []}],
+        "paths": paths,
+        "webhooks": outside.webhooks(schemas[answers.Event]),
+        "components": {"schemas": components["$defs"], "securitySchemes": {"key": _KEY}},
+    }
+
+
+def _answer(endpoint: Endpoint) -> Any:
+    returned = endpoint.hints["return"]
+    return get_args(returned)[0] if get_origin(returned) is tuple else returned
+
+
+def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:
+    summary, _, details = (inspect.getdoc(endpoint.view) or "").partition("\n\n")
+    roles = ", ".join(f"`{role}`" for role in Role if role.may(endpoint.role))
+    content = {"application/json": {"schema": schemas[_answer(endpoint)]}}
+    successes = {str(s): {"description": HTTPStatus(s).phrase, "content": content} for s in endpoint.statuses}
+    operation: Json = {
+        "operationId": endpoint.view.__name__,
+        "tags": [endpoint.path.split("/")[3]],
+        "summary": summary,
+        "description": f"{details}\n\nRoles: {roles}.".strip(),
+        "parameters": _parameters(endpoint),
+        "responses": successes | _errors(_codes(endpoint)),
+    }
+    if body := endpoint.hints.get("body"):
+        operation["requestBody"] = {
+            "description": f"At most {endpoint.most_bytes:,} bytes.",
+            "required": any(field.is_required() for field in body.model_fields.values()),
+            "content": {"application/json": {"schema": schemas[body]}},
+        }
+    return operation
+
+
+def _parameters(endpoint: Endpoint) -> list[Json]:
+    found = [_parameter(name, "path", kind.json_schema()) for name, kind in endpoint.variables.items()]
+    if query := endpoint.hints.get("query"):
+        schema = query.model_json_schema(schema_generator=_Untitled)
+        for name, field in schema["properties"].items():
+            # A query string has no null, and /docs offers a choice only for an enum written in place.
+            plain = field | field.pop("anyOf", [{}])[0]
+            plain = schema.get("$defs", {}).get(plain.pop("$ref", "").rpartition("/")[2], {}) | plain
+            found.append(_parameter(name, "query", plain, name in schema.get("required", ())))
+    return found
+
+
+def _parameter(name: str, place: str, schema: Json, required: bool = True) -> Json:
+    about = {"description": schema.pop("description")} if "description" in schema else {}
+    schema = {keyword: value for keyword, value in schema.items() if value is not None}
+    return {"name": name, "in": place, "required": required, **about, "schema": schema}
+
+
+def _codes(endpoint: Endpoint) -> set[str]:
+    codes = {*endpoint.refusals, "unauthorized", "database_unavailable"}
+    if endpoint.role != Role.VIEWER:
+        codes.add("forbidden")
+    if "body" in endpoint.hints:
+        codes |= {"bad_request", "malformed_json", "too_large", "invalid"}
+    if "query" in endpoint.hints:
+        codes.add("invalid")
+    if endpoint.variables:
+        codes.add("not_found")  # an empty name matches no route
+    return codes
+
+
+def _errors(codes: Iterable[str]) -> Json:
+    by_status: defaultdict[int, list[str]] = defaultdict(list)
+    for code in sorted({*codes, "shutting_down"}):
+        by_status[problems.status_of(code)].append(code)
+    return {str(status): _error(status, by_status[status]) for status in sorted(by_status)}
+
+
+def _error(status: int, codes: list[str]) -> Json:
+    narrowed = {"properties": {"status": {"const": status}, "code": {"enum": codes}}}
+    schema = {"allOf": [{"$ref": _COMPONENT.format(model="Problem")}, narrowed]}
+    example = {"title": HTTPStatus(status).phrase, "status": status, "code": codes[0]}
+    example["detail"] = MEANINGS[codes[0]]
+    headers = problems.HEADERS.get(status, {})
+    return {
+        "description": "\n".join(f"- `{code}`: {MEANINGS[code]}." for code in codes),
+        "headers": {name: {"required": True, "schema": {"type": "string"}} for name in headers},
+        "content": {problems.CONTENT_TYPE: {"schema": schema, "example": example}},
+    }
