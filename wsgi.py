@@ -3,7 +3,7 @@ from gevent import monkey
 monkey.patch_all()
 
 from webapp.app import start  # noqa: E402
-from webapp.console.install import log_invitation  # noqa: E402
+from webapp.console.install import print_invitation  # noqa: E402
 
 app = start()
-log_invitation(app)
+print_invitation(app)

@@ -25,6 +25,12 @@ def address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def url(host: str, port: int) -> str:
+    """Browsers refuse the addresses that stand for every interface."""
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{address(reachable, port)}"
+
+
 def check_port(host: str, port: int) -> None:
     """Raise OSError, in plain words, unless we can listen there."""
     give_up = time.monotonic() + 2  # a server that was told to stop keeps its port for a second

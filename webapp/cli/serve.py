@@ -24,7 +24,8 @@ def serve(host: str, port: int, workers: int) -> None:
         if (claim := claim_for_serving(database)) is not None:
             os.close(claim)  # the worker takes it
         invitation = database.write(first_run.invitation_path)
-    click.echo(f"Orderwatch is starting on http://{server.address(host, port)}")
+    url = server.url(host, port)
+    click.echo(f"Orderwatch is starting on {url}")
     if invitation:
-        click.echo(f"Create the first admin at http://{server.address(host, port)}{invitation}")
+        click.echo(f"Create the first admin at {url}{invitation}")
     server.run("webapp.app:start()", host, port, workers)

@@ -1,6 +1,5 @@
 """Puts everything that people use into the application."""
 
-import logging
 from pathlib import Path
 
 from flask import Flask
@@ -9,20 +8,34 @@ from flask_wtf.csrf import generate_csrf
 
 from webapp.access import first_run
 from webapp.actions.services import Services
-from webapp.console import formats, guard, layout, order_actions, orders, signing_in
+from webapp.console import (
+    formats,
+    guard,
+    layout,
+    order_actions,
+    orders,
+    overview,
+    signing_in,
+    stock,
+    stuck,
+    webhooks,
+)
 from webapp.console.cookies import ConsoleCookies
 from webapp.console.errors import install_error_pages
 from webapp.console.live.install import install_live_channel
 from webapp.console.live.views import in_frame, part, region
 from webapp.console.viewer import LANGUAGES, may, viewer
+from webapp.console.ways_out import other_ways, ways_out
 from webapp.console.words import events, terms
-
-log = logging.getLogger(__name__)
 
 BLUEPRINTS = (
     signing_in.blueprint,
+    overview.blueprint,
+    stuck.blueprint,
+    stock.blueprint,
     orders.blueprint,
     order_actions.blueprint,
+    webhooks.blueprint,
 )
 
 
@@ -44,10 +57,15 @@ def install_console(app: Flask, services: Services) -> None:
 def _equip_templates(app: Flask, services: Services) -> None:
     jinja = app.jinja_env
     jinja.trim_blocks = jinja.lstrip_blocks = True
-    jinja.filters.update({each.__name__: each for each in (*formats.FILTERS, terms.who, events.sentence)})
+    jinja.filters.update(
+        {each.__name__: each for each in (*formats.FILTERS, terms.who, events.sentence, events.tone)}
+    )
     functions = (
         guard.signed_in,
         guard.this_page,
+        formats.root,
+        other_ways,
+        ways_out,
         in_frame,
         layout.surroundings,
         may,
@@ -60,7 +78,7 @@ def _equip_templates(app: Flask, services: Services) -> None:
     jinja.globals.update(csrf_token=generate_csrf, languages=LANGUAGES, terms=terms)
 
 
-def log_invitation(app: Flask) -> None:
+def print_invitation(app: Flask) -> None:
     """For a server that `orderwatch serve`, which prints the link, did not start."""
     if path := app.extensions["orderwatch"].database.write(first_run.invitation_path):
-        log.warning("Nobody has an account yet. To create the first admin, open this on the server: %s", path)
+        print(f"Create the first admin at {path} on this server", flush=True)  # the log hides tokens
