@@ -69,6 +69,17 @@ VERBS = {
     "settle": lambda book, order: refunds.settle_elsewhere(book, order, "ticket"),
     "report": lambda book, order: ledger.report(book, order, "transfer", 40, {p.id for p in order.payments}),
 }
+# Head starts, so that short runs reach the states that take many steps.
+OPENED, PAYS = ("buyer_opens", "A"), ("buyer_pays", "A", (100, "USD"), True)
+OPENINGS = [
+    [],
+    [OPENED],
+    [OPENED, ("time_passes", MINUTE)],
+    [OPENED, ("time_passes", MINUTE), ("provider_is_called", True, True)],
+    [PAYS],
+    [("staff", "A", "force"), PAYS],
+    [("staff", "A", "force"), PAYS, ("staff", "A", "refund")],
+]
 numbers = st.sampled_from("AB")
 references = st.sampled_from(["A", "B", "A2", "B2"])
 
@@ -119,11 +130,11 @@ class Orders(RuleBasedStateMachine):
 
         self.change(STAFF, work)
 
-    @initialize(known=st.booleans())
-    def first_order(self, known):
+    @initialize(opening=st.sampled_from(OPENINGS))
+    def first_order(self, opening):
         self.place("A", True)
-        if known:
-            self.buyer_opens("A")
+        for step, *arguments in opening:
+            getattr(self, step)(*arguments)
 
     @rule(number=numbers, with_attempt=st.booleans())
     def place(self, number, with_attempt):
@@ -257,6 +268,8 @@ class Orders(RuleBasedStateMachine):
             assert attempt.due_at is not None or not attempt.payable, "watched until it cannot be paid"
         if order.status in OPEN:
             assert order.close_due_at is not None or order.stuck, "never forgotten"
+        if order.close_wanted_at and order.close_actor == TIMER:
+            assert order.deadline <= self.now, "never early"
         if order.status == "paid":
             assert (order.confirm_due_at is None) == bool(order.stuck)
 
@@ -272,6 +285,7 @@ class Orders(RuleBasedStateMachine):
         has_goods = order.status in ("paid", "confirmed")
         assert not has_goods or kept >= price, "never both the goods and the money"
         assert kept == (price if has_goods else Counter()) or order.stuck, "no money unexplained"
+        assert +kept or "paid_after_close" not in order.stuck
 
     def check_stock_and_counts(self, tx, orders):
         statuses = Counter(order.status for order in orders)
