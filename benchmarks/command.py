@@ -17,7 +17,7 @@ from benchmarks.stores import STORES
 # In running order: those that use the same large store are neighbours, and share one instance.
 SCENARIOS = (
     *("burst", "ceiling", "provider", "intake", "webhooks", "screen", "pages"),
-    *("steady", "million", "idle", "memory", "busy", "restart"),
+    *("steady", "memory", "idle", "million", "busy", "restart"),
 )
 WITH_PEERS = ("burst", "ceiling", "steady")
 

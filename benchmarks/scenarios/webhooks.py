@@ -32,6 +32,7 @@ class Receiver(StreamServer):
 
 def run(lab):
     with Receiver() as receiver, lab.shop() as shop:
+        receiver.start()
         secret = shop.command("webhook", "add", f"http://127.0.0.1:{receiver.server_port}/events")
         shop.api.place()
         eventually(lambda: receiver.requests)  # the instance now knows of the endpoint
