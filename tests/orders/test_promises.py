@@ -76,6 +76,7 @@ OPENINGS = [
     [OPENED],
     [OPENED, ("time_passes", MINUTE)],
     [OPENED, ("time_passes", MINUTE), ("provider_is_called", True, True)],
+    [OPENED, ("time_passes", MINUTE), ("staff", "A", "extend")],
     [PAYS],
     [("staff", "A", "force"), PAYS],
     [("staff", "A", "force"), PAYS, ("staff", "A", "refund")],
