@@ -1,6 +1,7 @@
 // While someone points at, selects from or types about a list, its rows update in place but do not move.
 import { all } from "./dom.js";
 
+// New rows go at the end meanwhile, where they move nothing. A card's short list takes none.
 const MOST_ROWS = 150;
 
 // After an action people expect to see its effect, though the pointer has not left the list.
@@ -19,13 +20,14 @@ export function whenReleased(redraw) {
  * @param {HTMLElement} next
  */
 export function holdStill(region, next) {
-  const inUse = all("[data-still]", region).filter(isInUse);
+  const inUse = all("[data-still]", region).filter((list) => list.children.length && isInUse(list));
   for (const list of inUse) {
     const nextList = next.querySelector(`#${list.id}`);
     if (!nextList) continue;
     const arriving = new Map([...nextList.children].map((row) => [row.id, row]));
     const staying = [...list.children].map((row) => arriving.get(row.id) ?? asGone(row));
-    nextList.replaceChildren(...[...new Set([...staying, ...arriving.values()])].slice(0, MOST_ROWS));
+    const room = list.matches("tbody") ? MOST_ROWS : staying.length;
+    nextList.replaceChildren(...[...new Set([...staying, ...arriving.values()])].slice(0, room));
   }
   return inUse.length > 0;
 }

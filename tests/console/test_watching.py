@@ -1,19 +1,10 @@
 """The main job: a person signs in, sees orders come and go, and steps in."""
 
-import re
-
 from playwright.sync_api import expect
 
+from tests.console.scenes import press, row
 from tests.support.browser import is_live
 from tests.support.shops import PASSWORD
-
-
-def row(page, number):
-    return page.locator(f'[data-order="{number}"]')
-
-
-def press(within, name):
-    within.get_by_role("button", name=re.compile(f"^{name}")).click()
 
 
 def test_a_person_signs_in_sees_an_order_appear_and_close_and_uses_the_three_buttons(visit, shop):

@@ -16,7 +16,16 @@ from webapp.console.words.refusals import explain
 from webapp.orders.model import Refusal
 from webapp.store.database import DatabaseUnavailable
 
-_STATUS_OF = {"not_found": 404, "link_spent": 404, "invalid": 400, "bad_cursor": 400, "throttled": 429}
+_STATUS_OF = {
+    "not_found": 404,
+    "no_such_job": 404,
+    "link_spent": 404,
+    "invalid": 400,
+    "bad_cursor": 400,
+    "throttled": 429,
+}
+# A form's hidden fields that say what the person saw, each with the fact that brings it up to date.
+_SEEN = {"version": "version", "expected": "on_hand", "owner": "owner"}
 
 
 def install_error_pages(app: Flask) -> None:
@@ -41,9 +50,8 @@ def _handle(for_programs: Any, for_people: Any, error: Exception) -> ResponseRet
 
 def _refused(refusal: Refusal) -> ResponseReturnValue:
     if from_script():
-        # An ordinary outcome, so 200. The new version lets a person who has read why go ahead after all.
-        fields = {"version": refusal.facts.get("version"), "expected": refusal.facts.get("on_hand")}
-        known = {name: value for name, value in fields.items() if value is not None}
+        # An ordinary outcome, so 200. Having read why, the person can send the form again.
+        known = {field: refusal.facts[fact] for field, fact in _SEEN.items() if fact in refusal.facts}
         return jsonify(ok=False, message=explain(refusal), fields=known)
     return _failure(_STATUS_OF.get(refusal.code, 409), explain(refusal))
 

@@ -1,5 +1,6 @@
 """Money, times and links, as the viewer reads them. Each is also a template filter."""
 
+import json
 from decimal import Decimal
 from functools import lru_cache
 from urllib.parse import quote
@@ -86,8 +87,17 @@ def span(duration: Duration) -> str:
     return format_timedelta(duration // SECOND, threshold=2, locale=viewer().language)
 
 
+def json_text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def root() -> str:
+    """For the links of a list's rows, where `url_for` would be most of the work."""
+    return request.script_root
+
+
 def order_url(number: str) -> str:
-    return f"{request.script_root}/orders/{quote(number, safe='')}"
+    return f"{root()}/orders/{quote(number, safe='')}"
 
 
-FILTERS = (money, decimal, count, when, time, ago, countdown, span, order_url)
+FILTERS = (money, decimal, count, when, time, ago, countdown, span, json_text, order_url)

@@ -85,3 +85,7 @@ def amount(name: str, currency: str) -> int:
     raise invalid(
         gettext("Enter an amount in %(currency)s, such as %(example)s.", currency=currency, example=example)
     )
+
+
+def note() -> str:
+    return required("note", gettext("Write the note first."))

@@ -9,12 +9,18 @@ from flask_wtf.csrf import generate_csrf
 from webapp.access import first_run
 from webapp.actions.services import Services
 from webapp.console import (
+    api_keys,
+    audit,
+    bulk,
+    exports,
     formats,
     guard,
     layout,
     order_actions,
     orders,
     overview,
+    pausing,
+    people,
     signing_in,
     stock,
     stuck,
@@ -35,6 +41,12 @@ BLUEPRINTS = (
     stock.blueprint,
     orders.blueprint,
     order_actions.blueprint,
+    bulk.blueprint,
+    exports.blueprint,
+    pausing.blueprint,
+    people.blueprint,
+    api_keys.blueprint,
+    audit.blueprint,
     webhooks.blueprint,
 )
 

@@ -21,7 +21,18 @@ class NavEntry(NamedTuple):
     section: str = "work"  # or "manage"
 
 
-NAVIGATION: Sequence[NavEntry] = (NavEntry("orders.order_list", lazy_gettext("Orders"), "orders"),)
+NAVIGATION: Sequence[NavEntry] = (
+    NavEntry("overview.overview", lazy_gettext("Overview"), "home"),
+    NavEntry("orders.order_list", lazy_gettext("Orders"), "orders"),
+    NavEntry("stuck.stuck_queue", lazy_gettext("Stuck"), "alert"),
+    NavEntry("stock.stock_list", lazy_gettext("Stock"), "box"),
+    NavEntry("bulk.jobs", lazy_gettext("Bulk actions"), "layers"),
+    NavEntry("pausing.switch", lazy_gettext("Automatic closing"), "pause", Role.ADMIN, "manage"),
+    NavEntry("people.everyone", lazy_gettext("People"), "people", Role.ADMIN, "manage"),
+    NavEntry("api_keys.every_key", lazy_gettext("API keys"), "key", Role.ADMIN, "manage"),
+    NavEntry("audit.log", lazy_gettext("Audit log"), "log", Role.ADMIN, "manage"),
+    NavEntry("webhooks.endpoint_list", lazy_gettext("Webhooks"), "send", section="manage"),
+)
 
 
 @dataclass

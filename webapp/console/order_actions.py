@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
 from webapp.access.roles import Role
+from webapp.actions import casework
 from webapp.actions.orders import Selection, only
 from webapp.clock import MINUTE, Duration
 from webapp.console import forms, guard
@@ -58,7 +59,7 @@ def _reason() -> str | None:
     return forms.text("reason") or None
 
 
-def _minutes() -> Duration:
+def chosen_minutes() -> Duration:
     field = "other_minutes" if forms.text("other_minutes") else "minutes"
     return forms.whole_number(field, 1, LONGEST_LIFE // MINUTE) * MINUTE
 
@@ -80,7 +81,7 @@ def close(selection: Selection) -> ResponseReturnValue:
 
 @action(Role.AGENT)
 def extend(selection: Selection) -> ResponseReturnValue:
-    order = only(selection.extend(by=_minutes(), reason=_reason()))
+    order = only(selection.extend(by=chosen_minutes(), reason=_reason()))
     return forms.done(
         gettext("Order %(number)s is now due %(when)s.", number=order.number, when=when(order.deadline))
     )
@@ -118,7 +119,7 @@ def release(selection: Selection) -> ResponseReturnValue:
 
 @action(Role.AGENT)
 def reopen(selection: Selection) -> ResponseReturnValue:
-    return forms.done(_standing(only(selection.reopen(_minutes(), _reason()))))
+    return forms.done(_standing(only(selection.reopen(chosen_minutes(), _reason()))))
 
 
 @action(Role.ADMIN)
@@ -152,3 +153,10 @@ def force_close(selection: Selection) -> ResponseReturnValue:
 def settle(selection: Selection) -> ResponseReturnValue:
     only(selection.settle_elsewhere(forms.reference()))
     return forms.done(gettext("Marked as settled elsewhere."))
+
+
+@blueprint.post("/note")
+@needs(Role.AGENT)
+def add_note() -> ResponseReturnValue:
+    casework.note_on_order(services(), guard.person().actor, forms.exact("order"), forms.note())
+    return forms.done(gettext("Note added."))

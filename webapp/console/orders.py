@@ -11,7 +11,7 @@ from webapp.console import forms
 from webapp.console.formats import order_url
 from webapp.console.guard import needs
 from webapp.console.live.views import in_frame, live
-from webapp.orders import listing, tallies
+from webapp.orders import casework, history, listing, money, search, stock, tallies
 from webapp.orders.listing import Filter, Page
 from webapp.orders.model import OPEN, FullOrder, Status
 from webapp.store.database import Transaction
@@ -22,6 +22,8 @@ blueprint = Blueprint("orders", __name__)
 PAGE_SIZE = 50
 LINGER = 10 * SECOND
 MOST_LINGERING = 25
+MOST_EVENTS_SHOWN = 200
+MOST_NEWER_ORDERS = 5
 TABS: dict[str, tuple[Status, ...]] = {
     "open": (Status.PENDING, Status.CLOSING),
     **{status.value: (status,) for status in Status},
@@ -48,9 +50,11 @@ def order_list() -> Any:
     filter, tab, cursor = current_filter(), current_tab(), forms.text("cursor") or None
     with services().database.read() as tx:
         page = listing.page(tx, filter, PAGE_SIZE, cursor)
-        shown = (
-            _with_lingering(tx, filter, page) if tab in ("open", "pending") and not cursor else page.orders
-        )
+        shown = page.orders
+        if tab in ("open", "pending") and not cursor:
+            shown = _with_lingering(tx, filter, page)
+        elif filter.text and filter == Filter((), text=filter.text) and not cursor:
+            shown = _exact_match_first(tx, filter, shown)
         totals = tallies.totals(tx)
     if filter.text and len(shown) == 1 and set(request.args) == {"q"} and not in_frame():
         return redirect(order_url(shown[0].number))
@@ -75,3 +79,36 @@ def _with_lingering(tx: Transaction, filter: Filter, page: Page) -> list[FullOrd
         if (order.closed_at or order.paid_at or 0) >= since and order.deadline <= last_deadline
     ]
     return sorted([*page.orders, *lingering], key=lambda order: (order.deadline, order.id))
+
+
+def _exact_match_first(tx: Transaction, filter: Filter, found: list[FullOrder]) -> list[FullOrder]:
+    """Order 1001 must not be lost behind the newer 10010 to 10019."""
+    exact = listing.by_number(tx, [filter.text, filter.text.removeprefix("#"), f"#{filter.text}"])
+    return [*exact.values(), *(order for order in found if order.number not in exact)]
+
+
+@blueprint.get("/orders/<name:number>")
+@needs(Role.VIEWER)
+@live("orders/page.html")
+def order_page(number: str) -> dict[str, Any]:
+    with services().database.read() as tx:
+        order = listing.get(tx, number)
+        events = history.timeline(tx, order.id)[-MOST_EVENTS_SHOWN:]
+        notes = casework.notes_on_order(tx, order.id)
+        return {
+            "order": order,
+            "balance": money.balance(order),
+            "events": events,
+            "timeline": sorted([*events, *notes], key=lambda each: (each.at, each.id), reverse=True),
+            "held": stock.held_by(tx, order.id),
+            "levels": stock.levels(tx, [item["sku"] for item in order.items]),
+            "newer_orders": _newer_orders(tx, order),
+        }
+
+
+def _newer_orders(tx: Transaction, order: FullOrder) -> list[FullOrder]:
+    """A buyer whose order closed may have ordered again, and should not be sent both."""
+    ids = search.newer_matches(tx, order.customer, order.id, MOST_NEWER_ORDERS) if order.customer else []
+    found = listing.by_id(tx, ids)
+    customer = search.normal(order.customer or "")
+    return [found[id] for id in ids if search.normal(found[id].customer or "") == customer]

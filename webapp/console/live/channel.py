@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 
 from webapp.access import sessions
 from webapp.access.sessions import Person
-from webapp.actions.services import ACCESS_CHANGED, CHANGED, Services
+from webapp.actions.services import ACCESS_CHANGED, CHANGED, DELIVERIES_CHANGED, Services
 from webapp.actions.turns import let_others_run
 from webapp.clock import MILLISECOND
 from webapp.console.live.views import Parts, ViewKey, render_parts
@@ -54,6 +54,7 @@ class Channel:
         self._latest_event: int | None = None
         self._drawing, self._looking = gevent.Greenlet(), gevent.Greenlet()
         services.bell.listen(CHANGED, self._changed.set)
+        services.bell.listen(DELIVERIES_CHANGED, self._changed.set)
         services.bell.listen(ACCESS_CHANGED, self._access_changed.set)
         services.bell.listen(ACCESS_CHANGED, self._changed.set)
 

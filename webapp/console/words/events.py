@@ -72,6 +72,15 @@ _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
     ),
 ]
 _CASE_EVENTS = ("order.stuck", "order.unstuck", "case.assigned")  # their `reason` is the kind of case
+_TONES = {
+    **dict.fromkeys(("order.created", "order.extended", "order.reopened"), "info"),
+    **dict.fromkeys(("order.paid", "order.confirmed", "payment.received", "order.unstuck"), "good"),
+    **dict.fromkeys(("order.stuck", "payment.unmatched", "payment.refund_failed"), "bad"),
+}
+
+
+def tone(event: Event) -> str:
+    return _TONES.get(event.type, "plain")
 
 
 def sentence(event: Event) -> str:

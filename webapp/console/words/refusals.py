@@ -18,8 +18,10 @@ EXPLANATIONS = {
     "bad_end": lazy_gettext("A pause must end in the future, and within 7 days."),
     "bad_name": lazy_gettext("Use a name of 1 to 64 printable characters."),
     "bad_password": lazy_gettext("Use a password of 8 to 1,024 characters."),
+    "bad_url": lazy_gettext("Enter an address that starts with http:// or https://."),
     "case_ended": lazy_gettext("This case has already ended."),
     "case_taken": lazy_gettext("%(owner)s has taken this case in the meantime."),
+    "forbidden_address": lazy_gettext("Link-local and cloud metadata addresses are refused."),
     "link_spent": lazy_gettext("This link is wrong, or has been used."),
     "name_taken": lazy_gettext("There is already a person named %(name)s."),
     "no_provider": lazy_gettext(
@@ -36,9 +38,26 @@ EXPLANATIONS = {
     "open_case": lazy_gettext("The order has an open case. Settle that first."),
     "provider_unreachable": lazy_gettext("%(provider)s gave no usable answer: %(error)s"),
     "refund_failed": lazy_gettext("The provider refused the refund. %(detail)s"),
+    "switched_off": lazy_gettext("This is switched off here."),
     "throttled": lazy_gettext("Too many wrong passwords. Try again in 5 minutes."),
     "too_long": lazy_gettext("An order can stay open for 90 days at most."),
+    "too_many_endpoints": lazy_gettext("There can be 20 endpoints at most."),
+    "unknown_event_type": lazy_gettext("There is no event type %(type)s."),
     "wrong_password": lazy_gettext("The name or the password is wrong."),
+    # Of bulk jobs, exports and people.
+    "already_closed": lazy_gettext("The order is already closed."),
+    "close_withdrawn": lazy_gettext("The order was given more time meanwhile."),
+    "last_admin": lazy_gettext("%(name)s is the last admin. Make someone else an admin first."),
+    "list_too_long": lazy_gettext("The list is too long. Paste only the column of order numbers."),
+    "no_orders": lazy_gettext("There are no orders in this list."),
+    "no_such_job": lazy_gettext("There is no such bulk job. A preview is kept for a day."),
+    "nothing_to_ask": lazy_gettext("No payment has been started, so there is no provider to ask."),
+    "open_quote": lazy_gettext("The list has a quotation mark that is never closed. Remove it."),
+    "processing_error": lazy_gettext("Something went wrong on our side. The cause is in the server's log."),
+    "search_cut_short": lazy_gettext(
+        "This search has over 10,000 matches, so its list is incomplete. Narrow it."
+    ),
+    "too_many_orders": lazy_gettext("A bulk action takes 10,000 orders at most. Narrow or split the list."),
 }
 # What made an order's version change.
 _DEEDS = {

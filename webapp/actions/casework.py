@@ -1,0 +1,36 @@
+from webapp.actions.services import CHANGED, Services
+from webapp.orders import casework, listing, queue
+from webapp.orders.book import Book
+from webapp.orders.model import Actor
+from webapp.store.database import Transaction
+
+
+def assign(
+    services: Services, actor: Actor, case_id: int, owner: str, seen_owner: str | None, note: str = ""
+) -> None:
+    def work(book: Book) -> None:
+        casework.assign(book, case_id, owner, seen_owner)
+        if note:
+            _note_on_case(book.tx, actor, case_id, note)
+
+    services.change(actor, work)
+
+
+def note_on_case(services: Services, actor: Actor, case_id: int, text: str) -> None:
+    services.database.write(lambda tx: _note_on_case(tx, actor, case_id, text))
+    services.bell.ring(CHANGED)
+
+
+def note_on_order(services: Services, actor: Actor, number: str, text: str) -> None:
+    """While the order is stuck, the note is also its case's, and so shows in the queue."""
+
+    def work(tx: Transaction) -> None:
+        order = listing.get(tx, number)
+        casework.add_note(tx, actor, text, order.id, next((case.id for case in order.open_cases), None))
+
+    services.database.write(work)
+    services.bell.ring(CHANGED)
+
+
+def _note_on_case(tx: Transaction, actor: Actor, case_id: int, text: str) -> None:
+    casework.add_note(tx, actor, text, queue.get(tx, case_id).case.order_id, case_id)

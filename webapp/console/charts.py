@@ -1,0 +1,60 @@
+"""The overview's charts as coordinates, which a template draws as SVG. So they are live like any region."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from math import log10
+from typing import NamedTuple
+
+from flask_babel import gettext
+
+from webapp.clock import Duration, Instant
+from webapp.orders import tallies
+
+HEIGHT = 100
+FLOWS = ("created", "paid", "closed")
+# Lateness spans milliseconds to minutes, so each step of this scale is ten times the last.
+DELAY_STEPS_MS = (10, 100, 1000, 10_000)
+
+Buckets = Sequence[tuple[Instant, Counter[str]]]
+
+
+class Flow(NamedTuple):
+    top: int
+    lines: dict[str, str]  # SVG points, by name
+
+
+def buckets(series: Mapping[Instant, Counter[str]], period: Duration, count: int, now: Instant) -> Buckets:
+    last = now - now % period
+    return [(at, series.get(at, Counter())) for at in range(last - (count - 1) * period, last + 1, period)]
+
+
+def flow(found: Buckets) -> Flow:
+    top = _round_up(max(counts[name] for _, counts in found for name in FLOWS))
+
+    def line(name: str) -> str:
+        heights = (HEIGHT * (1 - counts[name] / top) for _, counts in found)
+        return " ".join(f"{x + 0.5},{y:.1f}" for x, y in enumerate(heights))
+
+    return Flow(top, {name: line(name) for name in FLOWS})
+
+
+def _round_up(value: int) -> int:
+    """To a round number whose half is whole."""
+    return next(top for power in range(18) for step in (2, 4, 6, 10) if (top := step * 10**power) >= value)
+
+
+def delay_ms(counts: Counter[str]) -> float | None:
+    return tallies.lateness_quantile_ms(counts, 0.99) if counts["closed"] else None
+
+
+def delay_height(milliseconds: float) -> float:
+    return round(min(max(log10(milliseconds) / len(DELAY_STEPS_MS), 0.03), 1) * HEIGHT, 1)
+
+
+def delay_words(milliseconds: float | None) -> str:
+    """Tallies know the bound of a bucket, not the exact figure."""
+    if milliseconds is None:
+        return "–"
+    if milliseconds == float("inf"):
+        return str(gettext("over 10 min"))
+    return f"≤ {milliseconds:g} ms" if milliseconds < 1000 else f"≤ {milliseconds / 1000:g} s"

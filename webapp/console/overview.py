@@ -1,0 +1,84 @@
+"""The start of a shift: what needs a person, and whether to call engineering."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from flask import Blueprint, request
+from flask_babel import gettext
+
+from webapp.access.roles import Role
+from webapp.clock import HOUR, MINUTE, SECOND
+from webapp.console import charts, health
+from webapp.console.formats import span
+from webapp.console.guard import needs
+from webapp.console.live.views import live
+from webapp.orders import history, listing, pauses, queue, standing, tallies
+from webapp.orders.listing import Filter
+from webapp.orders.model import Reason, Status
+from webapp.store.database import Transaction
+from webapp.timers.health import Health, Problem
+from webapp.timers.names import Timer
+from webapp.web import services
+
+blueprint = Blueprint("overview", __name__)
+
+RANGES = {"hour": (MINUTE, 60), "day": (HOUR, 24)}
+ROWS = 6
+BEHIND = 10 * SECOND
+
+
+@blueprint.get("/")
+@needs(Role.VIEWER)
+@live("overview/page.html")
+def overview() -> dict[str, Any]:
+    chosen = "day" if request.args.get("range") == "day" else "hour"
+    redis = services().alarms.health()
+    with services().database.read() as tx:
+        risks, providers = queue.at_risk(tx), health.providers(tx)
+        return {
+            **_activity(tx, chosen),
+            **_needs_a_person(risks),
+            "overdue": standing.overdue(tx),
+            "totals": tallies.totals(tx),
+            "upcoming": listing.page(tx, Filter([Status.PENDING], since=tx.now), ROWS).orders,
+            "feed": history.latest(tx, ROWS + 2),
+            "redis": redis,
+            "providers": providers,
+            "faults": list(_faults(tx, redis, providers, risks)),
+        }
+
+
+def _activity(tx: Transaction, chosen: str) -> dict[str, Any]:
+    period, count = RANGES[chosen]
+    buckets = charts.buckets(tallies.series(tx, period, tx.now - count * period), period, count, tx.now)
+    lately: Counter[str] = Counter()
+    for _, counts in buckets:
+        lately.update(counts)
+    return {"chosen_range": chosen, "buckets": buckets, "lately": lately, "charts": charts}
+
+
+def _needs_a_person(risks: Sequence[queue.Risk]) -> dict[str, Any]:
+    by_reason: Counter[str] = Counter()
+    at_risk: Counter[str] = Counter()
+    for risk in risks:
+        by_reason[risk.reason] += risk.cases
+        at_risk[risk.currency] += risk.amount
+    return {"risks": risks, "by_reason": by_reason, "at_risk": at_risk}
+
+
+def _faults(
+    tx: Transaction, redis: Health, providers: Sequence[health.ProviderHealth], risks: Sequence[queue.Risk]
+) -> Iterator[str]:
+    """What support cannot mend."""
+    due_at = standing.next_due(tx, Timer.PAY)
+    if due_at and tx.now - due_at > BEHIND and not pauses.current(tx):
+        yield gettext("Closing is %(span)s behind.", span=span(tx.now - due_at))
+    if redis.configured and (redis.problem == Problem.UNREACHABLE or not redis.reachable):
+        yield gettext("Redis cannot be reached. Orders still close, up to a second late.")
+    elif redis.problem:
+        yield gettext("Redis is not announcing deadlines. Orders still close, by the other triggers.")
+    if down := [provider.name for provider in providers if provider.down]:
+        yield gettext("No answer from %(providers)s.", providers=", ".join(down))
+    if any(risk.reason == Reason.PROCESSING_ERROR for risk in risks):
+        yield gettext("Some orders were set aside after a processing error.")

@@ -1,0 +1,68 @@
+"""Stock: what there is, who holds it, and recounting."""
+
+from typing import Any
+
+from flask import Blueprint, abort, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext
+
+from webapp.access.roles import Role
+from webapp.actions.stock import recount
+from webapp.console import forms, guard
+from webapp.console.formats import count
+from webapp.console.guard import needs
+from webapp.console.live.views import live
+from webapp.orders import listing, stock, stock_listing
+from webapp.web import services
+
+blueprint = Blueprint("stock", __name__)
+
+PAGE_SIZE = 50
+LONGEST_SKU = 128
+MOST_ON_HAND = 10**12
+
+
+@blueprint.get("/stock")
+@needs(Role.VIEWER)
+@live("stock/list.html")
+def stock_list() -> dict[str, Any]:
+    start, after = forms.text("q"), request.args.get("after", "").replace("\x00", "")
+    with services().database.read() as tx:
+        levels = stock_listing.levels(tx, start, after, PAGE_SIZE + 1)
+    return {"levels": levels[:PAGE_SIZE], "more": len(levels) > PAGE_SIZE, "start": start}
+
+
+@blueprint.get("/stock/<name:sku>")
+@needs(Role.VIEWER)
+@live("stock/holders.html")
+def holders(sku: str) -> dict[str, Any]:
+    after = forms.whole_number("after", 0, 2**62) if "after" in request.args else 0
+    with services().database.read() as tx:
+        level = stock.levels(tx, [sku]).get(sku) or abort(404)
+        holds = stock_listing.holds_on(tx, sku, after, PAGE_SIZE + 1)
+        orders = listing.by_id(tx, holds)
+    shown = [(orders[order_id], quantity) for order_id, quantity in holds.items()]
+    return {"level": level, "holds": shown[:PAGE_SIZE], "more": len(shown) > PAGE_SIZE}
+
+
+@blueprint.route("/stock-count", methods=["GET", "POST"])
+@needs(Role.SHOP)
+def set_count() -> ResponseReturnValue:
+    """Of the SKU in the query, or else of a new one."""
+    sku = forms.exact("sku") if "sku" in request.args else None
+    if request.method != "POST":
+        with services().database.read() as tx:
+            return render_template(
+                "stock/count.html", level=stock.levels(tx, [sku]).get(sku) if sku else None
+            )
+    on_hand, expected = (forms.whole_number(name, 0, MOST_ON_HAND) for name in ("on_hand", "expected"))
+    level = recount(
+        services(), guard.person().actor, _valid_sku(sku or forms.text("name")), on_hand, expected
+    )
+    return forms.done(gettext("%(sku)s: %(count)s on hand.", sku=level.sku, count=count(level.on_hand)))
+
+
+def _valid_sku(sku: str) -> str:
+    if 0 < len(sku) <= LONGEST_SKU and sku.isprintable() and sku not in (".", ".."):
+        return sku
+    raise forms.invalid(gettext("Use a SKU of 1 to 128 printable characters."))

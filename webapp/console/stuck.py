@@ -1,0 +1,134 @@
+"""The stuck queue, and what people do to a case: claim it, hand it over, write on it, place its money."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from flask import Blueprint, abort, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext
+from sqlalchemy import ColumnElement, select
+
+from webapp.access.roles import Role
+from webapp.actions import casework as case_actions
+from webapp.actions import money
+from webapp.console import forms, guard
+from webapp.console.guard import needs
+from webapp.console.live.views import live
+from webapp.orders import casework, listing, queue
+from webapp.orders.model import Reason
+from webapp.store.tables.access import users
+from webapp.store.tables.orders import cases
+from webapp.web import services
+
+blueprint = Blueprint("stuck", __name__)
+
+PAGE_SIZE = 50
+CASE = f"/cases/<int(max={2**62}):case_id>"
+DIALOG = ["GET", "POST"]
+
+
+def current_conditions() -> list[ColumnElement[bool]]:
+    """From `reason`, `owner` and `unowned`, in the query or the form."""
+    reason, owner = forms.text("reason"), forms.text("owner")
+    if reason and reason not in tuple(Reason):
+        abort(404)
+    unowned = [cases.c.owner.is_(None)] if forms.text("unowned") == "true" else []
+    return [*queue.with_reason(reason), *([cases.c.owner == owner] if owner else unowned)]
+
+
+@blueprint.get("/stuck")
+@needs(Role.VIEWER)
+@live("stuck/queue.html")
+def stuck_queue() -> dict[str, Any]:
+    with services().database.read() as tx:
+        page = queue.page(tx, PAGE_SIZE, forms.text("cursor") or None, current_conditions())
+        notes = casework.latest_notes(tx, [entry.case.id for entry in page.entries if entry.case.id])
+        by_reason = queue.open_by_reason(tx)
+    chosen = {name: forms.text(name) or None for name in ("reason", "owner", "unowned")}
+    return {"page": page, "notes": notes, "by_reason": by_reason, "chosen": chosen, **chosen}
+
+
+@blueprint.post(f"{CASE}/claim")
+@needs(Role.AGENT)
+def claim(case_id: int) -> ResponseReturnValue:
+    person = guard.person()
+    case_actions.assign(services(), person.actor, case_id, person.name, None)
+    return forms.done(gettext("The case is yours."))
+
+
+@blueprint.route(f"{CASE}/hand-over", methods=DIALOG)
+@needs(Role.AGENT)
+def hand_over(case_id: int) -> ResponseReturnValue:
+    colleagues = _colleagues()
+    if request.method != "POST":
+        return _dialog("hand_over", case_id, colleagues=colleagues)
+    if (owner := forms.text("to")) not in colleagues:
+        raise forms.invalid(gettext("Choose an agent or an admin."))
+    seen_owner = forms.text("owner") or None
+    case_actions.assign(services(), guard.person().actor, case_id, owner, seen_owner, forms.text("note"))
+    return forms.done(gettext("Handed over to %(name)s.", name=owner))
+
+
+def _colleagues() -> Sequence[str]:
+    with services().database.read() as tx:
+        who_act = select(users.c.name).where(users.c.role != Role.VIEWER).order_by(users.c.login)
+        return tx.execute(who_act).scalars().all()
+
+
+@blueprint.get(f"{CASE}/notes")
+@needs(Role.VIEWER)
+def case_notes(case_id: int) -> ResponseReturnValue:
+    with services().database.read() as tx:
+        notes = casework.notes_on_case(tx, case_id)
+    return _dialog("notes", case_id, notes=notes)
+
+
+@blueprint.post(f"{CASE}/notes")
+@needs(Role.AGENT)
+def add_case_note(case_id: int) -> ResponseReturnValue:
+    case_actions.note_on_case(services(), guard.person().actor, case_id, forms.note())
+    return forms.done(gettext("Note added."))
+
+
+@blueprint.route(f"{CASE}/attach", methods=DIALOG)
+@needs(Role.ADMIN)
+def attach(case_id: int) -> ResponseReturnValue:
+    if request.method != "POST":
+        return _dialog("attach", case_id)
+    number = _order_named(forms.required("number", gettext("Enter an order number.")))
+    money.attach(services(), guard.person().actor, case_id, number, forms.text("reason") or None)
+    return forms.done(gettext("Attached to order %(number)s.", number=number))
+
+
+def _order_named(typed: str) -> str:
+    """People quote `1001` as `#1001`, and the other way round."""
+    spellings = (typed, typed.removeprefix("#"), f"#{typed}")
+    with services().database.read() as tx:
+        known = listing.by_number(tx, spellings)
+    if number := next((each for each in spellings if each in known), None):
+        return number
+    raise forms.invalid(gettext("There is no order %(number)s.", number=typed))
+
+
+@blueprint.route(f"{CASE}/dismiss", methods=DIALOG)
+@needs(Role.ADMIN)
+def dismiss(case_id: int) -> ResponseReturnValue:
+    if request.method != "POST":
+        return _dialog("dismiss", case_id)
+    money.dismiss(services(), guard.person().actor, case_id, forms.text("reason") or None)
+    return forms.done(gettext("Dismissed."))
+
+
+@blueprint.route(f"{CASE}/settle", methods=DIALOG)
+@needs(Role.ADMIN)
+def settle(case_id: int) -> ResponseReturnValue:
+    if request.method != "POST":
+        return _dialog("settle", case_id)
+    money.settle_elsewhere(services(), guard.person().actor, case_id, forms.reference())
+    return forms.done(gettext("Marked as settled elsewhere."))
+
+
+def _dialog(name: str, case_id: int, **values: object) -> str:
+    with services().database.read() as tx:
+        entry = queue.get(tx, case_id)
+    return render_template(f"stuck/{name}.html", entry=entry, **values)
