@@ -86,6 +86,7 @@ def test_a_bad_field_further_in_is_named_by_its_path(api, nothing_stored):
         ("a\x00", {"a\x00": 1}),
         ("body", {"timeout_seconds": 1, "deadline": "2020-01-01T00:00:00Z"}),
         ("body", dict.fromkeys(map(str, range(10_000)))),
+        ("body", {"payment": dict.fromkeys(map(str, range(10_000)))}),
     ]
     for field, fields in faults:
         refused(api.call("POST", "/orders", api.new_order(**fields)), 422, "invalid", field)

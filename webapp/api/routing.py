@@ -17,6 +17,7 @@ from webapp.api.callers import authorize
 from webapp.orders.model import Refusal
 
 PREFIX = "/api/v1"
+MOST_FIELDS = 1_000  # pydantic would write an error for each unknown one
 View = TypeVar("View", bound=Callable[..., Any])
 Model = TypeVar("Model", bound=BaseModel)
 _VARIABLE = re.compile(r"<(?:\w+:)?(\w+)>")
@@ -96,6 +97,8 @@ class Routes(list[Endpoint]):
 
 
 def parse(model: type[Model], values: object) -> Model:
+    if isinstance(values, dict) and len(values) > MOST_FIELDS:
+        raise problems.invalid_field("body", f"{len(values):,} fields are more than any call takes")
     try:
         return model.model_validate(values)
     except ValidationError as error:
