@@ -31,6 +31,7 @@ EVENT_TYPES = (
     "payment.refund_requested",
     "payment.refunded",
     "payment.refund_failed",
+    "case.assigned",
     "stock.counted",
     "closing.paused",
     "closing.resumed",

@@ -44,20 +44,23 @@ class Backlog(NamedTuple):
     failing: bool
 
 
-def backlogs(tx: Transaction) -> list[Backlog]:
-    def count(endpoint: Endpoint, state: State) -> int:
-        rows = _ids(endpoint.id, state).limit(MOST_COUNTED).subquery()
+def backlogs(tx: Transaction, most_counted: int = MOST_COUNTED) -> list[Backlog]:
+    return [backlog(tx, endpoint, most_counted) for endpoint in endpoints.in_use(tx)]
+
+
+def backlog(tx: Transaction, endpoint: Endpoint, most_counted: int = MOST_COUNTED) -> Backlog:
+    def count(state: State) -> int:
+        rows = _ids(endpoint.id, state).limit(most_counted).subquery()
         return int(tx.execute(select(func.count()).select_from(rows)).scalar_one())
 
-    return [
-        Backlog(each, count(each, State.PENDING), count(each, State.EXHAUSTED), each.is_failing(tx.now))
-        for each in endpoints.in_use(tx)
-    ]
+    return Backlog(endpoint, count(State.PENDING), count(State.EXHAUSTED), endpoint.is_failing(tx.now))
 
 
-def of_order(tx: Transaction, order_id: int) -> list[Delivery]:
-    in_use = {endpoint.id for endpoint in endpoints.in_use(tx)}
-    return [each for each in _load(tx, table.c.order_id == order_id) if each.endpoint_id in in_use]
+def of_order(tx: Transaction, order_id: int) -> list[tuple[Endpoint, list[Delivery]]]:
+    """By endpoint, newest first."""
+    found = _load(tx, table.c.order_id == order_id)
+    grouped = [(it, [each for each in found if each.endpoint_id == it.id]) for it in endpoints.in_use(tx)]
+    return [(endpoint, deliveries) for endpoint, deliveries in grouped if deliveries]
 
 
 def of_endpoint(
@@ -91,7 +94,7 @@ def resend_exhausted(tx: Transaction, actor: Actor, endpoint_id: int) -> int:
         _queue_again(tx, found)
         outbox.give_turns(tx, endpoint, (order_id for _, order_id in found))
         _try_now(tx, endpoint)
-        endpoints.note(tx, actor, "resent", endpoint, count=len(found))
+        endpoints.note(tx, actor, "exhausted_resent", endpoint, count=len(found))
     return len(found)
 
 

@@ -26,6 +26,8 @@ LINGER_SECONDS = 3.0
 GATHER_SECONDS = 0.02
 CLOSING_IS_BEHIND = 30 * MILLISECOND
 GIVE_WAY_SECONDS = 0.2
+# Only so much of the time: without Redis, some order is nearly always waiting for the next sweep.
+GIVE_WAY_FOR, GIVE_WAY_EVERY = 3 * SECOND, 10 * SECOND
 _PROGRESS = (
     *("queued_through", "disabled_at", "failing_since", "failures", "last_error"),
     *("quiet_until", "probe_at", "leased_by", "leased_until"),
@@ -58,6 +60,7 @@ class Sender:
         self._in_hand: set[int] = set()  # ready, on the way or not yet recorded
         self._outcomes: list[Outcome] = []
         self._failed_in_a_row = 0
+        self._gave_way_at: Instant = 0
 
     def step(self) -> None:
         self.wake.clear()
@@ -110,10 +113,17 @@ class Sender:
             return Round(endpoint, [], again_at)
         if pacing.is_down(endpoint):
             return Round(endpoint, outbox.probes(tx, endpoint, in_hand), again_at)
-        giving_way = standing.closing_lag(tx) > CLOSING_IS_BEHIND
+        giving_way = self._should_give_way(tx)
         wanted = AT_ONCE if giving_way else BATCH
         jobs = outbox.due(tx, endpoint, wanted, in_hand) if len(self._ready) <= wanted // 2 else []
         return Round(endpoint, jobs, again_at, giving_way)
+
+    def _should_give_way(self, tx: Transaction) -> bool:
+        if standing.closing_lag(tx) <= CLOSING_IS_BEHIND:
+            return False
+        if tx.now - self._gave_way_at > GIVE_WAY_EVERY:
+            self._gave_way_at = tx.now
+        return tx.now - self._gave_way_at < GIVE_WAY_FOR
 
     def _start(self, round: Round, recorded: Sequence[Outcome]) -> None:
         self._courier.endpoint = round.endpoint
