@@ -50,7 +50,7 @@ def _lock(tx: Transaction, name: str, *, stays_admin: bool) -> Member:
         row.login: Member(*row) for row in tx.execute(concerned.order_by(users.c.id).with_for_update())
     }
     if (member := members.get(login)) is None:
-        raise Refusal("no_such_person", f"There is no person named {name}.", name=name)
+        raise Refusal("not_found", f"There is no person named {name}.")
     if member.role == Role.ADMIN and len(members) == 1 and not stays_admin:
         message = f"{member.name} is the last admin. Make someone else an admin first."
         raise Refusal("last_admin", message, name=member.name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, TypedDict
 
-from sqlalchemy import delete, func, insert, or_, select, update
+from sqlalchemy import Executable, delete, func, insert, or_, select, update
 
 from webapp.clock import DAY, SECOND, Duration, Instant
 from webapp.orders.model import Actor, Refusal
@@ -151,8 +151,21 @@ def running(tx: Transaction) -> list[Job]:
 
 def items_of(tx: Transaction, job_id: int, outcome: str, limit: int, after: int = 0) -> list[Item]:
     wanted = _ITEMS.where(items.c.job_id == job_id, items.c.outcome == outcome, items.c.id > after)
-    rows = tx.execute(wanted.order_by(items.c.id).limit(limit))
-    return [Item._make((*row, refusal and _refusal(refusal))) for *row, refusal in rows]
+    return _load_items(tx, wanted.order_by(items.c.id).limit(limit))
+
+
+def ids_of(tx: Transaction, job_id: int, outcome: str) -> Sequence[int]:
+    wanted = select(items.c.id).where(items.c.job_id == job_id, items.c.outcome == outcome)
+    return tx.execute(wanted.order_by(items.c.id)).scalars().all()
+
+
+def items_by_id(tx: Transaction, ids: Sequence[int]) -> list[Item]:
+    found = {item.id: item for item in _load_items(tx, _ITEMS.where(among(items.c.id, ids)))}
+    return [found[id] for id in ids]
+
+
+def _load_items(tx: Transaction, statement: Executable) -> list[Item]:
+    return [Item._make((*row, refusal and _refusal(refusal))) for *row, refusal in tx.execute(statement)]
 
 
 def numbers_of(tx: Transaction, job_id: int, outcomes: Collection[str]) -> list[str]:

@@ -1,0 +1,152 @@
+import csv
+import io
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.support.api import moment
+from tests.support.browser import axe_violations, is_live
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def previewing(page):
+    expect(page.get_by_role("heading", name="Nothing has changed yet")).to_be_visible()
+    is_live(page)
+    return {
+        label: int(figure)
+        for label, figure, *_ in (
+            text.replace("\n\n", "\n").split("\n") for text in page.locator(".stat").all_inner_texts()
+        )
+    }
+
+
+def finish(page, start):
+    button(page, start).dblclick()
+    expect(page.locator(".page-header .badge")).to_contain_text("Finished")
+    expect(page.locator("[data-outcome=queued], [data-outcome=asked]")).to_have_count(0)
+    rows = page.locator("[data-item]")
+    return dict(rows.evaluate_all("rows => rows.map(({dataset}) => [dataset.item, dataset.outcome])"))
+
+
+def download(page):
+    with page.expect_download() as started:
+        page.get_by_role("link", name="Export CSV").click()
+    return list(csv.DictReader(io.StringIO(Path(started.value.path()).read_text("utf-8-sig"))))
+
+
+def test_a_list_from_finance(open_shop, visit):
+    shop = open_shop()
+    for number in ("1001", "INV 2027/7", "<b>1003</b>", "1004"):
+        shop.place(number=number, amount=1250, items=[{"sku": "tea", "quantity": 2}])
+    shop.act("1004", "pay", reference="bank")
+    page = visit(shop, "/bulk", role="agent")
+    assert axe_violations(page) == {}
+
+    pasted = '订单号\n＃１００１，"INV 2027/7"\u00a0\n<b>1003</b>\t1004\n1001\n9999\n2.02701E+17'
+    page.get_by_label("Order numbers").fill(pasted)
+    page.get_by_label("Bulk extend").check()
+    button(page, "Preview").click()
+
+    assert previewing(page) == {"Found": 4, "Not found": 2, "Repeated": 1, "Ineligible": 1}
+    expect(page.locator("#job")).to_contain_text("A spreadsheet has rounded some numbers")
+    expect(page.locator(".facts")).to_have_text("Orders3 Amount$37.50 Units6")
+    assert axe_violations(page) == {}
+    shop.act("<b>1003</b>", "extend", seconds=1)
+
+    results = finish(page, "Extend 3 orders")
+
+    assert results == {
+        "1001": "done",
+        "INV 2027/7": "done",
+        "<b>1003</b>": "failed",
+        "1004": "ineligible",
+        "9999": "missing",
+        "2.02701E+17": "unreadable",
+    }
+    assert {row["Order number"].strip(): row["Result"] for row in download(page)} == results
+    assert axe_violations(page) == {}
+    button(page, "Retry the failures").click()
+    assert previewing(page)["Found"] == 1
+    assert finish(page, "Extend 1 order") == {"<b>1003</b>": "done"}
+    assert len(shop.events("1001", "order.extended")) == 1
+
+
+def test_select_all_touches_only_the_previewed_orders_and_a_mistake_is_undone(open_shop, visit):
+    shop = open_shop()
+    shop.set_stock("tea", 100)
+    basket = [{"sku": "tea", "quantity": 1}]
+    numbers = shop.place_many([shop.new_order(customer="Li Lei", items=basket) for _ in range(60)])
+    paid = shop.place_with_attempt(customer="Li Lei")
+    shop.gateway.pay(paid)
+    other = shop.place(customer="Ada")
+    page = visit(shop, "/orders?q=li", role="agent")
+
+    button(page, "Act on the whole list").click()
+    page.get_by_role("radio", name="Bulk close").check()
+    assert axe_violations(page) == {}
+    button(page, "Preview").click()
+    assert previewing(page)["Found"] == 61
+    later = shop.place(customer="Li Lei")
+    assert finish(page, "Close 61 orders")[paid] == "failed"
+
+    expect(page.locator("[data-outcome=failed]")).to_contain_text("has been paid")
+    assert {order["number"] for order in shop.orders(status="closed")} == set(numbers)
+    assert {order["number"] for order in shop.orders(status="pending")} == {other, later}
+    assert shop.stock("tea") == (100, 0)
+
+    button(page, "Reopen these").click()
+    assert previewing(page)["Found"] == 60
+    finish(page, "Reopen 60 orders")
+    assert (shop.orders(status="closed"), shop.stock("tea")) == ([], (100, 60))
+    page.get_by_role("link", name="Next page").click()
+    expect(page.locator("[data-item]")).to_have_count(10)
+
+
+def test_ticked_orders_are_closed_and_the_list_is_exported(open_shop, visit):
+    shop = open_shop()
+    ticked, kept = shop.place(), shop.place(number="0042", customer="李雷")
+    page = visit(shop, "/orders", role="agent", timezone_id="Asia/Shanghai")
+
+    page.get_by_label(f"Select {ticked}").check()
+    button(page, "Bulk close").click()
+    previewing(page)
+    assert finish(page, "Close 1 order") == {ticked: "done"}
+
+    page.goto(f"{shop.url}/orders")
+    (row,) = download(page)
+    assert (row["Order number"], row["Customer"], row["Deadline"][-6:]) == (f"{kept}\t", "李雷", "+08:00")
+
+
+def test_a_provider_outage_is_sat_out_with_a_pause_and_a_bulk_extend(open_shop, visit):
+    shop = open_shop()
+    shop.gateway.fault = "down"
+    numbers = [shop.place_with_attempt(timeout_seconds=0.2) for _ in range(3)]
+    far_off = shop.place(timeout_seconds=86_400)
+    page = visit(shop, "/orders")
+    expect(page.locator("#banners")).to_contain_text("3 orders are kept open")
+    button(page, "Bulk extend them").click()
+    assert previewing(page)["Found"] == 3
+
+    button(page, "Pause closing").click()
+    page.get_by_label("Reason (optional)").last.fill("gateway down")
+    assert axe_violations(page) == {}
+    page.get_by_role("dialog").get_by_role("button", name="Pause closing").click()
+    expect(page.locator("#banners")).to_contain_text("gateway down")
+    numbers.append(shop.place(timeout_seconds=0.01))
+    with page.expect_navigation():
+        button(page, "Bulk extend those due by then").click()
+    previewing(page)
+    assert finish(page, "Extend 4 orders") == dict.fromkeys(numbers, "done")
+
+    shop.gateway.fault = None
+    button(page, "Resume closing").click()
+    button(page, "Resume now").click()
+    expect(page.locator("#banners")).not_to_contain_text("paused")
+    for order in map(shop.order, numbers):
+        assert (order["status"], order["stuck"]) == ("pending", [])
+        assert moment(order["deadline"]) > datetime.now(UTC) + timedelta(minutes=20)
+    assert shop.events(far_off, "order.extended") == []

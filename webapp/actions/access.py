@@ -1,0 +1,15 @@
+from collections.abc import Callable
+from typing import TypeVar
+
+from webapp.actions.services import ACCESS_CHANGED, CHANGED, Services
+from webapp.store.database import Transaction
+
+T = TypeVar("T")
+
+
+def change_access(services: Services, work: Callable[[Transaction], T]) -> T:
+    """Every instance then checks its open sockets and remembered keys, and redraws its pages."""
+    result = services.database.write(work)
+    services.bell.ring(ACCESS_CHANGED)
+    services.bell.ring(CHANGED)
+    return result

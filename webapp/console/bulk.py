@@ -1,0 +1,141 @@
+"""Bulk actions: choosing the orders, the preview, and a job's progress and results."""
+
+from collections.abc import Callable
+from typing import Any
+
+from flask import Blueprint, abort, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext
+
+from webapp.access.roles import Role
+from webapp.actions import bulk as actions
+from webapp.console import forms, guard, orders, stuck
+from webapp.console.guard import needs
+from webapp.console.live.views import live
+from webapp.console.order_actions import chosen_minutes
+from webapp.console.words import bulk as words
+from webapp.console.words.refusals import explain
+from webapp.orders import bulk, listing, pauses
+from webapp.orders.bulk import Action, Item, Job, Outcome
+from webapp.orders.listing import Filter
+from webapp.orders.model import Status
+from webapp.orders.pasted import Reading
+from webapp.store.database import Transaction
+from webapp.web import MOST_BODY_BYTES, services
+
+blueprint = Blueprint("bulk", __name__, url_prefix="/bulk")
+
+JOB = f"/<int(max={2**62}):job_id>"
+PAGE_SIZE = 50
+FOLLOW_UPS = {
+    "retry": (Outcome.FAILED,),
+    "rest": (Outcome.CANCELLED,),
+    "undo": (Outcome.DONE, Outcome.WAITING),
+}
+
+
+@blueprint.context_processor
+def _wording() -> dict[str, Any]:
+    return {"words": words, "explain": explain}
+
+
+@blueprint.get("")
+@needs(Role.VIEWER)
+@live("bulk/jobs.html")
+def jobs() -> dict[str, Any]:
+    with services().database.read() as tx:
+        return {"jobs": bulk.recent(tx, PAGE_SIZE)}
+
+
+def _ticked() -> Reading:
+    return Reading([number for number in request.form.getlist("number") if number.isprintable()])
+
+
+def _due_during_the_pause() -> Reading:
+    with services().database.read() as tx:
+        until = pause.until if (pause := pauses.current(tx)) else tx.now
+    return actions.matching(services(), Filter([Status.PENDING], until=until))
+
+
+_SOURCES: dict[str, Callable[[], Reading]] = {
+    "ticked": _ticked,
+    "pasted": lambda: actions.read_pasted(services(), request.form.get("list", "")),
+    "orders": lambda: actions.matching(services(), orders.current_filter()),
+    "stuck": lambda: actions.stuck(services(), stuck.current_conditions()),
+    "paused": _due_during_the_pause,
+}
+
+
+@blueprint.get("/of/<source>")
+@needs(Role.AGENT)
+def choose(source: str) -> str:
+    return render_template("bulk/choose.html") if source in _SOURCES else abort(404)
+
+
+@blueprint.post("/of/<source>")
+@needs(Role.AGENT)
+def preview(source: str) -> ResponseReturnValue:
+    request.max_form_memory_size = MOST_BODY_BYTES  # for a pasted list
+    if source not in _SOURCES:
+        abort(404)
+    if (action := forms.text("verb")) not in set(Action):
+        raise forms.invalid(gettext("Choose what to do with the orders."))
+    return _preview(Action(action), _SOURCES[source]())
+
+
+@blueprint.post(f"{JOB}/again/<kind>")
+@needs(Role.AGENT)
+def follow_up(job_id: int, kind: str) -> ResponseReturnValue:
+    action = _job(job_id).action
+    if kind not in FOLLOW_UPS or (kind == "undo" and action != Action.CLOSE):
+        abort(404)
+    reading = actions.of_job(services(), job_id, FOLLOW_UPS[kind])
+    return _preview(Action.REOPEN if kind == "undo" else Action(action), reading)
+
+
+def _preview(action: Action, reading: Reading) -> ResponseReturnValue:
+    job_id = actions.preview(services(), guard.person().actor, action, reading)
+    return forms.done(gettext("The preview is ready."), go=url_for(".job_page", job_id=job_id))
+
+
+@blueprint.get(JOB)
+@needs(Role.VIEWER)
+@live("bulk/job.html")
+def job_page(job_id: int) -> dict[str, Any]:
+    outcome = forms.text("outcome")
+    if outcome and outcome not in set(Outcome):
+        abort(404)
+    after = forms.whole_number("after", 0, 2**62) if outcome and forms.text("after") else 0
+    with services().database.read() as tx:
+        job = bulk.get(tx, job_id)
+        items = _first_items(tx, job, outcome, after)
+        found = listing.by_number(tx, [item.number for item in items if item.version is not None])
+    more = len(items) > PAGE_SIZE
+    return {"job": job, "outcome": outcome, "items": items[:PAGE_SIZE], "orders": found, "more": more}
+
+
+def _first_items(tx: Transaction, job: Job, outcome: str, after: int) -> list[Item]:
+    items: list[Item] = []
+    for each in [outcome] if outcome else filter(job.count, Outcome):
+        items += bulk.items_of(tx, job.id, each, PAGE_SIZE + 1 - len(items), after)
+    return items
+
+
+@blueprint.post(f"{JOB}/start")
+@needs(Role.AGENT)
+def start(job_id: int) -> ResponseReturnValue:
+    duration = chosen_minutes() if _job(job_id).action in (Action.EXTEND, Action.REOPEN) else None
+    actions.start(services(), guard.person().actor, job_id, duration, forms.text("reason") or None)
+    return forms.done(gettext("Started. It goes on if you close this page."))
+
+
+@blueprint.post(f"{JOB}/cancel")
+@needs(Role.AGENT)
+def cancel(job_id: int) -> ResponseReturnValue:
+    actions.cancel(services(), guard.person().actor, job_id)
+    return forms.done(gettext("No more orders will be touched."))
+
+
+def _job(job_id: int) -> Job:
+    with services().database.read() as tx:
+        return bulk.get(tx, job_id)

@@ -1,0 +1,184 @@
+"""Each list as a CSV download, under its page's filter. No transaction stays open while a client reads."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from flask import Blueprint, Response, abort, stream_with_context
+from flask_babel import gettext
+from sqlalchemy import ColumnElement
+
+from webapp.access import audit
+from webapp.access.roles import Role
+from webapp.actions.bulk import search_cut_short
+from webapp.clock import SECOND, Instant, to_datetime
+from webapp.console import audit as audit_page
+from webapp.console import csv_file, forms, guard, orders, stuck
+from webapp.console.bulk import JOB
+from webapp.console.csv_file import Cell, Rows, amount
+from webapp.console.guard import needs
+from webapp.console.viewer import viewer
+from webapp.console.words.audit import sentence
+from webapp.console.words.bulk import OUTCOMES
+from webapp.console.words.refusals import explain
+from webapp.console.words.terms import REASONS, who
+from webapp.orders import bulk, casework, listing, queue, stock_listing
+from webapp.orders.bulk import Item, Outcome
+from webapp.orders.casework import Note
+from webapp.orders.listing import Filter
+from webapp.orders.model import FullOrder
+from webapp.web import services
+
+blueprint = Blueprint("exports", __name__, url_prefix="/export")
+
+PAGE = 100
+
+
+def _download(name: str, headings: Sequence[str], pages: Iterable[Rows]) -> Response:
+    actor, address = guard.person().actor, guard.this_page()[: forms.LONGEST_TEXT]
+    services().database.write(lambda tx: audit.record(tx, actor, "export.started", address=address))
+    response = Response(stream_with_context(csv_file.stream(headings, pages)), mimetype="text/csv")
+    stamp = to_datetime(services().now()).astimezone(viewer().zone)
+    response.headers.set("Content-Disposition", "attachment", filename=f"{name}-{stamp:%Y%m%d-%H%M}.csv")
+    return response
+
+
+def _time(at: Instant | None) -> str | None:
+    return None if at is None else to_datetime(at - at % SECOND).astimezone(viewer().zone).isoformat()
+
+
+@blueprint.get("/orders.csv")
+@needs(Role.VIEWER)
+def order_list() -> Response:
+    filter = orders.current_filter()
+    with services().database.read() as tx:
+        if listing.page(tx, filter, 1).truncated:
+            raise search_cut_short()
+    headings = [
+        *(gettext("Order number"), gettext("Status"), gettext("Amount"), gettext("Received")),
+        *(gettext("Refunded"), gettext("Currency"), gettext("Customer"), gettext("Items")),
+        *(gettext("Payment references"), gettext("Transaction ids"), gettext("Open cases")),
+        *(gettext("Created at"), gettext("Deadline"), gettext("Paid at"), gettext("Confirmed at")),
+        *(gettext("Closed at"), gettext("Closed by")),
+    ]
+    return _download("orders", headings, _order_pages(filter))
+
+
+def _order_pages(filter: Filter) -> Iterator[Rows]:
+    cursor: str | None = ""
+    while cursor is not None:
+        with services().database.read() as tx:
+            found, cursor, truncated = listing.page(tx, filter, PAGE, cursor)
+        if truncated:  # since the download began. Breaking it off is the only way left to say so.
+            raise search_cut_short()
+        yield [_order_row(order) for order in found]
+
+
+def _order_row(order: FullOrder) -> list[Cell]:
+    times = (order.created_at, order.deadline, order.paid_at, order.confirmed_at, order.closed_at)
+    return [
+        *(order.number, order.status),
+        *(amount(each, order.currency) for each in (order.amount, order.received, order.refunded)),
+        *(order.currency, order.customer),
+        ", ".join(f"{item['quantity']} × {item['sku']}" for item in order.items),
+        ", ".join(attempt.reference for attempt in order.attempts),
+        ", ".join(payment.transaction_id for payment in order.payments),
+        ", ".join(order.stuck),
+        *map(_time, times),
+        order.closed_by,
+    ]
+
+
+@blueprint.get("/stuck.csv")
+@needs(Role.VIEWER)
+def stuck_queue() -> Response:
+    headings = [
+        *(gettext("Order number"), gettext("Case"), gettext("Money at risk"), gettext("Currency")),
+        *(gettext("Status"), gettext("Customer"), gettext("Transaction ids"), gettext("Opened at")),
+        *(gettext("Owner"), gettext("Next step"), gettext("Details"), gettext("Notes")),
+    ]
+    return _download("stuck", headings, _case_pages(stuck.current_conditions()))
+
+
+def _case_pages(conditions: Sequence[ColumnElement[bool]]) -> Iterator[Rows]:
+    cursor: str | None = ""
+    while cursor is not None:
+        with services().database.read() as tx:
+            entries, cursor = queue.page(tx, PAGE, cursor, conditions)
+            notes = casework.notes_around(tx, [entry.case for entry in entries])
+        yield [_case_row(entry, notes[entry.case.id]) for entry in entries]
+
+
+def _case_row(entry: queue.Entry, written: Sequence[Note]) -> list[Cell]:
+    case, order, stray = entry
+    payments = order.payments if order else [stray] if stray else []
+    return [
+        *(order.number if order else None, case.reason, amount(case.amount, case.currency), case.currency),
+        *((order.status, order.customer) if order else (None, None)),
+        ", ".join(payment.transaction_id for payment in payments),
+        *(_time(case.opened_at), case.owner),
+        *(str(REASONS[case.reason].next_step), case.detail),
+        "\n".join(f"{_time(note.at)} {who(note.actor)}: {note.text}" for note in written),
+    ]
+
+
+@blueprint.get("/stock.csv")
+@needs(Role.VIEWER)
+def stock_levels() -> Response:
+    headings = ["SKU", gettext("On hand"), gettext("Held"), gettext("Available")]
+    return _download("stock", headings, _stock_pages(forms.text("q")))
+
+
+def _stock_pages(start: str) -> Iterator[Rows]:
+    after = ""
+    while True:
+        with services().database.read() as tx:
+            levels = stock_listing.levels(tx, start, after, PAGE)
+        if not levels:
+            return
+        after = levels[-1].sku
+        yield [[level.sku, level.on_hand, level.held, level.available] for level in levels]
+
+
+@blueprint.get(f"/bulk{JOB}.csv")
+@needs(Role.VIEWER)
+def bulk_results(job_id: int) -> Response:
+    with services().database.read() as tx:
+        job = bulk.get(tx, job_id)
+    outcomes = [each for each in Outcome if forms.text("outcome") in ("", each)] or abort(404)
+    headings = [
+        *(gettext("Order number"), gettext("Result"), gettext("Code"), gettext("Details"), gettext("When")),
+        *(gettext("Status now"), gettext("Amount"), gettext("Currency"), gettext("Deadline")),
+    ]
+    return _download(f"bulk-{job.action}-{job.id}", headings, _result_pages(job_id, outcomes))
+
+
+def _result_pages(job_id: int, outcomes: Sequence[Outcome]) -> Iterator[Rows]:
+    """The ids are read first, so that a running job cannot move an item past the reader."""
+    with services().database.read() as tx:
+        ids = [id for outcome in outcomes for id in bulk.ids_of(tx, job_id, outcome)]
+    for at in range(0, len(ids), PAGE):
+        with services().database.read() as tx:
+            items = bulk.items_by_id(tx, ids[at : at + PAGE])
+            found = listing.by_number(tx, [item.number for item in items if item.version is not None])
+        yield [_result_row(item, found.get(item.number)) for item in items]
+
+
+def _result_row(item: Item, order: FullOrder | None) -> list[Cell]:
+    refusal = item.refusal
+    why = (refusal.code, explain(refusal)) if refusal else (None, str(OUTCOMES[item.outcome].meaning))
+    row: list[Cell] = [item.number, item.outcome, *why, _time(item.at)]
+    if order is None:
+        return [*row, None, None, None, None]
+    return [*row, order.status, amount(order.amount, order.currency), order.currency, _time(order.deadline)]
+
+
+@blueprint.get("/audit.csv")
+@needs(Role.ADMIN)
+def audit_log() -> Response:
+    headings = [gettext("When"), gettext("Who"), gettext("Code"), gettext("Order number"), gettext("What")]
+    strides = audit_page.walk(audit_page.current_start(), forms.text("q"))
+    return _download("audit", headings, ([_audit_row(each) for each, _ in found] for found, _ in strides))
+
+
+def _audit_row(entry: audit.Entry) -> list[Cell]:
+    number = entry.event.number if entry.event else None
+    return [_time(entry.at), entry.actor, entry.action, number, sentence(entry)]

@@ -1,0 +1,58 @@
+"""The switch that pauses automatic closing."""
+
+from datetime import datetime
+from typing import Any
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+from flask_babel import gettext
+
+from webapp.access.roles import Role
+from webapp.actions import pausing
+from webapp.clock import MINUTE, Instant, from_datetime
+from webapp.console import forms, guard
+from webapp.console.formats import when
+from webapp.console.guard import needs
+from webapp.console.live.views import live
+from webapp.console.viewer import viewer
+from webapp.orders import pauses
+from webapp.web import services
+
+blueprint = Blueprint("pausing", __name__, url_prefix="/admin/pause")
+
+
+@blueprint.get("")
+@needs(Role.ADMIN)
+@live("admin/pause.html")
+def switch() -> dict[str, Any]:
+    with services().database.read() as tx:
+        return {"pause": pauses.current(tx)}
+
+
+@blueprint.route("/begin", methods=["GET", "POST"])
+@needs(Role.ADMIN)
+def begin() -> ResponseReturnValue:
+    if request.method != "POST":
+        return render_template("admin/dialogs/pause.html")
+    until = _chosen_end()
+    pausing.pause(services(), guard.person().actor, until, forms.text("reason") or None)
+    return forms.done(gettext("Automatic closing is paused until %(when)s.", when=when(until)))
+
+
+def _chosen_end() -> Instant:
+    if not (typed := forms.text("until", 40)):
+        return services().now() + forms.whole_number("minutes", 1, pausing.LONGEST_PAUSE // MINUTE) * MINUTE
+    try:
+        moment = datetime.fromisoformat(typed)
+    except ValueError:
+        raise forms.invalid(gettext("Enter a date and a time.")) from None
+    return from_datetime(moment.replace(tzinfo=moment.tzinfo or viewer().zone))
+
+
+@blueprint.route("/end", methods=["GET", "POST"])
+@needs(Role.ADMIN)
+def end() -> ResponseReturnValue:
+    if request.method != "POST":
+        return render_template("admin/dialogs/resume.html")
+    pausing.resume(services(), guard.person().actor)
+    return forms.done(gettext("Automatic closing is on."))
