@@ -12,7 +12,7 @@ from benchmarks.deadlines import now
 from benchmarks.stores import PASSWORD, USER
 from tests.support.waiting import eventually
 
-EXPORT = "/orders.csv?status=all"
+EXPORT = "/export/orders.csv?status=all"
 # Engine.IO and Socket.IO packets, by how they start.
 PING, PONG, CONNECT, REFUSED, FRAME = b"2", "3", "40", b"44", b'42["frame"'
 

@@ -69,6 +69,10 @@ def hammer(port, requests, *, connections, seconds, expect):
                 assert head.startswith(status), (head, body[:300])
                 outcome.waits_ms.append((time.perf_counter() - sent) * 1000)
 
-    gevent.joinall([gevent.spawn(keep_sending) for _ in range(connections)], raise_error=True)
+    senders = [gevent.spawn(keep_sending) for _ in range(connections)]
+    try:
+        gevent.joinall(senders, raise_error=True)
+    finally:
+        gevent.killall(senders)
     outcome.seconds = time.perf_counter() - began
     return outcome

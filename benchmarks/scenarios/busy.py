@@ -22,8 +22,8 @@ def run(lab):
 
     with console.screens(VIEWS, lab.count(200, least=len(VIEWS))) as screens:
         wave = deadlines.schedule(shop, deadlines.spread(steady.RATE, seconds, lab.random), lab.random)
-        frames_before = sum(each.frames for each in screens)
-        loading = (shop.instance.port, shop.key, lab.random, (wave.deadlines[-1] - now()) / SECOND)
+        began, frames_before = now(), sum(each.frames for each in screens)
+        loading = (shop.instance.port, shop.key, lab.random, (wave.deadlines[-1] - began) / SECOND)
         singles, batches = (
             gevent.spawn(post, *loading) for post in (intake.post_singly, intake.post_batches)
         )
@@ -31,12 +31,13 @@ def run(lab):
         try:
             wave.watch(every=0.004)
             assert not exporting.dead, exporting.exception
+            frames, rows = sum(each.frames for each in screens) - frames_before, sum(exported)
+            seconds = (now() - began) / SECOND
+            taken = singles.get().rate + BATCH * batches.get().rate
         finally:
-            exporting.kill()
-        frames = sum(each.frames for each in screens) - frames_before
-        taken = singles.get().rate + BATCH * batches.get().rate
+            gevent.killall([singles, batches, exporting])
     steady.record(lab, wave.verify(), p99_under=100)
     # Punctuality means little if it was bought by starving the rest.
     lab.record("meanwhile, intake", taken, "orders/s")
-    lab.record("meanwhile, the export", sum(exported) / seconds, "rows/s")
+    lab.record("meanwhile, the export", rows / seconds, "rows/s")
     lab.record("meanwhile, each console", frames / len(screens) / seconds, "frames/s")
