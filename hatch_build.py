@@ -13,7 +13,6 @@ BROWSER_FILES = {
     "idiomorph": ["dist/idiomorph.esm.js", "LICENSE"],
     "socket.io-client": ["dist/socket.io.esm.min.js", "LICENSE"],
     "swagger-ui-dist": ["swagger-ui-bundle.js", "swagger-ui.css", "LICENSE"],
-    "uplot": ["dist/uPlot.esm.js", "dist/uPlot.min.css", "LICENSE"],
 }
 
 
