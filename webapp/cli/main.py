@@ -6,6 +6,7 @@ import click
 
 from webapp.cli.access import key, user
 from webapp.cli.backup import backup, restore
+from webapp.cli.demo import demo
 from webapp.cli.doctor import doctor
 from webapp.cli.serve import serve
 from webapp.cli.webhooks import webhook
@@ -21,7 +22,7 @@ class Commands(click.Group):
             raise click.ClickException(explain(error)) from error
 
 
-@click.group(cls=Commands, commands=[serve, doctor, backup, restore, user, key, webhook])
+@click.group(cls=Commands, commands=[serve, demo, doctor, backup, restore, user, key, webhook])
 @click.version_option(package_name="orderwatch")
 def orderwatch() -> None:
     """Closes unpaid orders right at their deadline, and never a paid one."""

@@ -64,7 +64,7 @@ class SimulatedGateway:
         self.secret = secret
         self.url = ""
         self._signer = Webhook(secret)
-        self._server: _Server | None = None
+        self._server: PromptServer | None = None
 
         self.payments: dict[str, Payment] = {}  # by reference
         self.refunds: dict[str, Refund] = {}  # by refund id
@@ -75,13 +75,14 @@ class SimulatedGateway:
         self.latency = 0.0  # seconds
         self.fault: Literal["down", "hanging", "nonsense", "rate_limited"] | None = None
         self.canned: Response | None = None  # sent in place of every reply
+        self.unanswered: set[str] = set()  # references for which it is always down
         self.refuse_close = False
         self.refund_outcome: Literal["succeeded", "pending", "failed"] = "succeeded"
         # Runs with the path and the reference just before a call is served.
         self.before: Callable[[str, str], object] = lambda path, reference: None
 
     def start(self, port: int = 0) -> str:
-        self._server = _Server(("127.0.0.1", port), self, backlog=1024, spawn=Pool(), log=None)
+        self._server = PromptServer(("127.0.0.1", port), self, backlog=1024, spawn=Pool(), log=None)
         self._server.start()
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         return self.url
@@ -165,6 +166,8 @@ class SimulatedGateway:
             self.bad_signatures += 1
             return 401, {}, b"bad signature"
         reference = request["reference"]
+        if reference in self.unanswered:
+            return _FAULTS["down"]
         self._begin(path, reference)
         if path == "/refund":
             refund = self._refund(reference, request["refund_id"], request["amount"], request["currency"])
@@ -211,7 +214,7 @@ def _can_refund(payment: Payment, amount: int, currency: str) -> bool:
     return payment.state == "paid" and same_currency and 0 < amount <= payment.amount - payment.refunded
 
 
-class _Server(WSGIServer):
+class PromptServer(WSGIServer):
     def handle(self, sock: Any, address: Any) -> None:
         # Without this, each kept-alive reply waits some 40 ms for a delayed acknowledgement.
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

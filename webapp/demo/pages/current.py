@@ -1,0 +1,23 @@
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+
+from flask import current_app
+
+from webapp.demo.tour import Tour
+from webapp.demo.world import World
+
+
+@dataclass(frozen=True)
+class Demo:
+    """What the demo's pages work with. Templates know it as `demo`."""
+
+    world: World
+    tour: Tour
+    reset: Callable[[], None]
+    purchases: Iterator[int] = field(default_factory=lambda: count(1001))
+
+
+def demo() -> Demo:
+    found: Demo = current_app.extensions["demo"]
+    return found

@@ -1,0 +1,47 @@
+"""The production application on a world, with the demo's pages added."""
+
+from collections.abc import Callable
+
+from flask_babel import lazy_gettext
+
+from webapp.app import create_app
+from webapp.console.layout import NavEntry, layout_of
+from webapp.demo.pages import doorway, storefront, tour
+from webapp.demo.pages.current import Demo
+from webapp.demo.tour import Tour
+from webapp.demo.world import World
+
+
+class Site:
+    def __init__(self, world: World, cookie_secret: str, reset: Callable[[], None]) -> None:
+        self.world = world
+        self.tour = Tour(world)
+        app = self.app = create_app(world.services)
+        app.secret_key = cookie_secret  # the same after a reset, so that visitors keep their roles
+        app.config["SESSION_COOKIE_NAME"] = "orderwatch_demo"  # ports share cookies: leave a real one's alone
+        app.extensions["demo"] = app.jinja_env.globals["demo"] = Demo(world, self.tour, reset)
+        for blueprint in (doorway.blueprint, tour.blueprint, storefront.blueprint):
+            app.register_blueprint(blueprint)
+        layout = layout_of(app)
+        layout.banners.append("demo/banner.html")
+        layout.navigation[:0] = [
+            NavEntry("tour.tour", lazy_gettext("Guided tour"), "play"),
+            NavEntry("storefront.shelf", lazy_gettext("Storefront"), "external"),
+        ]
+
+    def open(self) -> None:
+        self.world.crew.start()
+        self.world.traffic.start()
+
+    def stop_acting(self) -> None:
+        self.tour.stop()
+        self.world.traffic.stop()
+
+    def close(self) -> None:
+        """A page that is disconnected on purpose loads again, and so finds the next world."""
+        sockets = self.app.extensions["socketio"].server
+        for sid in list(self.app.extensions["channel"].watchers):
+            sockets.disconnect(sid)
+        if sockets.eio.service_task_handle:
+            sockets.shutdown()
+        self.world.close()

@@ -1,0 +1,35 @@
+"""The demo's people and API keys. Whatever a visitor does to them, the next use puts them back."""
+
+from sqlalchemy import insert
+
+from webapp.access import keys, people, users
+from webapp.access.roles import PEOPLES_ROLES, Role
+from webapp.orders.model import Actor
+from webapp.store.database import Transaction
+from webapp.store.tables.access import api_keys
+
+DEMO = Actor("system:demo")
+SCRIPTED = Actor("user:Sam Sample")  # the colleague who acts in the history and in the scenes
+NAMES = {role: f"Demo {role}" for role in PEOPLES_ROLES}
+SHOP_NAME = "Paper Lantern"
+NO_PASSWORD = "!"  # not a hash, so no password matches it
+
+
+def appoint(tx: Transaction) -> None:
+    members = {member.login: member for member in people.everyone(tx)}
+    for role in reversed(PEOPLES_ROLES):  # the admin first, since the last admin cannot be given another role
+        member = members.get(users.login_of(NAMES[role]))
+        if member is None:
+            users.add(tx, DEMO, NAMES[role], role, NO_PASSWORD)
+        elif member.role != role:
+            people.set_role(tx, DEMO, member.name, role)
+
+
+def new_shop_key(tx: Transaction) -> str:
+    return keys.add(tx, DEMO, SHOP_NAME, Role.SHOP)
+
+
+def admit_key(tx: Transaction, key: str) -> None:
+    """The key that the command printed, which has to work after every reset."""
+    row = {"name": "Try the API", "role": Role.ADMIN, "digest": keys.digest(key), "hint": key[-4:]}
+    tx.execute(insert(api_keys).values(**row, created_at=tx.now))

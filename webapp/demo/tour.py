@@ -1,0 +1,119 @@
+"""The seven scenes. One plays at a time, and everyone who has the tour open watches the same one."""
+
+import logging
+from collections.abc import Callable
+from itertools import count
+from typing import NamedTuple
+
+from flask_babel import lazy_gettext
+from gevent.pool import Group
+
+from webapp.demo import crowd_scenes, scenes
+from webapp.demo.stage import PAUSED, Interrupted, Stage
+from webapp.demo.world import World
+from webapp.orders import pauses
+from webapp.orders.model import Refusal
+
+log = logging.getLogger(__name__)
+
+
+class Scene(NamedTuple):
+    script: Callable[[Stage], None]
+    title: str
+    question: str
+    watch: str
+
+
+SCENES = {
+    1: Scene(
+        scenes.last_unit,
+        lazy_gettext("The last unit"),
+        lazy_gettext("A buyer takes it and never pays."),
+        lazy_gettext("Watch the lantern leave the shelf and come back."),
+    ),
+    2: Scene(
+        scenes.lost_callback,
+        lazy_gettext("The lost payment"),
+        lazy_gettext("A buyer pays, and nobody tells the shop."),
+        lazy_gettext("Watch the order's status and the provider's books disagree."),
+    ),
+    3: Scene(
+        scenes.extension,
+        lazy_gettext("A little more time"),
+        lazy_gettext("An agent moves a deadline."),
+        lazy_gettext("Watch the countdown jump."),
+    ),
+    4: Scene(
+        scenes.provider_outage,
+        lazy_gettext("The provider goes down"),
+        lazy_gettext("Nobody can say who has paid."),
+        lazy_gettext("Watch the orders wait, then sort themselves out."),
+    ),
+    5: Scene(
+        scenes.late_money,
+        lazy_gettext("Money after closing"),
+        lazy_gettext("Two payments arrive too late."),
+        lazy_gettext("Watch two cases open, and end in different ways."),
+    ),
+    6: Scene(
+        crowd_scenes.redis_failure,
+        lazy_gettext("The alarm clock breaks"),
+        lazy_gettext("Redis is wiped, then stopped."),
+        lazy_gettext("Watch the bars change colour, and keep coming."),
+    ),
+    7: Scene(
+        crowd_scenes.flash_sale,
+        lazy_gettext("A flash sale"),
+        lazy_gettext("10,000 orders expire in the same second."),
+        lazy_gettext("Watch the squares when the countdown ends. Each is 50 orders."),
+    ),
+}
+BUSY: str = lazy_gettext("A scene is playing. It ends within half a minute.")
+NO_REDIS: str = lazy_gettext(
+    "This machine has no Redis to break. Install redis-server or valkey-server, and start the demo again."
+)
+
+
+class Tour:
+    def __init__(self, world: World) -> None:
+        self.stage: Stage | None = None
+        self.played: set[int] = set()
+        self._world = world
+        self._takes = count(1)
+        self._greenlets = Group()
+
+    @property
+    def playing(self) -> bool:
+        return self.stage is not None and self.stage.outcome is None
+
+    @property
+    def possible(self) -> list[int]:
+        return [number for number in SCENES if not self.lacks(number)]
+
+    def lacks(self, number: int) -> str | None:
+        needs_redis = SCENES[number].script is crowd_scenes.redis_failure
+        return NO_REDIS if needs_redis and not self._world.redis.url else None
+
+    def play(self, number: int) -> None:
+        """Raises Interrupted if something is in the way."""
+        with self._world.services.database.read() as tx:
+            paused = pauses.current(tx)
+        if obstacle := self.lacks(number) or (paused and PAUSED) or (self.playing and BUSY):
+            raise Interrupted(obstacle)
+        self.stage = Stage(self._world, number, f"TOUR{next(self._takes)}-", self._world.services.now())
+        self._greenlets.spawn(self._perform, self.stage)
+
+    def stop(self) -> None:
+        self._greenlets.kill()
+
+    def _perform(self, stage: Stage) -> None:
+        try:
+            SCENES[stage.scene].script(stage)
+            self.played.add(stage.scene)
+        except Interrupted as interruption:
+            stage.end(interruption.args[0], "warn")
+        except Refusal as refusal:
+            stage.end(lazy_gettext("A step of the script was refused: %(why)s", why=str(refusal)), "warn")
+        except Exception:
+            log.exception("Scene %s failed", stage.scene)
+            stage.end(lazy_gettext("The scene failed. The cause is in the demo's terminal."), "bad")
