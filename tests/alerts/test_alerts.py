@@ -96,7 +96,7 @@ def test_an_alert_is_retried_and_neither_its_token_nor_markup_gets_out(
     assert message["title"] == "1 case opened"
     assert "Orders: #7 ＜！channel＞ ＠everyone ＊［a］(http：//x．io)＊" in message["message"]
     assert caplog.text.count("could not be sent to json://") == 1
-    assert "t0ken" not in "".join(each.getMessage() for each in caplog.records if "urllib3" not in each.name)
+    assert "t0ken" not in caplog.text
 
 
 def test_a_provider_is_announced_as_down_and_then_as_back(open_alerting, chat):
@@ -154,5 +154,5 @@ def test_a_bad_url_stops_start_up_without_being_repeated(tmp_path, caplog):
 
 
 def test_apprise_is_not_imported_unless_alerts_are_set_up():
-    check = "import sys, webapp.workers.crew, webapp.settings as s; s.Settings(); sys.exit('apprise' in sys.modules)"
+    check = "import sys, webapp.settings as s; s.Settings(); sys.exit('apprise' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

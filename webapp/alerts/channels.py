@@ -54,8 +54,8 @@ def _open(url: str) -> "Apprise":
     # Imported here because it takes most of a second, and many installations have no alerts.
     from apprise import Apprise, AppriseAsset
 
-    logger = logging.getLogger("apprise")  # its messages can quote a URL or a token
-    logger.handlers, logger.propagate = [logging.NullHandler()], False
+    for logger in map(logging.getLogger, ("apprise", "urllib3")):  # their warnings can quote a URL's token
+        logger.handlers, logger.propagate = [logging.NullHandler()], False
     # With no time limit of its own, it sends on the calling thread.
     asset = AppriseAsset(app_id="Orderwatch", app_desc="Orderwatch", async_mode=False, service_timeout=0)
     apprise = Apprise(asset=asset)
