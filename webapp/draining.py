@@ -63,13 +63,16 @@ class Draining:
 
     def watch_for_the_end(self) -> None:
         stop_accepting = signal.getsignal(signal.SIGTERM)
+        leaving = gevent.Greenlet(self._drain_and_exit)
 
-        def on_sigterm(number: int, frame: FrameType | None) -> None:
+        def on_signal(number: int, frame: FrameType | None) -> None:
             if callable(stop_accepting):
                 stop_accepting(number, frame)
-            gevent.spawn(self._drain_and_exit)
+            leaving.start()
 
-        signal.signal(signal.SIGTERM, on_sigterm)
+        # Ctrl-C reaches a worker twice: as SIGINT from the terminal, and as SIGQUIT from its master.
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, on_signal)
         atexit.register(self._at_exit)
 
     def _drain_and_exit(self) -> None:

@@ -1,3 +1,4 @@
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -30,13 +31,17 @@ def backup(target: Path) -> None:
 def restore(source: Path, yes: bool) -> None:
     """Replace the SQLite database with a backup. Stop the server first."""
     database, file = _sqlite()
-    try:
-        claim_for_serving(database)
-    except AlreadyServed:
-        raise click.ClickException("The database is being served. Stop the server first.") from None
     if file.exists() and not yes:
         click.confirm(f"Replace everything in {file}?", abort=True, err=True)
-    copies.restore(source, file)
+    try:
+        claim = claim_for_serving(database)
+    except AlreadyServed:
+        raise click.ClickException("The database is being served. Stop the server first.") from None
+    try:
+        copies.restore(source, file)
+    finally:
+        if claim is not None:
+            os.close(claim)
     click.echo(f"Restored {file}.", err=True)
 
 
