@@ -12,7 +12,7 @@ def levels(tx: Transaction, start: str, after: str, limit: int) -> list[Level]:
     found: dict[str, Level] = {}
     for spelling in {start, start.upper(), start.lower()}:
         rows = select(stock).where(
-            stock.c.sku.between(spelling, spelling + "\U0010ffff"), stock.c.sku > after
+            stock.c.sku >= spelling, stock.c.sku <= spelling + "\U0010ffff", stock.c.sku > after
         )
         found |= {row.sku: Level(*row) for row in tx.execute(rows.order_by(stock.c.sku).limit(limit))}
     return [found[sku] for sku in sorted(found)[:limit]]
