@@ -9,11 +9,10 @@ from cryptography.hazmat.primitives.serialization import (
     PrivateFormat,
 )
 from pydantic import ValidationError
-from pydantic_settings import BaseSettings
 
 from tests.providers.fake_base import ACCOUNT, KeyPair, key_pair, new_secret
-from webapp.providers.accounts import AccountSettings
 from webapp.providers.protocol import State
+from webapp.settings import load_settings
 
 SECRETS = {"secret", "webhook_secret", "api_v3_key", "private_key"}
 
@@ -75,13 +74,9 @@ def test_a_bad_setting_is_refused_by_name(fake, name, values):
 
 
 @pytest.mark.parametrize("gaps", ["5,30", "5", "[5, 30]"])
-def test_an_account_can_come_wholly_from_environment_variables(fake, monkeypatch, gaps):
-    class Settings(BaseSettings, env_prefix="ORDERWATCH_", env_nested_delimiter="__"):
-        providers: dict[str, AccountSettings]
-
-    for name, value in fake.environment("main", check_after_seconds=gaps).items():
-        monkeypatch.setenv(name, value)
-    assert Settings().providers["main"] == ACCOUNT.validate_python(fake.settings(check_after_seconds=gaps))
+def test_an_account_can_come_wholly_from_environment_variables(fake, tmp_path, gaps):
+    settings = load_settings(fake.environment("main", check_after_seconds=gaps), tmp_path / "none.toml")
+    assert settings.providers["main"] == ACCOUNT.validate_python(fake.settings(check_after_seconds=gaps))
 
 
 def test_secrets_are_never_shown(fake):

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
-from pydantic_settings import NoDecode
 
 from webapp.providers import keys
 
@@ -64,8 +63,7 @@ Url = Annotated[str, _accepted_by(_read_url)]
 Rate = Annotated[float, Field(gt=0, le=100_000)]
 Pool = Annotated[int, Field(ge=1, le=1_000)]
 Gap = Annotated[float, Field(gt=0, le=90 * 86_400)]
-# NoDecode, or a list in an environment variable would have to be JSON.
-Gaps = Annotated[tuple[Gap, ...], Field(min_length=1), BeforeValidator(_listed), NoDecode]
+Gaps = Annotated[tuple[Gap, ...], Field(min_length=1), BeforeValidator(_listed)]
 Digits = Annotated[str, _shaped(r"\d{1,32}", "digits only")]
 PrivateKey = Annotated[SecretStr, _accepted_by(keys.private_key)]
 PublicKey = Annotated[str, _accepted_by(keys.public_key)]
@@ -103,7 +101,7 @@ class WeChatSettings(CommonSettings):
     url: Url = "https://api.mch.weixin.qq.com"
     merchant_id: Digits
     # One merchant may sell through several apps; with none given, any app of the merchant's counts.
-    app_id: Annotated[tuple[str, ...], BeforeValidator(_listed), NoDecode] = ()
+    app_id: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     private_key: PrivateKey
     certificate_serial: Annotated[str, AfterValidator(_serial), _shaped(r"[0-9A-F]{1,64}", "hexadecimal")]
     api_v3_key: Annotated[SecretStr, _shaped(r"[!-~]{32}", "the APIv3 key, of 32 characters")]
