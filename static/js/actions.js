@@ -71,10 +71,10 @@ async function act(source, url, fields) {
   if (source.ariaBusy) return;
   source.ariaBusy = "true";
   const answer = await ask(url, fields);
+  if (answer.go) return location.assign(answer.go);
   source.ariaBusy = null;
   if (!answer.ok) return refuse(source, answer);
   if (answer.html) return showInDialog(answer.html);
-  if (answer.go) return location.assign(answer.go);
   if (dialog().contains(source)) dialog().close();
   if (source instanceof HTMLFormElement) source.reset();
   for (const error of all(".form-error", source)) error.textContent = "";

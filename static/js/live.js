@@ -34,9 +34,10 @@ export function goLive(page) {
     watchdog = setTimeout(startOver, SILENCE_MS);
   }
 
-  // Signed out, or the role has changed: the server decides what this address shows now.
+  // Signed out, a new role, or the page's subject is gone: the server decides what this address shows now.
+  // An action that is under way may be the cause, and may go elsewhere; if not, the watchdog comes back here.
   function loadAgain() {
-    if (!leaving) location.reload();
+    if (!leaving && !document.querySelector("[aria-busy]")) location.reload();
   }
 
   addEventListener("beforeunload", () => {

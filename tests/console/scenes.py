@@ -70,7 +70,12 @@ def busy_day(shop):
     basket = [{"sku": "TEA-JASMINE-250", "quantity": 2}, {"sku": "GIFT-WRAP", "quantity": 1}]
     for index, customer in enumerate(("Mei Lin", "Jonas Weber", "王小明", "Amara Okafor", "Sofia Rossi")):
         currency = ("USD", "EUR", "CNY", "JPY", "KWD")[index]
-        fields = {"customer": customer, "amount": 4990 + index * 12_345, "currency": currency, "items": basket}
+        fields = {
+            "customer": customer,
+            "amount": 4990 + index * 12_345,
+            "currency": currency,
+            "items": basket,
+        }
         shop.place_with_attempt(timeout_seconds=50 + index * 400, **fields)
         shop.place(timeout_seconds=0.01, **fields)
     paid(shop, 6000, amount=9900, customer="Tomás Silva")

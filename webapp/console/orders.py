@@ -1,6 +1,5 @@
 """The list of orders, and the page of one."""
 
-from dataclasses import replace
 from typing import Any
 
 from flask import Blueprint, abort, redirect, request
@@ -51,8 +50,8 @@ def order_list() -> Any:
     with services().database.read() as tx:
         page = listing.page(tx, filter, PAGE_SIZE, cursor)
         shown = page.orders
-        if tab in ("open", "pending") and not cursor:
-            shown = _with_lingering(tx, filter, page)
+        if tab in ("open", "pending") and filter == Filter(TABS[tab]) and not cursor:
+            shown = _with_lingering(tx, page)
         elif filter.text and filter == Filter((), text=filter.text) and not cursor:
             shown = _exact_match_first(tx, filter, shown)
         totals = tallies.totals(tx)
@@ -68,10 +67,10 @@ def order_list() -> Any:
     }
 
 
-def _with_lingering(tx: Transaction, filter: Filter, page: Page) -> list[FullOrder]:
+def _with_lingering(tx: Transaction, page: Page) -> list[FullOrder]:
     """Orders just closed or paid keep their places for a while, so that people see it happen."""
     since = tx.now - LINGER
-    settled = replace(filter, statuses=set(Status) - OPEN, since=since)
+    settled = Filter(set(Status) - OPEN, since=since)
     last_deadline = page.orders[-1].deadline if page.next_cursor else float("inf")
     lingering = [
         order

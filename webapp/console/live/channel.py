@@ -8,14 +8,16 @@ import gevent
 from flask import Flask
 from gevent.event import Event
 from sqlalchemy import func, select
+from werkzeug.exceptions import HTTPException
 
 from webapp.access import sessions
 from webapp.access.sessions import Person
 from webapp.actions.services import ACCESS_CHANGED, CHANGED, DELIVERIES_CHANGED, Services
 from webapp.actions.turns import let_others_run
 from webapp.clock import MILLISECOND
-from webapp.console.live.views import Parts, ViewKey, render_parts
+from webapp.console.live.views import Frame, ViewKey, render_frame
 from webapp.console.live.wire import Wire
+from webapp.orders.model import Refusal
 from webapp.store.database import DatabaseUnavailable
 from webapp.store.tables.orders import events
 
@@ -40,9 +42,10 @@ class Audience:
     """The sockets that show one view, and what it last looked like."""
 
     sids: set[str] = field(default_factory=set)
-    current: set[str] = field(default_factory=set)  # those that have `parts`
-    parts: Parts = field(default_factory=dict)
+    current: set[str] = field(default_factory=set)  # those that have `frame`
+    frame: Frame = field(default_factory=Frame)
     failing: bool = False
+    gone: bool = False  # what it showed no longer exists
 
 
 class Channel:
@@ -89,19 +92,22 @@ class Channel:
 
     def _draw(self, key: ViewKey, audience: Audience) -> None:
         try:
-            parts = render_parts(self._app, key)
+            frame = render_frame(self._app, key, audience.frame)
+        except (Refusal, HTTPException):
+            audience.gone = True
+            return
         except Exception as error:
             if not audience.failing and not isinstance(error, DatabaseUnavailable):
                 log.exception("The live view of %r failed", key.page)
             audience.failing = True
             return
-        changed = {name: html for name, html in parts.items() if audience.parts.get(name) != html}
+        changed = {name: html for name, html in frame.parts.items() if audience.frame.parts.get(name) != html}
         ready = set(filter(self._wire.keeps_up, audience.sids))
         if changed:
             self._wire.send("frame", {"page": key.page, "parts": changed}, ready & audience.current)
         # Whoever is new, or was skipped, gets the whole state.
-        self._wire.send("frame", {"page": key.page, "parts": parts}, ready - audience.current)
-        audience.parts, audience.current, audience.failing = parts, ready, False
+        self._wire.send("frame", {"page": key.page, "parts": frame.parts}, ready - audience.current)
+        audience.frame, audience.current, audience.failing = frame, ready, False
 
     def _keep_looking(self) -> None:
         while self.watchers:
@@ -120,8 +126,9 @@ class Channel:
         with self._services.database.read() as tx:
             people = sessions.people(tx, {watcher.token for watcher in watchers.values()})
             latest_event = tx.execute(_LATEST_EVENT).scalar()
+        gone = {sid for audience in self._audiences.values() if audience.gone for sid in audience.sids}
         for sid, watcher in watchers.items():
-            if people.get(watcher.token) != watcher.person:
+            if sid in gone or people.get(watcher.token) != watcher.person:
                 self.leave(sid)
                 self._wire.dismiss(sid)
         if latest_event != self._latest_event:

@@ -1,0 +1,202 @@
+"""Each way out of each case, through the buttons that the stuck queue really shows."""
+
+import html
+import re
+
+import pytest
+
+from tests.console import scenes
+from tests.support.browser import signed_in_client
+from tests.support.shops import TESTER
+from webapp.console.words.events import SENTENCES
+from webapp.orders import quarantine
+from webapp.webhooks.event_types import EVENT_TYPES
+
+
+class Desk:
+    def __init__(self, shop, name="Ada", role="admin"):
+        shop.add_user(name, role)
+        self.url, self.client = shop.url, signed_in_client(shop.url, name)
+
+    def read(self, path):
+        answer = self.client.get(self.url + path)
+        assert answer.status_code == 200, answer.text
+        return html.unescape(answer.text)
+
+    def buttons(self, path):
+        found = re.findall(r'<button[^>]* data-(dialog|post)="([^"]+)">([^<]+)', self.read(path))
+        return {label: (kind, url) for kind, url, label in reversed(found)}
+
+    def press(self, path, label, **typed):
+        kind, url = self.buttons(path)[label]
+        if kind == "dialog":
+            dialog = self.read(url)
+            url = re.search(r'action="([^"]+)"', dialog)[1]
+            typed = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', dialog)) | typed
+        return self.client.post(self.url + url, typed).json()
+
+
+@pytest.fixture
+def sqlite_shop(open_shop):
+    return open_shop()
+
+
+@pytest.fixture
+def desk(sqlite_shop):
+    return Desk(sqlite_shop)
+
+
+def short(shop):
+    return scenes.paid(shop, 60)
+
+
+def overpaid(shop):
+    return scenes.paid(shop, 160)
+
+
+def refund_refused(shop):
+    number = overpaid(shop)
+    shop.gateway.refund_outcome = "failed"
+    shop.act(number, "refund", 409)
+    shop.gateway.refund_outcome = "succeeded"
+    return number
+
+
+def on_hold(shop):
+    return shop.act(scenes.paid(shop), "hold")["number"]
+
+
+def set_aside_after_errors(shop):
+    number = shop.place()
+    shop.services.change(
+        TESTER, lambda book: quarantine.set_aside(book, book.lock_numbers([number])[number].id, "broken")
+    )
+    return number
+
+
+def unreachable(shop):
+    return scenes.provider_outage(shop, orders=1)[0]
+
+
+WAYS_OUT = [
+    (scenes.paid_after_close, "Reopen", "paid", 0),
+    (scenes.paid_after_close, "Refund", "closed", 100),
+    (scenes.paid_after_close, "Settled elsewhere", "closed", 100),
+    (short, "Accept", "paid", 0),
+    (short, "Refund", "pending", 60),
+    (overpaid, "Refund", "paid", 60),
+    (overpaid, "Accept", "paid", 0),
+    (refund_refused, "Retry refund", "paid", 60),
+    (on_hold, "Release", "paid", 0),
+    (set_aside_after_errors, "Re-query", "pending", 0),
+    (unreachable, "Force close", "closed", 0),
+]
+
+
+def test_every_case_ends_by_each_of_its_buttons_and_the_timeline_tells_it(sqlite_shop, desk):
+    for make, label, status, refunded in WAYS_OUT:
+        number = make(sqlite_shop)
+        assert sqlite_shop.order(number)["stuck"], label
+        assert label in desk.buttons(f"/orders/{number}")
+
+        answer = desk.press("/stuck", label, reference="BANK-7")
+
+        assert answer["ok"], (label, answer)
+        sqlite_shop.until(number, status=status, refunded=refunded, stuck=[])
+        assert "Case ended" in desk.read(f"/orders/{number}")
+
+
+def test_every_type_of_event_has_its_sentence():
+    assert set(EVENT_TYPES) <= SENTENCES.keys()
+
+
+def test_unmatched_money_is_attached_dismissed_or_settled(sqlite_shop, desk):
+    number = sqlite_shop.place()
+    scenes.unmatched_money(sqlite_shop, "X1", "X2", "X3")
+
+    assert desk.press("/stuck", "Attach", number="A0")["message"] == "There is no order A0."
+    assert desk.press("/stuck", "Attach", number=f" #{number} ")["ok"]
+    assert desk.press("/stuck", "Dismiss")["ok"]
+    assert desk.press("/stuck", "Settled elsewhere")["message"] == "Enter a reference."
+    assert desk.press("/stuck", "Settled elsewhere", reference="BANK-7")["ok"]
+
+    assert sqlite_shop.order(number)["status"] == "paid"
+    assert "Nothing is stuck" in desk.read("/stuck")
+    assert "settled elsewhere by Ada, reference BANK-7" in desk.read("/")
+
+
+def test_an_agent_is_offered_nothing_that_moves_money(sqlite_shop):
+    number, agent = scenes.paid_after_close(sqlite_shop), Desk(sqlite_shop, "Bo", "agent")
+
+    for path in ("/stuck", f"/orders/{number}"):
+        assert agent.buttons(path).keys() == {"Reopen", "Re-query", "Claim", "Hand over", "Notes"}
+
+
+def test_marking_paid_reads_an_amount_as_people_type_it_and_never_guesses(sqlite_shop, desk):
+    number = sqlite_shop.place(amount=250_100, currency="EUR")
+
+    def mark(amount):
+        return desk.press(f"/orders/{number}", "Mark paid", reference=f"BANK {amount}", amount=amount)["ok"]
+
+    assert not any(map(mark, ("12,50", "1.005", "-5", "0", "1e3", "")))
+    assert mark("1,250.5") and mark("１２５０．５０")
+    assert (
+        desk.press(f"/orders/{number}", "Confirm")
+        == desk.client.post(f"{desk.url}/order-actions/confirm?order={number}").json()
+    )
+    sqlite_shop.until(number, status="confirmed", received=250_100)
+
+
+def test_a_case_is_claimed_once_and_handed_over_with_its_next_step(shop):
+    number, ada, bo = short(shop), Desk(shop), Desk(shop, "Bo", "agent")
+    _, claim = bo.buttons("/stuck")["Claim"]
+
+    assert ada.press("/stuck", "Claim")["ok"]
+    assert bo.client.post(shop.url + claim).json()["message"] == "Ada has taken this case in the meantime."
+    assert not ada.press("/stuck", "Hand over", to="Nobody")["ok"]
+    assert ada.press("/stuck", "Hand over", to="Bo", note="Call the buyer\x00 at ten")["ok"]
+    assert "Ada: Call the buyer at ten" in bo.read("/stuck?owner=Bo")
+    assert bo.press("/stuck", "Notes", note="No answer")["ok"]
+
+    assert number not in bo.read("/stuck?owner=Ada") + bo.read("/stuck?unowned=true")
+    page = bo.read(f"/orders/{number}")
+    assert all(text in page for text in ("Call the buyer", "No answer", "assigned to Bo by Ada"))
+    assert "Call the buyer" not in str(shop.order(number))
+
+
+def test_a_recount_is_refused_if_the_count_has_changed(shop):
+    desk = Desk(shop)
+    assert desk.client.post(
+        f"{shop.url}/stock-count", {"name": "tea/250", "on_hand": "1,000", "expected": 0}
+    ).json()["ok"]
+    _, url = desk.buttons("/stock?q=TEA")["Edit count"]
+
+    stale = desk.client.post(shop.url + url, {"on_hand": 5, "expected": 7}).json()
+
+    assert not stale["ok"] and stale["fields"] == {"expected": 1000}
+    assert desk.press("/stock/tea%2F250", "Edit count", on_hand="5")["ok"]
+    assert shop.stock("tea/250") == (5, 0)
+
+
+def test_lists_page_through_everything_and_an_exact_number_comes_first(sqlite_shop, desk):
+    numbers = sqlite_shop.place_many([sqlite_shop.new_order(number=f"7{n or ''}") for n in range(120)])
+
+    seen, path = [], ["/orders"]
+    while path:
+        page = desk.read(path[0])
+        seen += re.findall(r'data-order="([^"]+)"', page)
+        path = re.findall(r'href="([^"]+)" rel="next"', page)
+
+    assert seen == numbers
+    assert re.search(r'data-order="([^"]+)"', desk.read("/orders?q=7"))[1] == "7"
+
+
+def test_money_has_its_currencys_decimals_and_a_bad_zone_falls_back(sqlite_shop, desk):
+    for currency in ("USD", "JPY", "KWD", "IQD"):
+        sqlite_shop.place(amount=1_234_567, currency=currency)
+    desk.client.cookies["zone"] = "../../etc"
+
+    page = desk.read("/orders")
+
+    assert all(text in page for text in ("$12,345.67", "¥1,234,567", "KWD\xa01,234.567", "IQD\xa01,234.567"))
+    assert "Times in UTC" in page

@@ -1,0 +1,118 @@
+"""The live channel, seen from a bare socket."""
+
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+import websocket
+
+from tests.console.sockets import Socket
+from tests.support.browser import signed_in_client
+from tests.support.programs import free_port
+from tests.support.shops import PASSWORD, TESTER
+from tests.support.waiting import eventually
+from webapp.access import people, users
+from webapp.access.roles import Role
+from webapp.console.live import channel, wire
+
+
+@pytest.fixture
+def console(open_shop):
+    shop = open_shop()
+    shop.add_user("Ada", "agent")
+    shop.client = signed_in_client(shop.url, "Ada")
+    return shop
+
+
+def test_a_frame_holds_only_the_parts_that_differ(console):
+    unchanged, extended = console.place(), console.place()
+    socket = Socket(console.url, console.client, "/orders")
+    assert unchanged in "".join(socket.next_frame().values())
+
+    console.act(extended, "extend", seconds=60)
+
+    (row,) = socket.next_frame().values()
+    assert row.strip().startswith("<tr") and extended in row
+
+
+def test_a_view_is_rendered_once_for_everyone_who_shows_it_and_holds_nothing_personal(console, monkeypatch):
+    console.add_user("Bo", "agent")
+    sockets = [Socket(console.url, signed_in_client(console.url, name), "/orders") for name in ("Ada", "Bo")]
+    for socket in sockets:
+        socket.next_frame()
+    renders, render = Counter(), channel.render_frame
+    monkeypatch.setattr(channel, "render_frame", lambda *given: renders.update([given[1]]) or render(*given))
+
+    number = console.place()
+
+    first, second = (socket.until_shown(number) for socket in sockets)
+    assert first == second and "csrf" not in str(sockets[0].parts)
+    assert sorted(key.page for key in renders) == ["", "/orders"]
+
+
+def test_a_client_that_falls_behind_is_skipped_and_then_given_the_whole_state(console, monkeypatch):
+    socket = Socket(console.url, console.client, "/orders")
+    socket.next_frame()
+    with monkeypatch.context() as slow:
+        slow.setattr(wire, "MOST_UNSENT_PACKETS", 0)
+        missed = console.place()
+        audiences = console.app.extensions["channel"]._audiences.values()
+        eventually(lambda: any(missed in str(audience.frame.parts) for audience in audiences))
+
+    frame = socket.next_frame()
+
+    assert missed in str(frame) and {"#order-list", "tabs"} <= frame.keys()
+
+
+def test_nothing_runs_once_the_last_page_has_gone(console):
+    live = console.app.extensions["channel"]
+    socket = Socket(console.url, console.client, "/orders")
+    socket.next_frame()
+    assert live._drawing and live._looking
+
+    socket.raw.close()
+
+    eventually(lambda: not (live.watchers or live._audiences or live._drawing or live._looking))
+
+
+def test_another_site_and_polling_are_refused(console):
+    with pytest.raises(websocket.WebSocketBadStatusException):
+        Socket(console.url, console.client, origin="http://other.test")
+    assert console.client.get(f"{console.url}/socket.io/?EIO=4&transport=polling").status_code == 400
+
+
+def test_a_large_message_ends_the_socket_before_it_has_all_arrived(console):
+    socket = Socket(console.url, console.client)
+    start_of_a_megabyte = b"\x81\xff" + (2**20).to_bytes(8) + bytes(4) + b"4" * 2 * wire.MOST_INCOMING_BYTES
+
+    socket.raw.sock.sendall(start_of_a_megabyte)
+
+    with suppress(ConnectionError, websocket.WebSocketConnectionClosedException):
+        socket.until_ended()
+
+
+def test_the_socket_of_a_page_that_does_not_exist_is_ended(console):
+    Socket(console.url, console.client, "/orders/none").until_ended()
+
+
+def test_without_redis_another_instances_changes_arrive_and_its_sign_outs_end_sockets(
+    open_shop, database_url
+):
+    here, there = (open_shop(database_url, redis_url=f"redis://127.0.0.1:{free_port()}") for _ in range(2))
+    sockets, clients = {}, {}
+    for name in ("leaves", "demoted", "removed", "reset", "stays"):
+        here.add_user(name, "agent")
+        clients[name] = signed_in_client(here.url, name)
+        sockets[name] = Socket(here.url, clients[name], "/orders")
+    password_hash = users.hash_password(PASSWORD)
+
+    clients["leaves"].post(f"{there.url}/logout")
+    there.database.write(lambda tx: people.set_role(tx, TESTER, "demoted", Role.VIEWER))
+    there.database.write(lambda tx: people.remove(tx, TESTER, "removed"))
+    there.database.write(lambda tx: users.set_password(tx, TESTER, "reset", password_hash))
+
+    staying = sockets.pop("stays")
+    for socket in sockets.values():
+        socket.until_ended()
+    staying.until_shown(there.place())
+    assert "Redis cannot be reached" in clients["stays"].get(here.url).text

@@ -1,0 +1,143 @@
+import re
+
+import pytest
+import urllib3
+
+from tests.support.browser import signed_in_client
+from tests.support.processes import Instance
+from tests.support.shops import PASSWORD
+from webapp.access import first_run, passwords
+from webapp.app import create_app
+from webapp.clock import DAY
+from webapp.store.tables.sessions import password_tries, sessions
+
+
+@pytest.fixture
+def console(open_shop):
+    shop = open_shop()
+    shop.add_user("Ada", "admin")
+    return shop
+
+
+def post(client, path, form, source=None, **options):
+    token = re.search(r'name="csrf-token" content="([^"]+)"', client.get(source or path, **options).text)[1]
+    return client.post(path, data={"csrf_token": token, **form}, **options)
+
+
+def sign_in(app, name="Ada", password=PASSWORD, address="192.0.2.1", path="/login", **options):
+    form = {"username": name, "password": password}
+    return post(app.test_client(), path, form, environ_base={"REMOTE_ADDR": address}, **options)
+
+
+@pytest.mark.parametrize(("name", "password"), [("Ada", "wrong"), ("nobody", PASSWORD), ("A\x00", "")])
+def test_a_wrong_name_and_a_wrong_password_get_the_same_answer(console, name, password):
+    answer = sign_in(console.app, name, password)
+
+    assert answer.status_code == 200 and "The name or the password is wrong." in answer.text
+
+
+def test_the_cookie_is_out_of_reach_of_scripts_and_other_sites_and_secure_on_https(console):
+    plain = sign_in(console.app).headers["Set-Cookie"]
+    secure = sign_in(console.app, base_url="https://localhost").headers["Set-Cookie"]
+
+    assert "HttpOnly" in plain and "SameSite=Lax" in plain and "Secure" not in plain
+    assert "Secure" in secure
+
+
+def test_signing_in_leads_back_to_the_page_and_never_to_another_site(console):
+    asked = console.app.test_client().get("/orders/INV%2F7%3F?x=%26").location
+    assert sign_in(console.app, path=asked).location == "/orders/INV/7%3F?x=%26"
+
+    for elsewhere in ("//other.test", "/%5Cother.test", "/%09/other.test", "https://other.test"):
+        assert sign_in(console.app, path=f"/login?next={elsewhere}").location == "/"
+
+
+def test_guessing_is_stopped_on_every_instance_but_does_not_lock_the_owner_out(shop, monkeypatch):
+    monkeypatch.setattr(passwords, "TRIES_PER_NAME_AND_ADDRESS", 2)
+    monkeypatch.setattr(passwords, "TRIES_PER_NAME", 3)
+    monkeypatch.setattr(passwords, "TRIES_PER_ADDRESS", 3)
+    shop.add_user("Ada", "admin")
+    other_instance = create_app(shop.services)
+
+    assert [sign_in(shop.app, password="guess").status_code for _ in range(3)] == [200, 200, 429]
+    assert sign_in(other_instance, "ADA").status_code == 429
+    assert [sign_in(shop.app, name).status_code for name in ("Bo", "Cy")] == [200, 429]
+    # The name is now under attack, so a new network gets one try.
+    assert [sign_in(shop.app, "Ada", "guess", f"2001:db8::{n}").status_code for n in (1, 2)] == [200, 429]
+    assert sign_in(shop.app, address="192.0.2.9").status_code == 302
+
+    shop.database.write(lambda tx: tx.execute(password_tries.update().values(at=tx.now - passwords.WINDOW)))
+    assert sign_in(shop.app).status_code == 302
+
+
+def test_a_copied_cookie_is_worthless_after_signing_out(console):
+    client = signed_in_client(console.url, "Ada")
+    copied = client.cookies.get_dict()
+
+    client.post(f"{console.url}/logout")
+    client.cookies.clear()
+
+    assert client.get(f"{console.url}/orders", cookies=copied).status_code == 401
+
+
+def test_a_session_runs_out_but_a_pages_csrf_token_does_not(console, monkeypatch):
+    client, number = signed_in_client(console.url, "Ada"), console.place()
+    two_days_on = (console.services.now() + 2 * DAY) // 1_000_000
+    monkeypatch.setattr("itsdangerous.TimestampSigner.get_timestamp", lambda _: two_days_on)
+    assert client.post(f"{console.url}/order-actions/requery?order={number}").json()["ok"]
+
+    console.database.write(lambda tx: tx.execute(sessions.update().values(expires_at=tx.now)))
+    assert client.get(f"{console.url}/orders").status_code == 401
+
+
+def test_changing_ones_password_signs_out_every_other_browser(console):
+    here, there = signed_in_client(console.url, "Ada"), signed_in_client(console.url, "Ada")
+
+    def change(current, password, again):
+        return here.post(
+            f"{console.url}/password", {"current": current, "password": password, "again": again}
+        ).json()
+
+    assert change("wrong", "new password", "new password")["message"] == "The current password is wrong."
+    assert "differ" in change(PASSWORD, "new password", "new pasword")["message"]
+    assert "8 to" in change(PASSWORD, "short", "short")["message"]
+    assert change(PASSWORD, "new password", "new password")["ok"]
+    assert [each.get(f"{console.url}/orders").status_code for each in (here, there)] == [200, 401]
+    assert sign_in(console.app, password="new password").status_code == 302
+
+
+def test_the_first_admins_link_works_once(shop):
+    link, client = shop.database.write(first_run.invitation_path), shop.app.test_client()
+    form = {"username": "Ada", "password": PASSWORD}
+
+    assert post(client, "/setup?token=wrong", form).status_code == 404
+    assert "8 to" in post(client, link, form | {"password": "short"}).text
+    assert post(client, link, form).location == "/"
+    assert client.get("/admin/people").status_code == 200
+    assert post(shop.app.test_client(), link, form | {"username": "Eve"}).status_code == 404
+    assert shop.database.write(first_run.invitation_path) is None
+
+
+def test_serve_prints_the_first_admins_link(tmp_path):
+    with Instance(tmp_path) as instance:
+        link = re.search(r"http://\S+/setup\S+", instance.log.read_text())[0]
+
+        assert "Create the first admin" in urllib3.request("GET", link).data.decode()
+
+
+def test_people_get_error_pages_and_programs_get_problems_and_no_cookie(console):
+    client = console.app.test_client()
+    post(client, "/login", {"username": "Ada", "password": PASSWORD})
+
+    for path, status in (
+        ("/nowhere", 404),
+        ("/orders/none", 404),
+        ("/orders?cursor=x", 400),
+        ("/logout", 405),
+    ):
+        answer = client.get(path)
+        assert (answer.status_code, answer.mimetype) == (status, "text/html"), path
+    for path in ("/api/v1/nowhere", "/api/v1/orders", "/callbacks/gw", "/metrics"):
+        answer = client.get(path)
+        assert answer.mimetype == "application/problem+json"
+        assert not {"Set-Cookie", "Vary", "Content-Security-Policy"} & set(answer.headers.keys())
