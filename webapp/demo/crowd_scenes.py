@@ -49,7 +49,7 @@ def redis_failure(stage: Stage) -> None:
             "All %(count)s orders closed, %(early)s of them early. The slowest was %(ms)s ms late.",
             count=found.closed,
             early=found.early,
-            ms=f"{found.slowest // MILLISECOND:,}",
+            ms=found.slowest // MILLISECOND,
         )
     )
 
@@ -72,9 +72,9 @@ def flash_sale(stage: Stage) -> None:
         lazy_gettext(
             "All %(count)s orders closed within %(seconds)s s, %(early)s of them early. "
             "The tickets are back on sale.",
-            count=f"{found.closed:,}",
+            count=format(found.closed, ","),
             early=found.early,
-            seconds=f"{found.slowest / SECOND:.2f}",
+            seconds=round(found.slowest / SECOND, 2),
         )
     )
 

@@ -111,7 +111,7 @@ class Stage:
             by_staff,
             events.c.at >= self.began_at,
             events.c.actor != SCRIPTED,
-            events.c.type.not_in(("note.added", "case.assigned")),
+            events.c.type != "case.assigned",
             select(orders.c.id).where(orders.c.id == events.c.order_id, numbered(self.prefix)).exists(),
         )
         with self.world.services.database.read() as tx:
