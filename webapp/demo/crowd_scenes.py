@@ -40,7 +40,7 @@ def redis_failure(stage: Stage) -> None:
             "bad",
             0,
         )
-        stage.wait_until(start + 16 * SECOND)
+        _when_closed(stage, 16 * DUE_A_SECOND)
     stage.mark(lazy_gettext("Restarted"), "good")
     stage.say(lazy_gettext("Redis starts again, empty, and gets its alarms back."), "good", 0)
     found = _when_closed(stage, count)
@@ -70,8 +70,7 @@ def flash_sale(stage: Stage) -> None:
     found = _when_closed(stage, FLASH_ORDERS)
     stage.end(
         lazy_gettext(
-            "All %(count)s orders closed within %(seconds)s s, %(early)s of them early. "
-            "The tickets are back on sale.",
+            "All %(count)s orders closed within %(seconds)s s, %(early)s of them early.",
             count=format(found.closed, ","),
             early=found.early,
             seconds=round(found.slowest / SECOND, 2),
@@ -84,5 +83,5 @@ def _when_closed(stage: Stage, count: int) -> Closes:
         with stage.world.services.database.read() as tx:
             return closes(tx, stage.prefix)
 
-    stage.wait_for(lambda: look().closed == count)
+    stage.wait_for(lambda: look().closed >= count)
     return look()

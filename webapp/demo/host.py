@@ -55,7 +55,6 @@ class Host:
     def close(self) -> None:
         with self._resetting:
             self._retiring.join()
-            self.site.stop_acting()
             self.site.close()
 
     def _new_site(self) -> Site:

@@ -115,7 +115,7 @@ def late_money(stage: Stage) -> None:
 
 
 def _reopen_or_refund(stage: Stage, name: str, number: str) -> None:
-    stage.wait_until(stage.now())
+    stage.check_the_way()
     if isinstance(stage.colleague_on(number).reopen()[number], Refusal):
         only(stage.colleague_on(number).refund("Sold out"))
         stage.say(lazy_gettext("None is left for %(name)s, so Sam presses Refund.", name=name), "good", 1)

@@ -27,7 +27,6 @@ Gateways = Mapping[str, SimulatedGateway]
 
 class Audit(NamedTuple):
     delay: Duration | None  # the median
-    closes: int
     unexplained: Counter[str]  # by currency
     payments: int
     mismatches: list[str]  # SKUs
@@ -70,7 +69,7 @@ def audit(tx: Transaction, gateways: Gateways) -> Audit:
         unexplained[currency] += amount
     delay = round(median(delays)) if delays else None
     mismatches = [sku for sku, units in surplus.items() if units]
-    return Audit(delay, len(delays), +unexplained, len(ledger), mismatches, len(surplus))
+    return Audit(delay, +unexplained, len(ledger), mismatches, len(surplus))
 
 
 def _delays(tx: Transaction) -> list[Duration]:

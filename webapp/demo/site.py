@@ -39,6 +39,7 @@ class Site:
 
     def close(self) -> None:
         """A page that is disconnected on purpose loads again, and so finds the next world."""
+        self.stop_acting()
         sockets = self.app.extensions["socketio"].server
         for sid in list(self.app.extensions["channel"].watchers):
             sockets.disconnect(sid)

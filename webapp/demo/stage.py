@@ -90,13 +90,13 @@ class Stage:
 
     def wait_until(self, instant: Instant) -> None:
         gevent.sleep(max(instant - self.now(), 0) / SECOND)
-        self._check_the_way()
+        self.check_the_way()
 
     def wait_for(self, happened: Callable[[], object]) -> None:
         give_up = time.monotonic() + PATIENCE_SECONDS
         while True:
             done = happened()
-            self._check_the_way()
+            self.check_the_way()
             if done:
                 return
             if time.monotonic() > give_up:
@@ -106,7 +106,7 @@ class Stage:
     def wait_for_orders(self, holds: Callable[[FullOrder], object], *numbers: str) -> None:
         self.wait_for(lambda: all(holds(self.look_up(number)) for number in numbers))
 
-    def _check_the_way(self) -> None:
+    def check_the_way(self) -> None:
         meddling = select(events.c.id).where(
             by_staff,
             events.c.at >= self.began_at,

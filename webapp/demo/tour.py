@@ -1,8 +1,8 @@
 """The seven scenes. One plays at a time, and everyone who has the tour open watches the same one."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable
-from itertools import count
 from typing import NamedTuple
 
 from flask_babel import lazy_gettext
@@ -34,7 +34,7 @@ SCENES = {
     2: Scene(
         scenes.lost_callback,
         lazy_gettext("The lost payment"),
-        lazy_gettext("A buyer pays, and nobody tells the shop."),
+        lazy_gettext("Nobody tells the shop of it."),
         lazy_gettext("Watch the order's status and the provider's books disagree."),
     ),
     3: Scene(
@@ -64,7 +64,7 @@ SCENES = {
     7: Scene(
         crowd_scenes.flash_sale,
         lazy_gettext("A flash sale"),
-        lazy_gettext("10,000 orders expire in the same second."),
+        lazy_gettext("10,000 orders expire at once."),
         lazy_gettext("Watch the squares when the countdown ends. Each is 50 orders."),
     ),
 }
@@ -79,7 +79,7 @@ class Tour:
         self.stage: Stage | None = None
         self.played: set[int] = set()
         self._world = world
-        self._takes = count(1)
+        self._takes: Counter[int] = Counter()
         self._greenlets = Group()
 
     @property
@@ -100,7 +100,9 @@ class Tour:
             paused = pauses.current(tx)
         if obstacle := self.lacks(number) or (paused and PAUSED) or (self.playing and BUSY):
             raise Interrupted(obstacle)
-        self.stage = Stage(self._world, number, f"TOUR{next(self._takes)}-", self._world.services.now())
+        self._takes[number] += 1
+        prefix = f"SCENE{number}-{self._takes[number]}-"
+        self.stage = Stage(self._world, number, prefix, self._world.services.now())
         self._greenlets.spawn(self._perform, self.stage)
 
     def stop(self) -> None:

@@ -14,11 +14,13 @@ from webapp.demo import exhibits
 from webapp.demo.pages.current import demo
 from webapp.demo.stage import Interrupted, Stage
 from webapp.demo.tour import SCENES
-from webapp.orders import listing, stock
+from webapp.orders import history, listing, stock
 from webapp.store.database import Transaction
 from webapp.web import services
 
 blueprint = Blueprint("tour", __name__, url_prefix="/demo")
+
+EVENTS_SHOWN = 3
 
 
 @blueprint.get("")
@@ -27,7 +29,7 @@ blueprint = Blueprint("tour", __name__, url_prefix="/demo")
 def tour() -> dict[str, Any]:
     stage = demo().tour.stage
     with services().database.read() as tx:
-        shown = _exhibits(tx, stage) if stage else {}
+        shown = _exhibits(tx, stage) if stage else {"feed": history.latest(tx, EVENTS_SHOWN)}
         return {"scenes": SCENES, "stage": stage, "score": demo().world.scoreboard.read(tx), **shown}
 
 
