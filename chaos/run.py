@@ -76,11 +76,11 @@ class Run:
             stats = self.rig.read("/stats")
             counts, heard = stats["orders"], len(self.evidence.webhooks)
             unsettled = counts["pending"] - stay_open + counts["closing"] + counts["paid"] + stats["stuck"]
-            now = unsettled, self.witnesses.deliveries, self.rig.gateway.calls.total()
+            now = unsettled, self.witnesses.deliveries
             self._say(f"settling: {unsettled} orders to go, webhooks for {heard}")
-            if now[:2] != (last or ())[:2]:
+            if now != last:
                 moved_at = time.monotonic()
-            elif now == last and not unsettled and self._has_all_news():
+            elif not unsettled and self._has_all_news():
                 return
             last = now
 

@@ -4,6 +4,7 @@ gunicorn would wait for every connection, and idle ones and WebSockets never end
 """
 
 import atexit
+import gc
 import logging
 import signal
 import sys
@@ -97,6 +98,7 @@ class Draining:
         with gevent.Timeout(BACKGROUND_SECONDS, False):
             self._stop_background()
         log.info("Stopped")
+        gc.freeze()  # or Python would spend much of the time left on collecting garbage as it exits
 
     def _interrupt(self, worker: Any) -> None:
         if worker in self._working:

@@ -1,6 +1,7 @@
 """The database, Redis or the disk fails under a running Orderwatch."""
 
 import resource
+from collections import Counter
 from pathlib import Path
 
 import gevent
@@ -14,7 +15,7 @@ from tests.support.processes import Instance
 from tests.support.running import api_of
 from tests.support.waiting import eventually
 from webapp.clock import MINUTE, SECOND
-from webapp.orders import presence
+from webapp.orders import presence, tallies
 from webapp.store.database import DatabaseUnavailable
 from webapp.store.tables.operations import instances, pauses
 
@@ -99,6 +100,17 @@ def test_a_write_that_hangs_is_given_up_and_its_connection_replaced(open_shop, p
             with pytest.raises(DatabaseUnavailable, match="too long"):
                 shop.database.write(lambda tx: tx.execute(text("SELECT pg_advisory_xact_lock(1)")), 0.05)
         shop.place()
+
+
+def test_counts_are_folded_without_a_pipeline_which_no_timeout_would_end(open_shop, postgres, monkeypatch):
+    shop = open_shop(postgres.new_database())
+    shop.crew.stop()
+    shop.database.write(lambda tx: tallies.append(tx, Counter(paid=2, closed=3)))
+    monkeypatch.delattr(psycopg.Cursor, "executemany")
+
+    shop.database.write(tallies.fold)
+
+    assert shop.database.write(tallies.totals) == {"paid": 2, "closed": 3}
 
 
 @pytest.mark.parametrize("fault", ["freeze", "stop"])

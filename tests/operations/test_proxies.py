@@ -1,5 +1,4 @@
 import re
-import socket
 import subprocess
 from ipaddress import ip_network
 
@@ -11,7 +10,7 @@ from tests.support.browser import csrf_token
 from tests.support.processes import Instance
 from tests.support.programs import free_port, require
 from tests.support.redis_servers import Certificate
-from tests.support.running import ROOT, Watcher, add_agent, api_of, write_to
+from tests.support.running import ROOT, Watcher, add_agent, api_of, listens, write_to
 from tests.support.shops import PASSWORD
 from tests.support.waiting import eventually
 from webapp.proxies import BehindProxies
@@ -67,15 +66,10 @@ def behind_nginx(tmp_path):
         (tmp_path / "nginx.conf").write_text(f"{main} http {{ access_log off; {spools}\n{site} }}")
         with subprocess.Popen([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "nginx.log"]) as process:
             try:
-                eventually(lambda: listens(port))
+                eventually(lambda: listens(("127.0.0.1", port)))
                 yield instance, f"https://127.0.0.1:{port}", str(certificate.cert)
             finally:
                 process.kill()
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def browser_at(address, trusting):

@@ -10,7 +10,7 @@ from gevent.event import Event
 
 from tests.support.browser import signed_in_client
 from tests.support.processes import Instance
-from tests.support.running import PlainGunicorn, Watcher, add_agent, api_of
+from tests.support.running import PlainGunicorn, Watcher, add_agent, api_of, listens
 from tests.support.shops import account_for, new_gateway
 from tests.support.waiting import eventually
 
@@ -20,11 +20,6 @@ def gateway():
     gateway = new_gateway()
     yield gateway
     gateway.stop()
-
-
-def listens(address, family=socket.AF_INET):
-    with socket.socket(family) as probe:
-        return probe.connect_ex(address) == 0
 
 
 @pytest.mark.parametrize("server", [Instance, PlainGunicorn])

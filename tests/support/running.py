@@ -1,6 +1,7 @@
 """For tests of real processes: plain gunicorn, quick access to their database, and a console's socket."""
 
 import json
+import socket
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -24,6 +25,11 @@ class PlainGunicorn(Instance):
         super().__init__(folder, **settings)
         options = ["--no-control-socket", "--pythonpath", str(ROOT), "--bind", f"127.0.0.1:{self.port}"]
         self.command = [sys.executable, "-m", "gunicorn", "-k", "gevent", *options, *arguments, "wsgi:app"]
+
+
+def listens(address, family=socket.AF_INET):
+    with socket.socket(family) as probe:
+        return probe.connect_ex(address) == 0
 
 
 def write_to(instance, work):

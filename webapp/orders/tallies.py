@@ -57,7 +57,10 @@ def fold(tx: Transaction) -> None:
         add = (postgresql if tx.on_postgres else sqlite).insert(tallies)
         grow = {"value": tallies.c.value + add.excluded.value}
         rows = [dict(zip(tallies.c.keys(), (*key, sums[key]), strict=True)) for key in sorted(sums)]
-        tx.execute(add.on_conflict_do_update(index_elements=tallies.primary_key, set_=grow), rows)
+        upsert = add.on_conflict_do_update(index_elements=tallies.primary_key, set_=grow)
+        # With RETURNING this is one statement. Without, it is a pipeline, and PostgreSQL's idle timeout
+        # would never free the rows of an instance that froze in the middle of it.
+        tx.execute(upsert.returning(tallies.c.period), rows)
 
 
 def prune(tx: Transaction) -> None:
