@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.api import moment
 from tests.support.browser import axe_violations, is_live
+from webapp.actions import bulk_steps
 
 
 def button(page, name):
@@ -150,3 +151,25 @@ def test_a_provider_outage_is_sat_out_with_a_pause_and_a_bulk_extend(open_shop, 
         assert (order["status"], order["stuck"]) == ("pending", [])
         assert moment(order["deadline"]) > datetime.now(UTC) + timedelta(minutes=20)
     assert shop.events(far_off, "order.extended") == []
+
+
+def test_a_job_on_the_stuck_queue_is_cancelled_and_its_rest_is_run(open_shop, visit, monkeypatch):
+    shop = open_shop()
+    number = shop.place()
+    shop.act(number, "pay", 202, reference="bank", amount=1)
+    shop.place()
+    page = visit(shop, "/stuck?reason=amount_mismatch", role="agent")
+    button(page, "Act on the whole list").click()
+    page.get_by_role("radio", name="Bulk extend").check()
+    button(page, "Preview").click()
+
+    with monkeypatch.context() as held_up:
+        held_up.setattr(bulk_steps, "advance", lambda *_: 0.05)
+        button(page, "Extend 1 order").click()
+        button(page, "Cancel the rest").click()
+        expect(page.locator("[data-outcome=cancelled]")).to_be_visible()
+    button(page, "Run the rest").click()
+
+    previewing(page)
+    assert finish(page, "Extend 1 order") == {number: "done"}
+    assert len(shop.events(number, "order.extended")) == 1
