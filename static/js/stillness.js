@@ -3,6 +3,13 @@ import { all } from "./dom.js";
 
 // New rows go at the end meanwhile, where they move nothing. A card's short list takes none.
 const MOST_ROWS = 150;
+// A pointer or the focus may simply have been left there.
+const IDLE_MS = 30_000;
+
+let activeAt = 0;
+for (const type of ["pointermove", "keydown", "wheel"]) {
+  document.addEventListener(type, () => activeAt = performance.now(), { passive: true });
+}
 
 // After an action people expect to see its effect, though the pointer has not left the list.
 let pointing = false;
@@ -35,8 +42,9 @@ export function holdStill(region, next) {
 /** @param {HTMLElement} list */
 function isInUse(list) {
   const selection = getSelection();
-  return (pointing && list.matches(":hover")) ||
-    list.querySelector(":checked, :focus-visible:not([type=checkbox]), input:focus-visible") !== null ||
+  const aimedAt = (pointing && list.matches(":hover")) || list.querySelector(":focus-visible") !== null;
+  return (aimedAt && performance.now() - activeAt < IDLE_MS) ||
+    list.querySelector(":checked") !== null ||
     document.querySelector("dialog[open]") !== null ||
     (selection !== null && !selection.isCollapsed && list.contains(selection.anchorNode));
 }

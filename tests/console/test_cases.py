@@ -8,6 +8,7 @@ import pytest
 from tests.console import scenes
 from tests.support.browser import signed_in_client
 from tests.support.shops import TESTER
+from webapp.clock import MINUTE, rfc3339
 from webapp.console.words.events import SENTENCES
 from webapp.orders import quarantine
 from webapp.webhooks.event_types import EVENT_TYPES
@@ -200,3 +201,28 @@ def test_money_has_its_currencys_decimals_and_a_bad_zone_falls_back(sqlite_shop,
 
     assert all(text in page for text in ("$12,345.67", "¥1,234,567", "KWD\xa01,234.567", "IQD\xa01,234.567"))
     assert "Times in UTC" in page
+
+
+def test_every_list_and_filter_works_on_both_databases(shop):
+    shop.set_stock("TEA", 5)
+    number = scenes.paid(shop, 60, customer="Mei Lin", items=[{"sku": "TEA", "quantity": 1}])
+    newer, desk = shop.place(customer="Mei Lin"), Desk(shop)
+    scenes.provider_outage(shop)
+    orders = ("", "?status=all", "?q=mei", "?q=LIN&status=open", "?sku=TEA", "?stuck=true", f"/{number}")
+
+    for path in (
+        *(f"/orders{each}" for each in orders),
+        "/stuck?reason=amount_mismatch",
+        "/stock/TEA?after=0",
+    ):
+        assert f'data-order="{number}"' in desk.read(path), path
+    assert newer in desk.read(f"/orders/{number}")
+    assert "No answer from gw" in desk.read("/?range=day")
+
+
+def test_the_overview_says_when_closing_has_fallen_behind(sqlite_shop, desk):
+    sqlite_shop.crew.stop()
+
+    sqlite_shop.place(deadline=rfc3339(sqlite_shop.services.now() - 5 * MINUTE))
+
+    assert "Closing is 5 minutes behind." in desk.read("/")

@@ -8,7 +8,7 @@ from flask import Blueprint, request
 from flask_babel import gettext
 
 from webapp.access.roles import Role
-from webapp.clock import HOUR, MINUTE, SECOND
+from webapp.clock import HOUR, MINUTE, SECOND, Duration
 from webapp.console import charts, health
 from webapp.console.formats import span
 from webapp.console.guard import needs
@@ -36,6 +36,7 @@ def overview() -> dict[str, Any]:
     redis = services().alarms.health()
     with services().database.read() as tx:
         risks, providers = queue.at_risk(tx), health.providers(tx)
+        behind = _behind(tx)
         return {
             **_activity(tx, chosen),
             **_needs_a_person(risks),
@@ -45,7 +46,8 @@ def overview() -> dict[str, Any]:
             "feed": history.latest(tx, ROWS + 2),
             "redis": redis,
             "providers": providers,
-            "faults": list(_faults(tx, redis, providers, risks)),
+            "behind": behind,
+            "faults": list(_faults(behind, redis, providers, risks)),
         }
 
 
@@ -67,13 +69,21 @@ def _needs_a_person(risks: Sequence[queue.Risk]) -> dict[str, Any]:
     return {"risks": risks, "by_reason": by_reason, "at_risk": at_risk}
 
 
+def _behind(tx: Transaction) -> Duration | None:
+    """How long an order has been due with no instance taking it up, if that is too long."""
+    waited = tx.now - (standing.next_due(tx, Timer.PAY) or tx.now)
+    return waited if waited > BEHIND and not pauses.current(tx) else None
+
+
 def _faults(
-    tx: Transaction, redis: Health, providers: Sequence[health.ProviderHealth], risks: Sequence[queue.Risk]
+    behind: Duration | None,
+    redis: Health,
+    providers: Sequence[health.ProviderHealth],
+    risks: Sequence[queue.Risk],
 ) -> Iterator[str]:
     """What support cannot mend."""
-    due_at = standing.next_due(tx, Timer.PAY)
-    if due_at and tx.now - due_at > BEHIND and not pauses.current(tx):
-        yield gettext("Closing is %(span)s behind.", span=span(tx.now - due_at))
+    if behind:
+        yield gettext("Closing is %(span)s behind.", span=span(behind))
     if redis.configured and (redis.problem == Problem.UNREACHABLE or not redis.reachable):
         yield gettext("Redis cannot be reached. Orders still close, up to a second late.")
     elif redis.problem:
