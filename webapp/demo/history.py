@@ -1,12 +1,13 @@
 """The day before the demo began: ordinary trade, then a promotion that is still drawing buyers."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from math import cos, exp, tau
 from random import Random
 
 from webapp.actions.accounts import Account
-from webapp.clock import DAY, HOUR, MINUTE, Duration, Instant, seconds
+from webapp.clock import DAY, HOUR, MINUTE, Instant, seconds
 from webapp.demo import stories, traffic
 from webapp.demo.catalog import FULL_SHELF, LANTERN, PRODUCTS, TICKET, VASE, any_basket
 from webapp.demo.gateway import SimulatedGateway
@@ -16,6 +17,7 @@ from webapp.orders.stock import Shelves
 from webapp.store.database import Transaction
 
 CASES_OF_EACH_KIND = 2
+BUSIEST_AT = 15 * HOUR  # in this machine's time zone
 
 
 def write_history(tx: Transaction, account: Account, gateway: SimulatedGateway) -> None:
@@ -44,16 +46,17 @@ def _everyday_sales(now: Instant, chance: Random) -> Iterator[Sale]:
     spans = [(at, min(30 * MINUTE, by_minute_from - at)) for at in halves]
     spans += [(at, min(MINUTE, now - at)) for at in range(by_minute_from, now, MINUTE)]
     for at, length in spans:
-        expected = _orders_a_minute(now - at) * length / MINUTE
+        expected = _orders_a_minute(at, now) * length / MINUTE
         for _ in range(round(expected * chance.uniform(0.8, 1.2))):
             sale = _any_sale(at, chance)
             if sale.story is stories.pays or sale.at + sale.timeout < now - seconds(1):
                 yield sale
 
 
-def _orders_a_minute(ago: Duration) -> float:
-    usual = 0.9 + 0.7 * cos(tau * (ago - 3 * HOUR) / DAY)
-    return usual + (traffic.ORDERS_A_MINUTE - usual) * exp(-ago / (22 * MINUTE))
+def _orders_a_minute(at: Instant, now: Instant) -> float:
+    local = at + seconds(time.localtime().tm_gmtoff)
+    usual = 0.9 + 0.7 * cos(tau * (local - BUSIEST_AT) / DAY)
+    return usual + (traffic.ORDERS_A_MINUTE - usual) * exp((at - now) / (22 * MINUTE))
 
 
 def _any_sale(at: Instant, chance: Random) -> Sale:

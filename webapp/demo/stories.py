@@ -92,7 +92,7 @@ def _pays_twice(past: Past, order: Order) -> Story:
 
 
 def _pays_under_another_reference(past: Past, order: Order) -> Story:
-    """The digits are the clue by which an admin can attach the money."""
+    """The reference is the clue by which an admin can attach the money."""
     yield _a_while_after_ordering(past, order)
     past.call_back(None, past.take_money(f"{order.number}-TRANSFER", order.amount, order.currency))
 

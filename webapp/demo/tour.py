@@ -8,6 +8,7 @@ from typing import NamedTuple
 from flask_babel import lazy_gettext
 from gevent.pool import Group
 
+from webapp.clock import MINUTE
 from webapp.demo import crowd_scenes, scenes
 from webapp.demo.stage import PAUSED, Interrupted, Stage
 from webapp.demo.world import World
@@ -15,6 +16,8 @@ from webapp.orders import pauses
 from webapp.orders.model import Refusal
 
 log = logging.getLogger(__name__)
+
+LINGERS = 3 * MINUTE
 
 
 class Scene(NamedTuple):
@@ -85,6 +88,12 @@ class Tour:
     @property
     def playing(self) -> bool:
         return self.stage is not None and self.stage.outcome is None
+
+    @property
+    def on_show(self) -> Stage | None:
+        """A while after a scene ends, the next visitor finds the introduction again."""
+        outcome = self.stage and self.stage.outcome
+        return None if outcome and self._world.services.now() - outcome.at > LINGERS else self.stage
 
     @property
     def possible(self) -> list[int]:

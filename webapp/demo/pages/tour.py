@@ -27,7 +27,7 @@ EVENTS_SHOWN = 3
 @needs(Role.VIEWER)
 @live("demo/tour.html")
 def tour() -> dict[str, Any]:
-    stage = demo().tour.stage
+    stage = demo().tour.on_show
     with services().database.read() as tx:
         shown = _exhibits(tx, stage) if stage else {"feed": history.latest(tx, EVENTS_SHOWN)}
         return {"scenes": SCENES, "stage": stage, "score": demo().world.scoreboard.read(tx), **shown}

@@ -1,0 +1,113 @@
+"""The simulated history, the scoreboard's audit, and the resets that bound a demo left running."""
+
+import gc
+import weakref
+
+import pytest
+from gevent.pool import Pool
+from sqlalchemy import func, insert, select, update
+
+from tests.support.programs import free_port
+from tests.support.waiting import eventually
+from webapp.clock import DAY, HOUR, from_datetime, to_datetime
+from webapp.demo import scoreboard
+from webapp.demo import world as worlds
+from webapp.demo.gateway import PromptServer
+from webapp.demo.host import Host
+from webapp.demo.scratch import scratch_folder
+from webapp.demo.shop import PROVIDER
+from webapp.doctor import invariants
+from webapp.orders import tallies
+from webapp.store.tables.orders import events, payments, stock
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    """Made, but not trading."""
+    made = worlds.World(tmp_path_factory.mktemp("world"), "", "owk_unused")
+    yield made
+    made.close()
+
+
+def audit(world):
+    with world.services.database.read() as tx:
+        return scoreboard.audit(tx, world.gateways)
+
+
+def test_the_history_fills_a_day_and_breaks_no_rule(world):
+    with world.services.database.read() as tx:
+        hours = tallies.series(tx, HOUR, tx.now - DAY)
+
+        assert sum(counts["created"] > 0 for counts in hours.values()) >= 23
+        assert tx.execute(select(func.max(events.c.at))).scalar() <= tx.now
+        for rule, offenders, _ in invariants.INVARIANTS:
+            assert tx.execute(offenders).all() == [], rule
+
+
+def test_the_history_counts_towards_no_measurement(world):
+    with world.services.database.read() as tx:
+        score, totals = world.scoreboard.read(tx), tallies.totals(tx)
+
+    assert totals["rescued"] and totals["units_released"]
+    assert (score.rescued, score.released, score.audit.delay, score.audit.payments) == (0, 0, None, 0)
+    assert tallies.lateness_quantile_ms(totals, 0.5) is None
+
+
+def test_the_audit_finds_money_that_only_one_side_knows(world):
+    gateway = world.gateways[PROVIDER]
+    payment = gateway.open("LOST", 7_00, "USD")
+    gateway.pay("LOST")
+    payment.paid_at = to_datetime(from_datetime(payment.paid_at) - HOUR)
+    names = dict.fromkeys(("id", "transaction_id", "reference"), "INVENTED")
+    invented = insert(payments).values(
+        **names, account=PROVIDER, amount=3_00, currency="CNY", source="callback", received_at=0
+    )
+    world.services.database.write(lambda tx: tx.execute(invented))
+
+    assert audit(world).unexplained == {"USD": 7_00, "CNY": 3_00}
+
+
+def test_the_audit_finds_stock_that_no_order_holds(world):
+    def miscount(by):
+        held = update(stock).where(stock.c.sku == "MUG").values(held=stock.c.held + by)
+        world.services.database.write(lambda tx: tx.execute(held))
+
+    miscount(1)
+    assert audit(world).mismatches == ["MUG"]
+    miscount(-1)
+    assert audit(world).mismatches == []
+
+
+def test_too_much_data_wears_a_world_out(world, monkeypatch):
+    assert not world.is_worn_out()
+
+    monkeypatch.setattr(worlds, "MOST_BYTES", 100_000)
+
+    assert world.is_worn_out()
+
+
+def test_after_a_day_the_world_is_replaced_and_the_old_one_freed(tmp_path):
+    port = free_port()
+    host = Host(tmp_path, f"http://127.0.0.1:{port}")
+    server = PromptServer(("127.0.0.1", port), host, spawn=Pool(), log=None)
+    server.start()
+    try:
+        old = weakref.ref(host.site.world.services)
+        host.reset_if_worn_out()
+        assert host.site.world.services is old()
+
+        host.site.world.began_at -= DAY
+        host.reset_if_worn_out()
+
+        eventually(lambda: len(list(tmp_path.iterdir())) == 1)
+        eventually(lambda: gc.collect() >= 0 and old() is None, every=0.5)
+    finally:
+        host.close()
+        server.stop(timeout=0)
+
+
+def test_a_second_demo_leaves_the_first_ones_folder_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+
+    with scratch_folder() as first, scratch_folder() as second:
+        assert set(tmp_path.iterdir()) == {first, second}
