@@ -1,5 +1,6 @@
 """The live channel, seen from a bare socket."""
 
+import signal
 from collections import Counter
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ import websocket
 
 from tests.console.sockets import Socket
 from tests.support.browser import signed_in_client
+from tests.support.processes import Instance, run
 from tests.support.programs import free_port
 from tests.support.shops import PASSWORD, TESTER
 from tests.support.waiting import eventually
@@ -116,3 +118,16 @@ def test_without_redis_another_instances_changes_arrive_and_its_sign_outs_end_so
         socket.until_ended()
     staying.until_shown(there.place())
     assert "Redis cannot be reached" in clients["stays"].get(here.url).text
+
+
+def test_open_sockets_do_not_keep_a_server_from_stopping_cleanly(tmp_path):
+    run(tmp_path, "user", "add", "Ada", "--role", "agent", "--password-stdin", stdin=PASSWORD)
+    with Instance(tmp_path) as instance:
+        socket = Socket(instance.url, signed_in_client(instance.url, "Ada"), "/orders")
+        socket.next_frame()
+
+        instance.process.send_signal(signal.SIGTERM)
+
+        assert instance.process.wait() == 0
+        log = instance.log.read_text()
+        assert "Stopped" in log and "Traceback" not in log and "SIGKILL" not in log

@@ -110,11 +110,11 @@ def test_a_connection_that_goes_silent_is_shown_and_repairs_itself(visit, open_s
     visit.tolerated.append("WebSocket is closed before")
 
     with monkeypatch.context() as silence:
-        silence.setattr(Wire, "send", lambda *_: None)
+        silence.setattr(Wire, "keeps_up", lambda *_: False)  # so nothing at all is sent
         missed = shop.place()
         expect(page.get_by_role("alert")).to_contain_text("Connection lost")
 
-    page.locator("#connection[data-state=live]").wait_for()
+    is_live(page)
     expect(row(page, missed)).to_be_visible()
     expect(page.get_by_role("alert")).to_be_hidden()
 
