@@ -7,13 +7,12 @@ from flask import Flask
 
 from webapp import ASSETS
 from webapp.actions.services import Services
-from webapp.api import metrics
 from webapp.api.install import install_api
 from webapp.console.install import install_console
-from webapp.draining import Draining
 from webapp.logs import configure_logging
 from webapp.mishaps import MISHAPS, explain
-from webapp.proxies import BehindProxies
+from webapp.serving.draining import Draining
+from webapp.serving.proxies import BehindProxies
 from webapp.settings import Settings, load_settings
 from webapp.store.migrate import migrate
 from webapp.store.serving_lock import claim_for_serving
@@ -32,7 +31,6 @@ def create_app(services: Services) -> Flask:
     app.url_map.merge_slashes = False
     app.url_map.converters["name"] = NameConverter
     install_api(app, services)
-    app.register_blueprint(metrics.blueprint)
     install_console(app, services)
     return app
 

@@ -54,7 +54,7 @@ def _hot_orders(random):
 @contextmanager
 def _bare_route():
     port = free_port()
-    options = ["--config", "python:webapp.server", "--bind", f"127.0.0.1:{port}"]
+    options = ["--config", "python:webapp.serving.server", "--bind", f"127.0.0.1:{port}"]
     command = [sys.executable, "-m", "gunicorn", *options, "benchmarks.bare_route:app"]
     with subprocess.Popen(command, cwd=Path(__file__).parents[2]) as server:
         try:

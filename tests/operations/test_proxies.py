@@ -13,7 +13,7 @@ from tests.support.redis_servers import Certificate
 from tests.support.running import ROOT, Watcher, add_agent, api_of, listens, write_to
 from tests.support.shops import PASSWORD
 from tests.support.waiting import eventually
-from webapp.proxies import BehindProxies
+from webapp.serving.proxies import BehindProxies
 from webapp.store.tables.sessions import password_tries
 
 

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from tests.support.processes import Instance, environment
 from tests.support.programs import free_port
 from tests.support.running import PlainGunicorn
-from webapp import server
 from webapp.cli.main import orderwatch
+from webapp.serving import server
 
 
 @pytest.fixture

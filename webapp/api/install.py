@@ -5,7 +5,19 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from webapp.actions.intake import Intake
 from webapp.actions.services import Services
-from webapp.api import callbacks, cases, docs, events, health, intake, orders, problems, standing, stock
+from webapp.api import (
+    callbacks,
+    cases,
+    docs,
+    events,
+    health,
+    intake,
+    metrics,
+    orders,
+    problems,
+    standing,
+    stock,
+)
 from webapp.api.callers import Callers
 from webapp.api.routing import AnyText
 from webapp.orders.model import Refusal
@@ -20,7 +32,8 @@ def install_api(app: Flask, services: Services) -> None:
     api = Blueprint("api", __name__)
     for endpoint in ENDPOINTS:
         api.add_url_rule(endpoint.rule, endpoint.view.__name__, endpoint, methods=[endpoint.method])
-    for blueprint in (api, callbacks.blueprint, docs.blueprint_for(ENDPOINTS), health.blueprint):
+    outside = (callbacks.blueprint, docs.blueprint_for(ENDPOINTS), health.blueprint, metrics.blueprint)
+    for blueprint in (api, *outside):
         app.register_blueprint(blueprint)
     app.register_error_handler(Refusal, problems.refuse)
     app.register_error_handler(DatabaseUnavailable, _database_problem)

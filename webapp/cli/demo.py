@@ -1,7 +1,7 @@
 import click
 
-from webapp import server
 from webapp.cli.serve import host_option, port_option
+from webapp.serving import server
 
 
 @click.command()

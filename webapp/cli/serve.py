@@ -2,9 +2,9 @@ import os
 
 import click
 
-from webapp import server
 from webapp.access import first_run
 from webapp.cli.store import configured_database
+from webapp.serving import server
 from webapp.store.serving_lock import AlreadyServed, claim_for_serving
 
 host_option = click.option("--host", default="127.0.0.1", show_default=True)

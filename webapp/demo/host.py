@@ -12,12 +12,12 @@ from gevent.event import Event
 from gevent.lock import Semaphore
 from gevent.pool import Group, Pool
 
-from webapp import server
 from webapp.demo.gateway import PromptServer
 from webapp.demo.scratch import scratch_folder
 from webapp.demo.site import Site
 from webapp.demo.world import World
 from webapp.logs import configure_logging
+from webapp.serving import server
 
 LOOK_EVERY_SECONDS = 5
 LAST_REPLIES_SECONDS = 1

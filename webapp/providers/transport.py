@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import gevent
 
-from webapp.providers.connections import Connections, Response
+from webapp.http_client import Connections, Response
 from webapp.providers.protocol import NoAnswer, Unavailable
 from webapp.providers.settings import CommonSettings
 

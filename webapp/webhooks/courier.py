@@ -12,9 +12,9 @@ from pydantic_core import to_json
 from standardwebhooks.webhooks import Webhook
 
 from webapp.clock import SECOND, Duration, from_datetime, host_now, to_datetime
+from webapp.http_client import Connections
 from webapp.orders.history import Event
 from webapp.orders.model import Actor
-from webapp.providers.connections import Connections
 from webapp.store.database import Database
 from webapp.webhooks import addresses, endpoints
 from webapp.webhooks.endpoints import Endpoint
