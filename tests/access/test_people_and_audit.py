@@ -1,7 +1,7 @@
 import gevent
 import pytest
 
-from webapp.access import audit, people, users
+from webapp.access import audit, users
 from webapp.access.roles import Role
 from webapp.orders.model import Actor, Refusal
 
@@ -16,13 +16,13 @@ def add(shop, **roles):
 def test_the_last_admin_stays(shop):
     add(shop, ada="admin", bo="agent")
     with pytest.raises(Refusal, match="last admin"):
-        shop.database.write(lambda tx: people.set_role(tx, ADA, "ADA", Role.VIEWER))
+        shop.database.write(lambda tx: users.set_role(tx, ADA, "ADA", Role.VIEWER))
 
-    shop.database.write(lambda tx: people.set_role(tx, ADA, "bo", Role.ADMIN))
+    shop.database.write(lambda tx: users.set_role(tx, ADA, "bo", Role.ADMIN))
 
     def remove(name):
         def work(tx):
-            people.remove(tx, ADA, name)
+            users.remove(tx, ADA, name)
             gevent.sleep(0.05)  # uncommitted while the other one looks
 
         try:

@@ -13,7 +13,7 @@ from tests.support.processes import Instance, run
 from tests.support.programs import free_port
 from tests.support.shops import PASSWORD, TESTER
 from tests.support.waiting import eventually
-from webapp.access import people, users
+from webapp.access import users
 from webapp.access.roles import Role
 from webapp.console.live import channel, wire
 
@@ -109,8 +109,8 @@ def test_without_redis_another_instances_changes_arrive_and_its_sign_outs_end_so
     password_hash = users.hash_password(PASSWORD)
 
     clients["leaves"].post(f"{there.url}/logout")
-    there.database.write(lambda tx: people.set_role(tx, TESTER, "demoted", Role.VIEWER))
-    there.database.write(lambda tx: people.remove(tx, TESTER, "removed"))
+    there.database.write(lambda tx: users.set_role(tx, TESTER, "demoted", Role.VIEWER))
+    there.database.write(lambda tx: users.remove(tx, TESTER, "removed"))
     there.database.write(lambda tx: users.set_password(tx, TESTER, "reset", password_hash))
 
     staying = sockets.pop("stays")

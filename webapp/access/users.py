@@ -1,20 +1,33 @@
-"""People who sign in to the console."""
+"""People who sign in to the console. There is always an admin left."""
 
 import unicodedata
+from typing import NamedTuple
 
 import gevent
-from sqlalchemy import insert, select, update
+from sqlalchemy import delete, insert, or_, select, update
 from werkzeug.security import generate_password_hash
 
 from webapp.access import audit, sessions
 from webapp.access.names import clean_name
 from webapp.access.roles import Role
+from webapp.clock import Instant
 from webapp.orders.model import Actor, Refusal
 from webapp.store.database import Transaction
 from webapp.store.tables.access import users
 
 SHORTEST_PASSWORD = 8
 LONGEST_PASSWORD = 1024
+
+
+class Member(NamedTuple):
+    id: int
+    name: str
+    login: str
+    role: str
+    created_at: Instant
+
+
+_MEMBERS = select(*(users.c[name] for name in Member._fields))
 
 
 def login_of(name: str) -> str:
@@ -50,5 +63,41 @@ def set_password(
 def id_of(tx: Transaction, name: str) -> int:
     found: int | None = tx.execute(select(users.c.id).where(users.c.login == login_of(name))).scalar()
     if found is None:
-        raise Refusal("not_found", f"There is no person named {clean_name(name)}.")
+        raise _nobody_named(name)
     return found
+
+
+def everyone(tx: Transaction) -> list[Member]:
+    return [Member(*row) for row in tx.execute(_MEMBERS.order_by(users.c.login))]
+
+
+def set_role(tx: Transaction, actor: Actor, name: str, role: Role) -> None:
+    member = _lock(tx, name, stays_admin=role == Role.ADMIN)
+    if member.role != role:
+        tx.execute(update(users).where(users.c.id == member.id).values(role=role))
+        audit.record(tx, actor, "user.role_set", name=member.name, role=role, previous=member.role)
+
+
+def remove(tx: Transaction, actor: Actor, name: str) -> None:
+    member = _lock(tx, name, stays_admin=False)
+    tx.execute(delete(users).where(users.c.id == member.id))
+    audit.record(tx, actor, "user.removed", name=member.name, role=member.role)
+
+
+def _lock(tx: Transaction, name: str, *, stays_admin: bool) -> Member:
+    """Locks the admins too, so that two of them cannot remove each other at once."""
+    login = login_of(name := clean_name(name))
+    concerned = _MEMBERS.where(or_(users.c.login == login, users.c.role == Role.ADMIN))
+    members = {
+        row.login: Member(*row) for row in tx.execute(concerned.order_by(users.c.id).with_for_update())
+    }
+    if (member := members.get(login)) is None:
+        raise _nobody_named(name)
+    if member.role == Role.ADMIN and len(members) == 1 and not stays_admin:
+        message = f"{member.name} is the last admin. Make someone else an admin first."
+        raise Refusal("last_admin", message, name=member.name)
+    return member
+
+
+def _nobody_named(name: str) -> Refusal:
+    return Refusal("not_found", f"There is no person named {clean_name(name)}.")

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from webapp.access import keys, people, users
+from webapp.access import keys, users
 from webapp.access.roles import PEOPLES_ROLES, Role
 from webapp.cli.store import COMMAND_LINE, configured_database
 from webapp.clock import Instant, to_datetime
@@ -47,7 +47,7 @@ def reset_password(name: str, password_stdin: bool) -> None:
 def set_role(name: str, role: str) -> None:
     """Change a person's role."""
     with configured_database() as database:
-        database.write(lambda tx: people.set_role(tx, COMMAND_LINE, name, Role(role)))
+        database.write(lambda tx: users.set_role(tx, COMMAND_LINE, name, Role(role)))
     click.echo(f"{name} is now {role}.", err=True)
 
 
@@ -56,7 +56,7 @@ def set_role(name: str, role: str) -> None:
 def remove_user(name: str) -> None:
     """Remove a person, and sign them out everywhere."""
     with configured_database() as database:
-        database.write(lambda tx: people.remove(tx, COMMAND_LINE, name))
+        database.write(lambda tx: users.remove(tx, COMMAND_LINE, name))
     click.echo(f"Removed {name}.", err=True)
 
 
@@ -64,7 +64,7 @@ def remove_user(name: str) -> None:
 def list_users() -> None:
     """List people, in columns divided by tabs."""
     with configured_database() as database, database.read() as tx:
-        everyone = people.everyone(tx)
+        everyone = users.everyone(tx)
     click.echo("NAME\tROLE\tADDED")
     for member in everyone:
         click.echo(f"{member.name}\t{member.role}\t{_time(member.created_at)}")

@@ -7,7 +7,7 @@ from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from webapp.access import people, users
+from webapp.access import users
 from webapp.access.roles import PEOPLES_ROLES, Role
 from webapp.actions.access import change_access
 from webapp.console import forms, guard
@@ -30,7 +30,7 @@ def chosen_role(allowed: Collection[Role]) -> Role:
 @live("admin/people.html")
 def everyone() -> dict[str, Any]:
     with services().database.read() as tx:
-        return {"members": people.everyone(tx)}
+        return {"members": users.everyone(tx)}
 
 
 @blueprint.route("/add", methods=["GET", "POST"])
@@ -50,7 +50,7 @@ def about_one(act: Callable[[str], str]) -> Callable[[str], str]:
     @needs(Role.ADMIN)
     def view(user_id: int) -> ResponseReturnValue:
         with services().database.read() as tx:
-            member = next((each for each in people.everyone(tx) if each.id == user_id), None) or abort(404)
+            member = next((each for each in users.everyone(tx) if each.id == user_id), None) or abort(404)
         if request.method == "POST":
             return forms.done(act(member.name))
         return render_template(f"admin/dialogs/{act.__name__}.html", member=member)
@@ -62,7 +62,7 @@ def about_one(act: Callable[[str], str]) -> Callable[[str], str]:
 @about_one
 def set_role(name: str) -> str:
     actor, role = guard.person().actor, chosen_role(PEOPLES_ROLES)
-    change_access(services(), lambda tx: people.set_role(tx, actor, name, role))
+    change_access(services(), lambda tx: users.set_role(tx, actor, name, role))
     return str(gettext("The role of %(name)s is now %(role)s.", name=name, role=ROLES[role]))
 
 
@@ -76,5 +76,5 @@ def reset_password(name: str) -> str:
 @about_one
 def remove(name: str) -> str:
     actor = guard.person().actor
-    change_access(services(), lambda tx: people.remove(tx, actor, name))
+    change_access(services(), lambda tx: users.remove(tx, actor, name))
     return str(gettext("Removed %(name)s.", name=name))

@@ -6,8 +6,9 @@ from typing import Any
 from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement
 
+from webapp.access import users
 from webapp.access.roles import Role
 from webapp.actions import casework as case_actions
 from webapp.actions import money
@@ -16,7 +17,6 @@ from webapp.console.guard import needs
 from webapp.console.live.views import live
 from webapp.orders import casework, listing, queue
 from webapp.orders.model import Reason
-from webapp.store.tables.access import users
 from webapp.store.tables.orders import cases
 from webapp.web import services
 
@@ -71,8 +71,7 @@ def hand_over(case_id: int) -> ResponseReturnValue:
 
 def _colleagues() -> Sequence[str]:
     with services().database.read() as tx:
-        who_act = select(users.c.name).where(users.c.role != Role.VIEWER).order_by(users.c.login)
-        return tx.execute(who_act).scalars().all()
+        return [member.name for member in users.everyone(tx) if member.role != Role.VIEWER]
 
 
 @blueprint.get(f"{CASE}/notes")

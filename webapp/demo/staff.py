@@ -2,7 +2,7 @@
 
 from sqlalchemy import insert
 
-from webapp.access import keys, people, users
+from webapp.access import keys, users
 from webapp.access.roles import PEOPLES_ROLES, Role
 from webapp.orders.model import Actor
 from webapp.store.database import Transaction
@@ -16,13 +16,13 @@ NO_PASSWORD = "!"  # not a hash, so no password matches it
 
 
 def appoint(tx: Transaction) -> None:
-    members = {member.login: member for member in people.everyone(tx)}
+    members = {member.login: member for member in users.everyone(tx)}
     for role in reversed(PEOPLES_ROLES):  # the admin first, since the last admin cannot be given another role
         member = members.get(users.login_of(NAMES[role]))
         if member is None:
             users.add(tx, DEMO, NAMES[role], role, NO_PASSWORD)
         elif member.role != role:
-            people.set_role(tx, DEMO, member.name, role)
+            users.set_role(tx, DEMO, member.name, role)
 
 
 def new_shop_key(tx: Transaction) -> str:
