@@ -1,6 +1,7 @@
 import pytest
 
 from webapp.console import csv_file
+from webapp.orders.currencies import in_major_units
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+86 138", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "  =1", "＝1"])
@@ -19,8 +20,8 @@ def test_other_text_is_left_alone(text):
 
 
 def test_money_has_its_currencys_decimals_and_the_file_says_that_it_is_utf8():
-    row = [csv_file.amount(1990, currency) for currency in ("USD", "JPY", "KWD")] + [
-        csv_file.amount(0, "CLF"),
+    row = [in_major_units(1990, currency) for currency in ("USD", "JPY", "KWD")] + [
+        in_major_units(0, "CLF"),
         -3,
     ]
     assert (

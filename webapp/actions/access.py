@@ -9,7 +9,4 @@ T = TypeVar("T")
 
 def change_access(services: Services, work: Callable[[Transaction], T]) -> T:
     """Every instance then checks its open sockets and remembered keys, and redraws its pages."""
-    result = services.database.write(work)
-    services.bell.ring(ACCESS_CHANGED)
-    services.bell.ring(CHANGED)
-    return result
+    return services.write_and_ring(work, ACCESS_CHANGED, CHANGED)

@@ -158,9 +158,7 @@ def start(
             tx, actor, "bulk.started", job=job_id, verb=job.action, orders=job.eligible, reason=reason
         )
 
-    services.database.write(work)
-    services.bell.ring(BULK_STARTED)
-    services.bell.ring(CHANGED)
+    services.write_and_ring(work, BULK_STARTED, CHANGED)
 
 
 def cancel(services: Services, actor: Actor, job_id: int) -> None:
@@ -173,8 +171,7 @@ def cancel(services: Services, actor: Actor, job_id: int) -> None:
             bulk.change(tx, job_id, cancelled_by=actor)
             audit.record(tx, actor, "bulk.cancelled", job=job_id, verb=job.action, orders=left)
 
-    services.database.write(work)
-    services.bell.ring(CHANGED)
+    services.write_and_ring(work, CHANGED)
 
 
 def prune_previews(services: Services) -> None:

@@ -43,8 +43,7 @@ def advance(services: Services, job: Job) -> float:
                 lambda item, error: _give_up(services, job, item, error),
             )
         else:
-            services.database.write(lambda tx: _finish(tx, job, services.instance_id))
-            services.bell.ring(CHANGED)
+            services.write_and_ring(lambda tx: _finish(tx, job, services.instance_id), CHANGED)
     return 0
 
 
@@ -137,8 +136,7 @@ def _give_up(services: Services, job: Job, item: Item, error: Exception) -> None
 
 
 def _record(services: Services, job: Job, results: Sequence[tuple[Item, Result]]) -> None:
-    services.database.write(lambda tx: bulk.record(tx, job.id, services.instance_id, results))
-    services.bell.ring(CHANGED)
+    services.write_and_ring(lambda tx: bulk.record(tx, job.id, services.instance_id, results), CHANGED)
 
 
 def _finish(tx: Transaction, job: Job, runner: str) -> None:

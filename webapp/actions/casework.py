@@ -17,8 +17,7 @@ def assign(
 
 
 def note_on_case(services: Services, actor: Actor, case_id: int, text: str) -> None:
-    services.database.write(lambda tx: _note_on_case(tx, actor, case_id, text))
-    services.bell.ring(CHANGED)
+    services.write_and_ring(lambda tx: _note_on_case(tx, actor, case_id, text), CHANGED)
 
 
 def note_on_order(services: Services, actor: Actor, number: str, text: str) -> None:
@@ -28,8 +27,7 @@ def note_on_order(services: Services, actor: Actor, number: str, text: str) -> N
         order = listing.get(tx, number)
         casework.add_note(tx, actor, text, order.id, next((case.id for case in order.open_cases), None))
 
-    services.database.write(work)
-    services.bell.ring(CHANGED)
+    services.write_and_ring(work, CHANGED)
 
 
 def _note_on_case(tx: Transaction, actor: Actor, case_id: int, text: str) -> None:

@@ -82,6 +82,13 @@ class Services:
             self.bell.ring(CHANGED)
         return result
 
+    def write_and_ring(self, work: Callable[[Transaction], T], *topics: str) -> T:
+        """For a change that touches no order."""
+        result = self.database.write(work)
+        for topic in topics:
+            self.bell.ring(topic)
+        return result
+
     def account(self, name: str) -> Account:
         if account := self.accounts.get(name.strip().lower()):
             return account

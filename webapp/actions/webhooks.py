@@ -14,10 +14,7 @@ T = TypeVar("T")
 
 
 def change(services: Services, work: Callable[[Transaction], T]) -> T:
-    result = services.database.write(work)
-    services.bell.ring(WEBHOOKS_CHANGED)
-    services.bell.ring(DELIVERIES_CHANGED)
-    return result
+    return services.write_and_ring(work, WEBHOOKS_CHANGED, DELIVERIES_CHANGED)
 
 
 def add_endpoint(services: Services, actor: Actor, url: str, types: Iterable[str]) -> Endpoint:

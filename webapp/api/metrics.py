@@ -10,13 +10,13 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from webapp.access.roles import Role
+from webapp.api.answers import CLOSERS
 from webapp.api.callers import authorize
 from webapp.clock import SECOND
 from webapp.orders import queue, standing, tallies
 from webapp.orders.model import Reason
 from webapp.store.database import Transaction
 from webapp.timers.health import Health
-from webapp.timers.names import Trigger
 from webapp.web import services
 from webapp.webhooks import log as deliveries
 
@@ -64,7 +64,7 @@ def _orders(tx: Transaction, now: standing.Standing) -> Iterator[Metric]:
 
 def _closes(totals: Counter[str]) -> Iterator[Metric]:
     closes = CounterMetricFamily("orderwatch_closes", "Orders closed, by what began it.", labels=["trigger"])
-    for source in (*Trigger, "staff", "api"):
+    for source in CLOSERS:
         closes.add_metric([source], totals[f"closed_by:{source}"])
     yield closes
     bounds = [*(str(bound / 1000) for bound in tallies.LATENESS_BOUNDS_MS), "+Inf"]

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from webapp.actions.turns import let_others_run
-from webapp.orders.currencies import decimals
 
 Cell = str | int | Decimal | None
 Rows = Sequence[Sequence[Cell]]
@@ -23,10 +22,6 @@ _CONVERTED = re.compile(
     rf"(?:true|false|(?=\D*\d)(?:[\d\s.,:/%$¥￥€£()+\-e年月日]|[ap]m|{_MONTH})++)",
     re.IGNORECASE,
 )
-
-
-def amount(minor_units: int, currency: str) -> Decimal:
-    return Decimal(minor_units).scaleb(-decimals(currency))
 
 
 def as_text(text: str) -> str:

@@ -13,7 +13,7 @@ from webapp.clock import SECOND, Instant, to_datetime
 from webapp.console import audit as audit_page
 from webapp.console import csv_file, forms, guard, orders, stuck
 from webapp.console.bulk import JOB
-from webapp.console.csv_file import Cell, Rows, amount
+from webapp.console.csv_file import Cell, Rows
 from webapp.console.guard import needs
 from webapp.console.viewer import viewer
 from webapp.console.words.audit import sentence
@@ -23,6 +23,7 @@ from webapp.console.words.terms import REASONS, who
 from webapp.orders import bulk, casework, listing, queue, stock_listing
 from webapp.orders.bulk import Item, Outcome
 from webapp.orders.casework import Note
+from webapp.orders.currencies import in_major_units
 from webapp.orders.listing import Filter
 from webapp.orders.model import FullOrder
 from webapp.web import services
@@ -76,7 +77,7 @@ def _order_row(order: FullOrder) -> list[Cell]:
     times = (order.created_at, order.deadline, order.paid_at, order.confirmed_at, order.closed_at)
     return [
         *(order.number, order.status),
-        *(amount(each, order.currency) for each in (order.amount, order.received, order.refunded)),
+        *(in_major_units(each, order.currency) for each in (order.amount, order.received, order.refunded)),
         *(order.currency, order.customer),
         ", ".join(f"{item['quantity']} × {item['sku']}" for item in order.items),
         ", ".join(attempt.reference for attempt in order.attempts),
@@ -111,7 +112,12 @@ def _case_row(entry: queue.Entry, written: Sequence[Note]) -> list[Cell]:
     case, order, stray = entry
     payments = order.payments if order else [stray] if stray else []
     return [
-        *(order.number if order else None, case.reason, amount(case.amount, case.currency), case.currency),
+        *(
+            order.number if order else None,
+            case.reason,
+            in_major_units(case.amount, case.currency),
+            case.currency,
+        ),
         *((order.status, order.customer) if order else (None, None)),
         ", ".join(payment.transaction_id for payment in payments),
         *(_time(case.opened_at), case.owner),
@@ -168,7 +174,13 @@ def _result_row(item: Item, order: FullOrder | None) -> list[Cell]:
     row: list[Cell] = [item.number, item.outcome, *why, _time(item.at)]
     if order is None:
         return [*row, None, None, None, None]
-    return [*row, order.status, amount(order.amount, order.currency), order.currency, _time(order.deadline)]
+    return [
+        *row,
+        order.status,
+        in_major_units(order.amount, order.currency),
+        order.currency,
+        _time(order.deadline),
+    ]
 
 
 @blueprint.get("/audit.csv")

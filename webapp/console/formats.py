@@ -1,7 +1,6 @@
 """Money, times and links, as the viewer reads them. Each is also a template filter."""
 
 import json
-from decimal import Decimal
 from functools import lru_cache
 from urllib.parse import quote
 
@@ -12,7 +11,7 @@ from markupsafe import Markup
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant, to_datetime
 from webapp.console.viewer import Viewer, viewer
-from webapp.orders.currencies import decimals
+from webapp.orders.currencies import decimals, in_major_units
 
 _PATTERNS = {
     "en": {"short": "MMM d, HH:mm:ss", "full": "MMM d, y, HH:mm:ss", "clock": "HH:mm:ss", "minute": "HH:mm"},
@@ -33,14 +32,14 @@ def money(amount: int, currency: str) -> str:
 def _money(amount: int, currency: str, language: str) -> str:
     digits = decimals(currency)
     pattern = f"¤#,##0.{'0' * digits}".rstrip(".")
-    value = Decimal(amount).scaleb(-digits)
+    value = in_major_units(amount, currency)
     text = format_currency(value, currency, pattern, locale=language, currency_digits=False)
     return text.replace(currency, f"{currency}\N{NO-BREAK SPACE}")
 
 
 def decimal(amount: int, currency: str) -> str:
     """As it is typed into a form."""
-    return str(Decimal(amount).scaleb(-decimals(currency)))
+    return str(in_major_units(amount, currency))
 
 
 def count(number: int) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
+from webapp.actions.breaker import FAILURES_TO_OPEN
 from webapp.clock import MINUTE, Instant
 from webapp.orders import queue, tallies
 from webapp.orders.model import Priority, Reason
@@ -13,7 +14,6 @@ from webapp.store.tables.orders import attempts
 from webapp.web import services
 
 LATELY = 5 * MINUTE
-FAILURES_FOR_AN_OUTAGE = 10
 
 
 class ProviderHealth(NamedTuple):
@@ -41,7 +41,7 @@ def providers(tx: Transaction) -> list[ProviderHealth]:
         for answered, failed in calls:
             totals.update(answered=answered, failed=failed)
             totals["since_an_answer"] = 0 if answered else totals["since_an_answer"] + failed
-        down = account.breaker.open or totals["since_an_answer"] >= FAILURES_FOR_AN_OUTAGE
+        down = account.breaker.open or totals["since_an_answer"] >= FAILURES_TO_OPEN
         found.append(
             ProviderHealth(name, totals["answered"], totals["failed"], down, account.breaker.last_error)
         )

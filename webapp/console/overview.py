@@ -13,12 +13,11 @@ from webapp.console import charts, health
 from webapp.console.formats import span
 from webapp.console.guard import needs
 from webapp.console.live.views import live
-from webapp.orders import history, listing, pauses, queue, standing, tallies
+from webapp.orders import history, listing, queue, standing, tallies
 from webapp.orders.listing import Filter
 from webapp.orders.model import Reason, Status
 from webapp.store.database import Transaction
 from webapp.timers.health import Health, Problem
-from webapp.timers.names import Timer
 from webapp.web import services
 
 blueprint = Blueprint("overview", __name__)
@@ -71,8 +70,8 @@ def _needs_a_person(risks: Sequence[queue.Risk]) -> dict[str, Any]:
 
 def _behind(tx: Transaction) -> Duration | None:
     """How long an order has been due with no instance taking it up, if that is too long."""
-    waited = tx.now - (standing.next_due(tx, Timer.PAY) or tx.now)
-    return waited if waited > BEHIND and not pauses.current(tx) else None
+    lag = standing.closing_lag(tx)
+    return lag if lag > BEHIND else None
 
 
 def _faults(

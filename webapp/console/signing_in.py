@@ -8,7 +8,7 @@ from flask_babel import gettext
 
 from webapp.access import first_run, passwords, users
 from webapp.access.roles import Role
-from webapp.actions.services import ACCESS_CHANGED
+from webapp.actions.access import change_access
 from webapp.clock import SECOND
 from webapp.console import forms, guard
 from webapp.console.guard import needs, public
@@ -76,10 +76,9 @@ def change_password() -> ResponseReturnValue:
             raise
         raise forms.invalid(gettext("The current password is wrong.")) from None
     password_hash = _new_password_hash()
-    services().database.write(
-        lambda tx: users.set_password(tx, person.actor, person.name, password_hash, token)
+    change_access(
+        services(), lambda tx: users.set_password(tx, person.actor, person.name, password_hash, token)
     )
-    services().bell.ring(ACCESS_CHANGED)
     return forms.done(gettext("Password changed. You are signed out everywhere else."))
 
 

@@ -1,3 +1,4 @@
+from decimal import Decimal
 from functools import cache
 
 from babel.numbers import list_currencies
@@ -13,6 +14,10 @@ _DECIMALS = {
 
 def decimals(currency: str) -> int:
     return _DECIMALS.get(currency, 2)
+
+
+def in_major_units(amount: int, currency: str) -> Decimal:
+    return Decimal(amount).scaleb(-decimals(currency))
 
 
 @cache

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 import gevent
 from flask import Flask
 from gevent.event import Event
-from sqlalchemy import func, select
 from werkzeug.exceptions import HTTPException
 
 from webapp.access import sessions
@@ -17,9 +16,9 @@ from webapp.actions.turns import let_others_run
 from webapp.clock import MILLISECOND
 from webapp.console.live.views import Frame, ViewKey, render_frame
 from webapp.console.live.wire import Wire
+from webapp.orders.feed import NEWEST
 from webapp.orders.model import Refusal
 from webapp.store.database import DatabaseUnavailable
-from webapp.store.tables.orders import events
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +26,6 @@ LOOK_EVERY_SECONDS = 1.0
 SHORTEST_ROUND_SECONDS = 0.2
 # For what changes without an event or a ring, such as the health of Redis.
 REFRESH_EVERY_SECONDS = 3.0
-_LATEST_EVENT = select(func.max(events.c.id))
 
 
 @dataclass
@@ -125,7 +123,7 @@ class Channel:
         watchers = dict(self.watchers)
         with self._services.database.read() as tx:
             people = sessions.people(tx, {watcher.token for watcher in watchers.values()})
-            latest_event = tx.execute(_LATEST_EVENT).scalar()
+            latest_event = tx.execute(NEWEST).scalar()
         gone = {sid for audience in self._audiences.values() if audience.gone for sid in audience.sids}
         for sid, watcher in watchers.items():
             if sid in gone or people.get(watcher.token) != watcher.person:
