@@ -6,13 +6,11 @@ from flask import current_app
 from werkzeug.routing import BaseConverter, ValidationError
 
 from webapp.actions.services import Services
+from webapp.orders.limits import (
+    is_printable,
+)
 
 MOST_BODY_BYTES = 16 * 1024 * 1024
-
-
-def is_printable(name: str) -> bool:
-    """Python's rule, plus the joiners that Persian, Indic scripts and emoji need, and the CJK space."""
-    return name.isprintable() or name.translate({0x200C: " ", 0x200D: " ", 0x3000: " "}).isprintable()
 
 
 class NameConverter(BaseConverter):

@@ -8,13 +8,18 @@ from typing_extensions import TypedDict
 from webapp.access.roles import Role
 from webapp.api import answers, requests
 from webapp.api.routing import Routes
+from webapp.orders.limits import (
+    LARGEST_ID,
+)
 from webapp.web import services
 
 routes = Routes()
 
 
 class EventQuery(requests.Query):
-    after: int = Field(0, ge=0, le=2**62, description="The `next` of the previous page; 0 for the beginning.")
+    after: int = Field(
+        0, ge=0, le=LARGEST_ID, description="The `next` of the previous page; 0 for the beginning."
+    )
     limit: int = Field(100, ge=1, le=1_000)
 
 

@@ -11,10 +11,16 @@ from pydantic_core import to_json
 
 from webapp.clock import SECOND, Instant, from_datetime
 from webapp.orders.currencies import known_currencies
+from webapp.orders.limits import (
+    LONGEST_REFERENCE,
+    LONGEST_SKU,
+    LONGEST_TEXT,
+    MOST_MONEY,
+    MOST_ON_HAND,
+    is_printable,
+)
 from webapp.orders.model import LONGEST_LIFE
-from webapp.web import is_printable
 
-MOST_MONEY = 10**13
 MOST_METADATA_BYTES = 16_384
 DEEPEST_METADATA = 16
 MOST_DIGITS = 100
@@ -117,18 +123,20 @@ Number = Annotated[
     _NAME,
 ]
 Sku = Annotated[
-    str, Field(min_length=1, max_length=128, description="The shop's product code.", examples=["MUG"]), _NAME
+    str,
+    Field(min_length=1, max_length=LONGEST_SKU, description="The shop's product code.", examples=["MUG"]),
+    _NAME,
 ]
 Account = Annotated[
     str, Field(min_length=1, max_length=64, description="The name of a provider account."), _NAME
 ]
-Reference = Annotated[str, Field(min_length=1, max_length=255), _NAME]
-Text = Annotated[str, Field(max_length=2_000), AfterValidator(_storable)]
+Reference = Annotated[str, Field(min_length=1, max_length=LONGEST_REFERENCE), _NAME]
+Text = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_storable)]
 # Percent-encoded, the longest still fits in gunicorn's request line of 4,094 bytes.
 Search = Annotated[str, Field(max_length=255), AfterValidator(_storable)]
 Amount = Annotated[int, Field(ge=0, le=MOST_MONEY, description="In the currency's minor units."), _WHOLE]
 Quantity = Annotated[int, Field(ge=1, le=10**9), _WHOLE]
-Count = Annotated[int, Field(ge=0, le=10**12), _WHOLE]
+Count = Annotated[int, Field(ge=0, le=MOST_ON_HAND), _WHOLE]
 Version = Annotated[int, Field(ge=0, lt=2**31), _WHOLE]
 CaseId = Annotated[int, Field(ge=1, lt=2**53, description="The case's `id`.", examples=[1])]
 Currency = Annotated[
@@ -139,5 +147,5 @@ Currency = Annotated[
 Seconds = Annotated[float, Field(ge=MICROSECOND, le=_LONGEST, allow_inf_nan=False)]
 Delay = Annotated[float, Field(ge=0, le=_LONGEST, allow_inf_nan=False), AfterValidator(_measurable)]
 Time = Annotated[Instant, PlainValidator(_instant), WithJsonSchema({"type": "string", "format": "date-time"})]
-WebAddress = Annotated[str, Field(max_length=2_000), AfterValidator(_web_address)]
+WebAddress = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_web_address)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_metadata)]

@@ -2,10 +2,13 @@ import click
 
 from webapp.cli.store import COMMAND_LINE, configured_database
 from webapp.clock import HOUR, rfc3339
+from webapp.orders.limits import (
+    LARGEST_ID,
+)
 from webapp.webhooks import courier, endpoints
 from webapp.webhooks.endpoints import Endpoint
 
-endpoint_argument = click.argument("id", type=click.IntRange(1, 2**62))
+endpoint_argument = click.argument("id", type=click.IntRange(1, LARGEST_ID))
 
 
 @click.group()

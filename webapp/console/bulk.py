@@ -17,6 +17,10 @@ from webapp.console.words import bulk as words
 from webapp.console.words.refusals import explain
 from webapp.orders import bulk, listing, pauses
 from webapp.orders.bulk import Action, Item, Job, Outcome
+from webapp.orders.limits import (
+    LARGEST_ID,
+    is_printable,
+)
 from webapp.orders.listing import Filter
 from webapp.orders.model import Status
 from webapp.orders.pasted import Reading
@@ -25,7 +29,7 @@ from webapp.web import MOST_BODY_BYTES, services
 
 blueprint = Blueprint("bulk", __name__, url_prefix="/bulk")
 
-JOB = f"/<int(max={2**62}):job_id>"
+JOB = f"/<int(max={LARGEST_ID}):job_id>"
 PAGE_SIZE = 50
 FOLLOW_UPS = {
     "retry": (Outcome.FAILED,),
@@ -48,7 +52,7 @@ def jobs() -> dict[str, Any]:
 
 
 def _ticked() -> Reading:
-    return Reading([number for number in request.form.getlist("number") if number.isprintable()])
+    return Reading([number for number in request.form.getlist("number") if is_printable(number)])
 
 
 def _due_during_the_pause() -> Reading:
@@ -105,7 +109,7 @@ def job_page(job_id: int) -> dict[str, Any]:
     outcome = forms.text("outcome")
     if outcome and outcome not in set(Outcome):
         abort(404)
-    after = forms.whole_number("after", 0, 2**62) if outcome and forms.text("after") else 0
+    after = forms.whole_number("after", 0, LARGEST_ID) if outcome and forms.text("after") else 0
     with services().database.read() as tx:
         job = bulk.get(tx, job_id)
         items = _first_items(tx, job, outcome, after)

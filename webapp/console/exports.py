@@ -24,6 +24,9 @@ from webapp.orders import bulk, casework, listing, queue, stock_listing
 from webapp.orders.bulk import Item, Outcome
 from webapp.orders.casework import Note
 from webapp.orders.currencies import in_major_units
+from webapp.orders.limits import (
+    LONGEST_TEXT,
+)
 from webapp.orders.listing import Filter
 from webapp.orders.model import FullOrder
 from webapp.web import services
@@ -34,7 +37,7 @@ PAGE = 100
 
 
 def _download(name: str, headings: Sequence[str], pages: Iterable[Rows]) -> Response:
-    actor, address = guard.person().actor, guard.this_page()[: forms.LONGEST_TEXT]
+    actor, address = guard.person().actor, guard.this_page()[:LONGEST_TEXT]
     services().database.write(lambda tx: audit.record(tx, actor, "export.started", address=address))
     response = Response(stream_with_context(csv_file.stream(headings, pages)), mimetype="text/csv")
     stamp = to_datetime(services().now()).astimezone(viewer().zone)

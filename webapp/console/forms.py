@@ -10,10 +10,14 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
 from webapp.orders.currencies import decimals
+from webapp.orders.limits import (
+    LONGEST_REFERENCE,
+    LONGEST_TEXT,
+    MOST_MONEY,
+    is_printable,
+)
 from webapp.orders.model import Refusal
 
-LONGEST_TEXT = 2_000
-MOST_MONEY = 10**13
 _AMOUNT = re.compile(r"([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?:\.([0-9]*))?")
 Tone = Literal["good", "warn", "bad"]
 
@@ -66,11 +70,11 @@ def whole_number(name: str, least: int, most: int) -> int:
 def exact(name: str) -> str:
     """An order number or SKU that a page of ours put in the request, where even a space counts."""
     value = request.values.get(name, "")
-    return value if value and value.isprintable() else abort(404)
+    return value if value and is_printable(value) else abort(404)
 
 
 def reference() -> str:
-    return " ".join(required("reference", gettext("Enter a reference."), 255).split())
+    return " ".join(required("reference", gettext("Enter a reference."), LONGEST_REFERENCE).split())
 
 
 def amount(name: str, currency: str) -> int:

@@ -13,13 +13,17 @@ from webapp.console.formats import count
 from webapp.console.guard import needs
 from webapp.console.live.views import live
 from webapp.orders import listing, stock, stock_listing
+from webapp.orders.limits import (
+    LARGEST_ID,
+    LONGEST_SKU,
+    MOST_ON_HAND,
+    is_printable,
+)
 from webapp.web import services
 
 blueprint = Blueprint("stock", __name__)
 
 PAGE_SIZE = 50
-LONGEST_SKU = 128
-MOST_ON_HAND = 10**12
 
 
 @blueprint.get("/stock")
@@ -36,7 +40,7 @@ def stock_list() -> dict[str, Any]:
 @needs(Role.VIEWER)
 @live("stock/holders.html")
 def holders(sku: str) -> dict[str, Any]:
-    after = forms.whole_number("after", 0, 2**62) if "after" in request.args else 0
+    after = forms.whole_number("after", 0, LARGEST_ID) if "after" in request.args else 0
     with services().database.read() as tx:
         level = stock.levels(tx, [sku]).get(sku) or abort(404)
         holds = stock_listing.holds_on(tx, sku, after, PAGE_SIZE + 1)
@@ -63,6 +67,6 @@ def set_count() -> ResponseReturnValue:
 
 
 def _valid_sku(sku: str) -> str:
-    if 0 < len(sku) <= LONGEST_SKU and sku.isprintable() and sku not in (".", ".."):
+    if 0 < len(sku) <= LONGEST_SKU and is_printable(sku) and sku not in (".", ".."):
         return sku
     raise forms.invalid(gettext("Use a SKU of 1 to 128 printable characters."))

@@ -16,6 +16,9 @@ from webapp.console import forms, guard
 from webapp.console.guard import needs
 from webapp.console.live.views import live
 from webapp.orders import casework, listing, queue
+from webapp.orders.limits import (
+    LARGEST_ID,
+)
 from webapp.orders.model import Reason
 from webapp.store.tables.orders import cases
 from webapp.web import services
@@ -23,7 +26,7 @@ from webapp.web import services
 blueprint = Blueprint("stuck", __name__)
 
 PAGE_SIZE = 50
-CASE = f"/cases/<int(max={2**62}):case_id>"
+CASE = f"/cases/<int(max={LARGEST_ID}):case_id>"
 DIALOG = ["GET", "POST"]
 
 

@@ -13,6 +13,9 @@ from webapp.console import forms, guard
 from webapp.console.formats import count
 from webapp.console.guard import needs
 from webapp.console.live.views import live
+from webapp.orders.limits import (
+    LARGEST_ID,
+)
 from webapp.web import services
 from webapp.webhooks import courier, endpoints, log
 from webapp.webhooks.endpoints import Endpoint
@@ -22,7 +25,6 @@ from webapp.webhooks.outbox import State
 blueprint = Blueprint("webhooks", __name__, url_prefix="/webhooks")
 
 PAGE_SIZE = 50
-LARGEST_ID = 2**62
 ID = f"<int(max={LARGEST_ID}):id>"
 
 

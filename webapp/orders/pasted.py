@@ -15,6 +15,9 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from webapp.orders.bulk import MOST_ORDERS, too_many
+from webapp.orders.limits import (
+    is_printable,
+)
 from webapp.orders.model import Refusal
 
 T = TypeVar("T")
@@ -76,7 +79,7 @@ def _spellings(entry: str) -> list[str]:
     if formatted := _FORMATTED.fullmatch(bare):
         bare = formatted[1].replace(",", "")
     spellings = (entry, unguarded, trimmed, unquoted, trimmed.removeprefix("#"), plain, bare, f"#{bare}")
-    return [each for each in dict.fromkeys((*spellings, bare.upper(), bare.lower())) if each.isprintable()]
+    return [each for each in dict.fromkeys((*spellings, bare.upper(), bare.lower())) if is_printable(each)]
 
 
 def _header_rank(cell: str) -> int:
