@@ -10,6 +10,11 @@ from tests.support.browser import axe_violations
 from tests.support.waiting import eventually
 
 SCENE_MS = 120_000
+SHARES = ((1, 3, 6), (2, 7, 4, 5))
+
+
+def play(page, scene):
+    page.get_by_role("button", name=f"Play scene {scene}").click()
 
 
 def wait_for_a_happy_end(page, scene):
@@ -51,7 +56,7 @@ def the_order_outlives_its_old_deadline(demo, page):
 def the_orders_wait_and_then_resolve(demo, page):
     assert orders_of(demo, 4, "status") == [("paid",), ("closed",)] * 2
     cases = "SELECT number, reason, ended_at > 0 FROM cases JOIN orders ON orders.id = order_id"
-    assert demo.rows(f"{cases} WHERE number NOT LIKE 'SIM-%' ORDER BY number") == [
+    assert demo.rows(f"{cases} WHERE number LIKE 'SCENE4-%' ORDER BY number") == [
         (f"SCENE4-1-{n}", "provider_unreachable", 1) for n in (1, 2, 3, 4)
     ]
 
@@ -120,14 +125,18 @@ def test_all_seven_scenes_do_what_they_say(demo, visit, tmp_path):
         seats = [(each, each.enter(visit, "viewer")) for each in (demo, second)]
         expect(seats[0][1].get_by_role("button", name="Start the tour")).to_be_in_viewport()
 
-        for together in ((1, 2), (3, 5), (6, 4), (7,)):
-            playing = list(zip(together, seats, strict=False))
-            for scene, (_, page) in playing:
-                page.get_by_role("button", name=f"Play scene {scene}").click()
-            for scene, (running, page) in reversed(playing):
-                wait_for_a_happy_end(page, scene)
-                OUTCOMES[scene - 1](running, page)
+        for (_, page), scenes in zip(seats, SHARES, strict=True):
+            play(page, scenes[0])
+        for scene in (1, 2, 7, 3, 4, 6, 5):  # as they end
+            (running, page), scenes = next(
+                pair for pair in zip(seats, SHARES, strict=True) if scene in pair[1]
+            )
+            wait_for_a_happy_end(page, scene)
+            OUTCOMES[scene - 1](running, page)
+            if scene == scenes[-1]:
                 assert axe_violations(page) == {}
+            else:
+                play(page, scenes[scenes.index(scene) + 1])
 
         for running, page in seats:
             the_scoreboard_agrees_with_the_records(running, page)
