@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml requirements.txt package.json hatch_build.py $(wildcard webapp/console/translations/*/*/*.po)
 
-.PHONY: chaos demo run test lint bench pins
+.PHONY: chaos demo run test lint bench migration pins
 
 demo: .venv/product  ## A simulated shop on throwaway data
 	$(BIN)/orderwatch demo $(ARGS)
@@ -30,6 +30,11 @@ lint: .venv/tools
 
 bench: .venv/tools  ## Linux only; for a part of it: make bench ARGS='burst --database sqlite'
 	$(BIN)/python -m benchmarks $(ARGS)
+
+migration: .venv/tools  ## After changing webapp/store/tables: make migration NAME="Add coupons"
+	$(BIN)/python -m webapp.store.new_migration "$(NAME)"
+	$(BIN)/ruff check -q --fix-only webapp/store/migrations/versions
+	$(BIN)/ruff format -q webapp/store/migrations/versions
 
 pins:  ## After changing a dependency in pyproject.toml; needs uv
 	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml \
