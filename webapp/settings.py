@@ -91,12 +91,18 @@ class Settings(BaseModel):
 def load_settings(environ: Mapping[str, str] = os.environ, file: Path = FILE) -> Settings:
     values = _read_file(file)
     for name, value in environ.items():
-        if name.startswith(PREFIX) and (meant := _unquoted(value)):
+        if name.startswith(PREFIX) and not _is_service_link(name, environ) and (meant := _unquoted(value)):
             _put(values, name, meant)
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
         raise BadSettings("\n".join(_explain(fault) for fault in error.errors())) from None
+
+
+def _is_service_link(name: str, environ: Mapping[str, str]) -> bool:
+    """Kubernetes adds X_SERVICE_HOST, X_PORT and more for each Service, and one is often named after us."""
+    found = re.fullmatch(r"(\w+?)_(?:SERVICE_HOST|SERVICE_PORT\w*|PORT(?:_\d+_\w+)?)", name)
+    return found is not None and f"{found[1]}_SERVICE_HOST" in environ
 
 
 def _unquoted(value: str) -> str:

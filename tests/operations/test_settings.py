@@ -70,6 +70,15 @@ def test_proxies_are_listed_in_any_usual_way(load):
     assert load(b'trusted_proxies = ["10.0.0.0/8", "::1"]').trusted_proxies == wanted
 
 
+@pytest.mark.parametrize("service", ["", "redis_"])
+def test_the_variables_that_kubernetes_adds_for_a_service_are_not_settings(load, service):
+    links = ("service_host", "service_port", "service_port_http", "port", "port_80_tcp", "port_80_tcp_port")
+
+    assert load(**{service + name: "80" for name in links}) == load()
+    with pytest.raises(BadSettings, match="PORT"):
+        load(**{f"{service}port": "80"})
+
+
 def test_the_manual_lists_every_setting():
     listed = re.findall(r"^\| `ORDERWATCH_([A-Z_]+?)(?:__|`)", (ROOT / "docs/settings.md").read_text(), re.M)
     assert {name.lower() for name in listed} == set(Settings.model_fields)
