@@ -6,6 +6,7 @@ import pytest
 from alembic import command
 from sqlalchemy import text
 
+from webapp.store.backup import restore
 from webapp.store.database import Database
 from webapp.store.migrate import NewerSchema, migrate
 from webapp.store.tables.base import metadata
@@ -50,6 +51,15 @@ def test_simultaneous_first_starts_migrate_once(database_url, monkeypatch):
     assert len(upgrades) == 1
     for each in databases:
         each.close()
+
+
+def test_a_new_or_restored_sqlite_file_is_for_its_owner_alone(tmp_path):
+    with closing(Database(f"sqlite:///{tmp_path}/new.db")) as database:
+        migrate(database)
+        restore(database.file, tmp_path / "restored.db")
+
+        for name in ("new.db", "new.db-wal", "restored.db"):
+            assert (tmp_path / name).stat().st_mode & 0o077 == 0, name
 
 
 def test_data_from_a_later_release_is_left_alone(database_url):

@@ -37,6 +37,8 @@ def _copy(source_file: Path, target_file: Path, journal_mode: str) -> None:
     try:
         with closing(sqlite3.connect(f"{source_file.resolve().as_uri()}?mode=ro", uri=True)) as source:
             _check(source, source_file)
+            if not target_file.exists():
+                target_file.touch(0o600)
             with closing(sqlite3.connect(target_file)) as target:
                 source.backup(target)
                 target.execute(f"PRAGMA journal_mode = {journal_mode}")

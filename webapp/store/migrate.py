@@ -28,6 +28,8 @@ def alembic_config(tx: Transaction) -> Config:
 
 def migrate(database: Database) -> None:
     """Bring the schema up to date in one transaction; instances that start together take turns."""
+    if database.file and not database.file.exists():
+        database.file.touch(0o600)  # it will hold secrets, and its folder may be open to all
     database.write(_upgrade, seconds=None)
 
 
