@@ -2,6 +2,7 @@
 
 import re
 
+from tests.support.money import paid_after_close
 from tests.support.waiting import eventually
 from webapp.clock import MINUTE
 from webapp.store.tables.orders import payments
@@ -31,14 +32,6 @@ def do(page, within, name, **fields):
 def paid(shop, paying=None, **fields):
     number = shop.place_with_attempt(**fields)
     shop.gateway.pay(number, paying)
-    shop.notify(number)
-    return number
-
-
-def paid_after_close(shop, **fields):
-    number = shop.place_with_attempt(**fields)
-    shop.act(number, "close")
-    shop.gateway.set_state(number, "paid")
     shop.notify(number)
     return number
 

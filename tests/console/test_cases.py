@@ -7,6 +7,7 @@ import pytest
 
 from tests.console import scenes
 from tests.support.browser import signed_in_client
+from tests.support.money import paid_after_close
 from tests.support.shops import TESTER
 from webapp.clock import MINUTE, rfc3339
 from webapp.console.words.events import SENTENCES
@@ -80,9 +81,9 @@ def unreachable(shop):
 
 
 WAYS_OUT = [
-    (scenes.paid_after_close, "Reopen", "paid", 0),
-    (scenes.paid_after_close, "Refund", "closed", 100),
-    (scenes.paid_after_close, "Settled elsewhere", "closed", 100),
+    (paid_after_close, "Reopen", "paid", 0),
+    (paid_after_close, "Refund", "closed", 100),
+    (paid_after_close, "Settled elsewhere", "closed", 100),
     (short, "Accept", "paid", 0),
     (short, "Refund", "pending", 60),
     (overpaid, "Refund", "paid", 60),
@@ -127,7 +128,7 @@ def test_unmatched_money_is_attached_dismissed_or_settled(sqlite_shop, desk):
 
 
 def test_an_agent_is_offered_nothing_that_moves_money(sqlite_shop):
-    number, agent = scenes.paid_after_close(sqlite_shop), Desk(sqlite_shop, "Bo", "agent")
+    number, agent = paid_after_close(sqlite_shop), Desk(sqlite_shop, "Bo", "agent")
 
     for path in ("/stuck", f"/orders/{number}"):
         assert agent.buttons(path).keys() == {"Reopen", "Re-query", "Claim", "Hand over", "Notes"}

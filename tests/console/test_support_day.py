@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.console import scenes
 from tests.console.scenes import button, do, press, row
 from tests.support.api import moment
+from tests.support.money import paid_after_close
 from tests.support.shops import TESTER
 from webapp.actions import pausing
 from webapp.clock import HOUR, MINUTE, rfc3339
@@ -120,7 +121,7 @@ def test_the_second_of_two_agents_is_told_who_did_what_and_keeps_the_note(visit,
 
 
 def test_late_money_whose_stock_is_sold_cannot_reopen_and_is_refunded(visit, shop):
-    number = scenes.paid_after_close(shop, items=TEA, customer="Ines Duarte")
+    number = paid_after_close(shop, items=TEA, customer="Ines Duarte")
     newer = shop.place(items=TEA, customer="ines duarte")
     page = visit(shop, f"/orders/{number}")
     expect(page.locator(".case")).to_contain_text(re.compile(r"Closed .+; paid .+ordered again", re.DOTALL))

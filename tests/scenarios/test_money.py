@@ -5,39 +5,19 @@ import pytest
 from sqlalchemy import update
 
 from tests.providers.fakes import running
+from tests.support.money import hear, paid_after_close, pay
 from tests.support.shops import account_for, new_gateway
-from tests.support.waiting import eventually
 from webapp.actions.money import attend_to_strays
 from webapp.clock import MINUTE
-from webapp.orders import attempts
-from webapp.providers.protocol import Answer, Money, RefundNotice, RefundState, State
+from webapp.providers.protocol import Answer, Money, State
 from webapp.store.tables.orders import payments
 
 MUG = [{"sku": "mug", "quantity": 1}]
 
 
-def pay(shop, reference, amount=None, currency=None):
-    assert shop.gateway.pay(reference, amount, currency)
-    shop.notify(reference)
-
-
 def another_attempt(shop, number, reference, amount=100):
     shop.gateway.open(reference, amount, "USD")
     shop.act(number, "payments", 201, provider="gw", reference=reference)
-
-
-def paid_after_close(shop, **fields):
-    number = shop.place_with_attempt(**fields)
-    shop.act(number, "close")
-    shop.gateway.set_state(number, "paid")
-    shop.notify(number)
-    assert shop.order(number)["stuck"] == ["paid_after_close"]
-    return number
-
-
-def hear(shop, *news):
-    account = shop.services.accounts["gw"]
-    shop.services.change(account.actor, lambda book: attempts.record_callback(book, account.terms, news))
 
 
 def open_cases_after_five_minutes(shop):
@@ -295,92 +275,6 @@ def test_the_confirm_timer_waits_while_a_case_is_open(shop):
     shop.act(number, "release")
     shop.until(number, status="confirmed")
     assert shop.stock("mug") == (2, 0)
-
-
-def test_a_double_click_refunds_once(shop):
-    number = paid_after_close(shop)
-    shop.gateway.latency = 0.05
-
-    gevent.joinall([gevent.spawn(shop.act, number, "refund") for _ in range(5)], raise_error=True)
-
-    assert len(shop.gateway.refunds) == 1
-
-
-def test_an_unanswered_refund_keeps_its_id_and_only_a_refused_one_is_tried_anew(shop):
-    number = paid_after_close(shop)
-    shop.gateway.fault = "down"
-    (first,) = shop.act(number, "refund", 202)["refunds"]
-    shop.until(number, stuck=["refund_failed"])
-
-    shop.gateway.refund_outcome, shop.gateway.fault = "failed", None
-    eventually(lambda: shop.order(number)["refunds"][0]["state"] == "failed")
-    assert list(shop.gateway.refunds) == [first["id"]]
-    assert shop.order(number)["stuck"] == ["refund_failed"]
-    assert shop.act(number, "refund", 409)["code"] == "refund_failed"
-
-    shop.gateway.refund_outcome = "succeeded"
-    order = shop.act(number, "refund")
-    assert ([refund["state"] for refund in order["refunds"]], order["stuck"]) == (
-        ["failed", "failed", "succeeded"],
-        [],
-    )
-
-
-def test_a_refund_that_was_sent_before_a_restart_is_not_paid_again(open_shop, database_url):
-    before = open_shop(database_url)
-    number = paid_after_close(before)
-    before.gateway.refund_outcome = "pending"
-    before.act(number, "refund", 202)
-    before.stop()
-    before.gateway.settle_refund(*before.gateway.refunds, "succeeded")
-
-    open_shop(database_url, gateway=before.gateway).until(number, refunded=100)
-    assert len(before.gateway.refunds) == 1
-
-
-def test_forcing_a_paid_order_closed_makes_its_money_surplus(shop):
-    shop.set_stock("mug", 1)
-    number = shop.place_with_attempt(items=MUG)
-    pay(shop, number)
-    assert shop.act(number, "refund", 409)["code"] == "nothing_to_refund"
-
-    assert shop.act(number, "close", force=True)["stuck"] == ["paid_after_close"]
-    assert shop.act(number, "refund")["refunded"] == 100
-    assert shop.stock("mug") == (1, 0)
-
-
-@pytest.mark.parametrize("order_of_news", ["payment first", "refund first"])
-def test_a_refund_in_the_providers_dashboard_enters_the_ledger_once(shop, order_of_news):
-    number = shop.place_with_attempt()
-    news = [
-        Answer(number, State.PAID, Money("t1", 100, "USD")),
-        RefundNotice("t1", "r1", RefundState.SUCCEEDED, 30),
-    ]
-
-    for item in (news if order_of_news == "payment first" else news[::-1]) * 2:
-        hear(shop, item)
-
-    order = shop.order(number)
-    assert (order["received"], order["refunded"], order["stuck"]) == (100, 30, ["amount_mismatch"])
-
-
-def test_a_running_total_of_refunds_is_entered_once_in_any_order(shop):
-    number = shop.place_with_attempt()
-
-    for total in (0, 50, 20, 50):
-        hear(shop, Answer(number, State.PAID, Money("t1", 100, "USD"), refunded_total=total))
-    assert shop.order(number)["refunded"] == 50
-
-    hear(shop, Answer(number, State.CLOSED, closed_means_refunded=True))
-    assert shop.order(number)["refunded"] == 100
-
-
-def test_money_that_was_refunded_before_its_order_arrived_pays_nothing(shop):
-    hear(shop, Answer("early", State.PAID, Money("t1", 100, "USD"), refunded_total=100))
-
-    order = shop.order(shop.place(number="early"))
-
-    assert (order["status"], order["received"], order["refunded"]) == ("pending", 100, 100)
 
 
 def test_a_callback_for_a_transaction_that_the_shop_reported_counts_once(shop):
