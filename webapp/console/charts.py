@@ -1,7 +1,7 @@
 """The overview's charts as coordinates, which a template draws as SVG. So they are live like any region."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import log10
 from typing import NamedTuple
 
@@ -40,7 +40,8 @@ def flow(found: Buckets) -> Flow:
 
 def _round_up(value: int) -> int:
     """To a round number whose half is whole."""
-    return next(top for power in range(18) for step in (2, 4, 6, 10) if (top := step * 10**power) >= value)
+    tops: Iterator[int] = (step * 10**power for power in range(18) for step in (2, 4, 6, 10))
+    return next(top for top in tops if top >= value)
 
 
 def delay_ms(counts: Counter[str]) -> float | None:

@@ -81,7 +81,7 @@ def count(tx: Transaction) -> tuple[int, int]:
 
 
 def open_count(tx: Transaction, reason: str | None = None) -> int:
-    return tx.execute(select(func.count()).where(case_is_open, *with_reason(reason))).scalar_one()
+    return int(tx.execute(select(func.count()).where(case_is_open, *with_reason(reason))).scalar_one())
 
 
 def open_by_reason(tx: Transaction) -> dict[str, int]:
