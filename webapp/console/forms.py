@@ -73,6 +73,11 @@ def exact(name: str) -> str:
     return value if value and is_printable(value) else abort(404)
 
 
+def spellings(number: str) -> tuple[str, ...]:
+    """People quote `1001` as `#1001`, and the other way round."""
+    return number, number.removeprefix("#"), f"#{number}"
+
+
 def reference() -> str:
     return " ".join(required("reference", gettext("Enter a reference."), LONGEST_REFERENCE).split())
 

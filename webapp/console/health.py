@@ -3,14 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
-from sqlalchemy import func, select
-
 from webapp.actions.breaker import FAILURES_TO_OPEN
 from webapp.clock import MINUTE, Instant
-from webapp.orders import queue, tallies
+from webapp.orders import leases, queue, tallies
 from webapp.orders.model import Priority, Reason
 from webapp.store.database import Transaction
-from webapp.store.tables.orders import attempts
 from webapp.web import services
 
 LATELY = 5 * MINUTE
@@ -53,10 +50,5 @@ def outages(tx: Transaction) -> Outages | None:
     if not names:
         return None
     waiting = queue.open_count(tx, Reason.PROVIDER_UNREACHABLE)
-    tries = [_next_try(tx, name, priority) for name in names for priority in Priority]
+    tries = [leases.next_due(tx, name, priority) for name in names for priority in Priority]
     return Outages(names, waiting, min(filter(None, tries), default=None))
-
-
-def _next_try(tx: Transaction, account: str, priority: Priority) -> Instant | None:
-    due = (attempts.c.account == account, attempts.c.priority == priority, attempts.c.due_at.is_not(None))
-    return tx.execute(select(func.min(attempts.c.due_at)).where(*due)).scalar()

@@ -82,7 +82,7 @@ def _with_lingering(tx: Transaction, page: Page) -> list[FullOrder]:
 
 def _exact_match_first(tx: Transaction, filter: Filter, found: list[FullOrder]) -> list[FullOrder]:
     """Order 1001 must not be lost behind the newer 10010 to 10019."""
-    exact = listing.by_number(tx, [filter.text, filter.text.removeprefix("#"), f"#{filter.text}"])
+    exact = listing.by_number(tx, forms.spellings(filter.text))
     return [*exact.values(), *(order for order in found if order.number not in exact)]
 
 

@@ -20,7 +20,6 @@ from webapp.orders.limits import (
     LARGEST_ID,
 )
 from webapp.orders.model import Reason
-from webapp.store.tables.orders import cases
 from webapp.web import services
 
 blueprint = Blueprint("stuck", __name__)
@@ -35,8 +34,8 @@ def current_conditions() -> list[ColumnElement[bool]]:
     reason, owner = forms.text("reason"), forms.text("owner")
     if reason and reason not in tuple(Reason):
         abort(404)
-    unowned = [cases.c.owner.is_(None)] if forms.text("unowned") == "true" else []
-    return [*queue.with_reason(reason), *([cases.c.owner == owner] if owner else unowned)]
+    by_owner = owner or forms.text("unowned") == "true"
+    return [*queue.with_reason(reason), *(queue.with_owner(owner or None) if by_owner else [])]
 
 
 @blueprint.get("/stuck")
@@ -103,8 +102,7 @@ def attach(case_id: int) -> ResponseReturnValue:
 
 
 def _order_named(typed: str) -> str:
-    """People quote `1001` as `#1001`, and the other way round."""
-    spellings = (typed, typed.removeprefix("#"), f"#{typed}")
+    spellings = forms.spellings(typed)
     with services().database.read() as tx:
         known = listing.by_number(tx, spellings)
     if number := next((each for each in spellings if each in known), None):

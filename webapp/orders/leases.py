@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, Table, bindparam, literal, or_, select, union_all, update
+from sqlalchemy import ColumnElement, Select, Table, bindparam, func, literal, or_, select, union_all, update
 
 from webapp.clock import SECOND, Instant
 from webapp.orders.attempts import Check
@@ -61,6 +61,11 @@ def waiting(tx: Transaction, account: str, now: Instant, limit: int) -> list[tup
     """The queue and due time of the first calls in each queue, up to a second ahead."""
     rows = tx.execute(_WAITING, {"name": account, "now": now, "until": now + SECOND, "limit": limit})
     return [(queue, due_at) for queue, due_at in rows]
+
+
+def next_due(tx: Transaction, account: str, priority: Priority) -> Instant | None:
+    due = (attempts.c.account == account, attempts.c.priority == priority, attempts.c.due_at.is_not(None))
+    return tx.execute(select(func.min(attempts.c.due_at)).where(*due)).scalar()
 
 
 def lease_checks(tx: Transaction, account: str, priority: Priority, limit: int) -> list[Check]:

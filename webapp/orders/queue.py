@@ -49,6 +49,11 @@ def with_reason(reason: str | None) -> list[ColumnElement[bool]]:
     return [cases.c.reason == reason] if reason else []
 
 
+def with_owner(owner: str | None) -> list[ColumnElement[bool]]:
+    """None stands for the cases that nobody owns."""
+    return [cases.c.owner == owner]
+
+
 def get(tx: Transaction, case_id: int) -> Entry:
     for entry in entries(tx, CASES.load(tx, CASES.select.where(cases.c.id == case_id))):
         return entry
