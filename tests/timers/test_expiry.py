@@ -11,9 +11,9 @@ from tests.support.programs import free_port
 from tests.support.redis_servers import CONFIG_REFUSED, Certificate, RedisServer
 from tests.support.waiting import eventually
 from webapp.timers import expiry, subscription
-from webapp.timers.alarms import diagnose
 from webapp.timers.allowance import Allowance
 from webapp.timers.bell import Bell
+from webapp.timers.expiry import diagnose
 from webapp.timers.health import Health, NodeHealth, Problem
 from webapp.timers.link import RETRY_SECONDS
 from webapp.timers.names import Alarm, Timer, Trigger

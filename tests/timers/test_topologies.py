@@ -4,9 +4,9 @@ from redis.crc import key_slot
 from tests.support.redis_servers import Certificate, RedisCluster, RedisSentinel
 from tests.support.waiting import eventually
 from webapp.timers import link
-from webapp.timers.alarms import diagnose
 from webapp.timers.allowance import Allowance
 from webapp.timers.bell import Bell
+from webapp.timers.expiry import diagnose
 from webapp.timers.names import Trigger
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from webapp.doctor.findings import Finding, fault, note, ok
 from webapp.settings import Settings
-from webapp.timers.alarms import diagnose
+from webapp.timers.expiry import diagnose
 from webapp.timers.health import REMEDIES, NodeHealth, Problem
 from webapp.timers.link import Link
 from webapp.timers.private import PrivateRedis

@@ -11,7 +11,7 @@ from gevent.pool import Group
 from webapp.clock import SECOND, Instant
 from webapp.timers.bell import Bell
 from webapp.timers.delay_queue import LOOK_EVERY, DelayQueue
-from webapp.timers.expiry import ExpirySubscriber, diagnose
+from webapp.timers.expiry import ExpirySubscriber
 from webapp.timers.health import Health
 from webapp.timers.keys import Keys
 from webapp.timers.link import Link
@@ -20,8 +20,6 @@ from webapp.timers.node import Unavailable
 from webapp.timers.outage import Outage, keep_running
 from webapp.timers.rearming import Rearming, Upcoming
 from webapp.timers.wakes import Wakes
-
-__all__ = ["Alarms", "Health", "Upcoming", "diagnose"]
 
 MOST_WAITING = 100_000
 SMALLEST_BATCH = 500

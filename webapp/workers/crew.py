@@ -15,8 +15,8 @@ from webapp.actions.webhooks import prune_log
 from webapp.orders import leases, tallies
 from webapp.store.database import DatabaseUnavailable
 from webapp.timers.names import Timer, Trigger
-from webapp.workers.bulk_runner import BulkRunner
 from webapp.workers import alerter
+from webapp.workers.bulk_runner import BulkRunner
 from webapp.workers.caller import Caller
 from webapp.workers.closer import Closer
 from webapp.workers.dispatcher import Dispatcher
