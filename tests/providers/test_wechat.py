@@ -111,6 +111,12 @@ def test_a_refund_callback_is_a_notice(fake, provider, status, state):
     assert notices == [RefundNotice("42", "r1", RefundState(state), 30)]
 
 
+def test_a_refund_that_waits_for_the_merchant_does_not_pass_for_one_under_way(fake, provider):
+    fake.refund_outcome = "ABNORMAL"
+    with pytest.raises(NoAnswer, match="merchant console"):
+        provider.refund(fake.refund_request(fake.paid(), 1))
+
+
 def test_other_events_are_no_concern_of_ours(fake, provider):
     assert provider.read_callback(*fake.event("COUPON.USE", {"stock_id": "1"})) == []
 

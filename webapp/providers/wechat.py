@@ -59,7 +59,7 @@ _REFUND_ANSWERS = {
     "PROCESSING": RefundAnswer(RefundState.PENDING),
     "CLOSED": RefundAnswer(RefundState.FAILED, "WeChat Pay closed the refund"),
     # The merchant can still send it to another card, so it may yet pay out.
-    "ABNORMAL": RefundAnswer(RefundState.PENDING, "ABNORMAL: finish it in WeChat Pay's merchant console"),
+    "ABNORMAL": RefundAnswer(RefundState.PENDING),
 }
 _ACCOUNT_FAULTS = {"RULE_LIMIT", "NO_AUTH", "MCH_NOT_EXISTS"}
 _REFUND_REFUSALS = {
@@ -314,4 +314,6 @@ def _refund_answer(refund_id: str, body: bytes) -> RefundAnswer:
     refund = read(_Refund, body)
     if refund.out_refund_no != refund_id:
         raise NoAnswer("WeChat Pay answered about another refund")
+    if refund.status == "ABNORMAL":  # it waits for a person, and an unknown outcome opens a case
+        raise NoAnswer("the refund is ABNORMAL: finish it in WeChat Pay's merchant console")
     return _REFUND_ANSWERS[refund.status]
