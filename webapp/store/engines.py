@@ -8,7 +8,9 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event
 # Writers look rows up by key or by due time. Statistics lag a burst by a minute, so the planner is kept to
 # the indexes. That inflates the cost of any scan that cannot be avoided, which would set off the JIT.
 # The timeouts free the rows that a frozen instance holds, be it between statements or amid a reply.
+# Whatever the server's default, what is read after waiting for a row's lock must be fresh.
 POSTGRES_WRITER = """
+    SET default_transaction_isolation = 'read committed';
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
     SET enable_mergejoin = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
     SET lock_timeout = '8s'; SET idle_in_transaction_session_timeout = '5s'; SET tcp_user_timeout = '10s'
