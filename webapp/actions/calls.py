@@ -44,7 +44,7 @@ def make_call(account: Account, job: Job) -> Outcome:
     except Exception as error:
         log.exception("The adapter for %s failed", account.name)
         return Outcome(job, NoAnswer(f"Orderwatch could not make the call ({type(error).__name__})."))
-    account.breaker.succeeded()
+    account.breaker.succeeded(str(job.order_id))
     return Outcome(job, result)
 
 
