@@ -2,15 +2,11 @@
 
 import gevent
 import pytest
-from sqlalchemy import update
 
 from tests.providers.fakes import running
-from tests.support.money import hear, paid_after_close, pay
+from tests.support.money import hear, open_cases_after_five_minutes, paid_after_close, pay
 from tests.support.shops import account_for, new_gateway
-from webapp.actions.money import attend_to_strays
-from webapp.clock import MINUTE
 from webapp.providers.protocol import Answer, Money, State
-from webapp.store.tables.orders import payments
 
 MUG = [{"sku": "mug", "quantity": 1}]
 
@@ -18,13 +14,6 @@ MUG = [{"sku": "mug", "quantity": 1}]
 def another_attempt(shop, number, reference, amount=100):
     shop.gateway.open(reference, amount, "USD")
     shop.act(number, "payments", 201, provider="gw", reference=reference)
-
-
-def open_cases_after_five_minutes(shop):
-    earlier = update(payments).values(received_at=payments.c.received_at - 5 * MINUTE)
-    shop.database.write(lambda tx: tx.execute(earlier))
-    attend_to_strays(shop.services)
-    return shop.ok("GET", "/cases")["cases"]
 
 
 def test_repeated_and_reordered_callbacks_change_nothing(shop):

@@ -1,6 +1,11 @@
 """Money as it reaches a shop from its gateway."""
 
+from sqlalchemy import update
+
+from webapp.actions.money import attend_to_strays
+from webapp.clock import MINUTE
 from webapp.orders import attempts
+from webapp.store.tables.orders import payments
 
 
 def pay(shop, reference, amount=None, currency=None):
@@ -20,3 +25,10 @@ def paid_after_close(shop, **fields):
 def hear(shop, *news):
     account = shop.services.accounts["gw"]
     shop.services.change(account.actor, lambda book: attempts.record_callback(book, account.terms, news))
+
+
+def open_cases_after_five_minutes(shop):
+    earlier = update(payments).values(received_at=payments.c.received_at - 5 * MINUTE)
+    shop.database.write(lambda tx: tx.execute(earlier))
+    attend_to_strays(shop.services)
+    return shop.ok("GET", "/cases")["cases"]

@@ -128,7 +128,7 @@ def _why_ineligible(action: Action, order: Order) -> Refusal | None:
             return Refusal("already_closed", "The order is already closed.")
         case Action.CLOSE if order.status not in OPEN:
             return verbs.already_paid()
-        case Action.CLOSE if money.net(order):
+        case Action.CLOSE if money.holds(order):
             return verbs.holds_money()
         case Action.EXTEND if order.status != Status.PENDING:
             return verbs.not_pending(order)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from webapp.actions.accounts import Account
 from webapp.actions.services import Services
-from webapp.orders import attempts, listing, strays
+from webapp.orders import attempts, listing, refunds, strays
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
 from webapp.orders.review import review
@@ -43,16 +43,15 @@ def attach(services: Services, actor: Actor, case_id: int, number: str, reason: 
 
 
 def dismiss(services: Services, actor: Actor, case_id: int, reason: str | None = None) -> None:
-    _end_case(services, actor, case_id, "payment.dismissed", reason=reason)
+    def work(book: Book) -> None:
+        strays.dismiss(book, strays.lock_case(book, case_id), "payment.dismissed", reason=reason)
+
+    services.change(actor, work)
 
 
 def settle_elsewhere(services: Services, actor: Actor, case_id: int, reference: str) -> None:
-    _end_case(services, actor, case_id, "payment.settled_elsewhere", settlement=reference)
-
-
-def _end_case(services: Services, actor: Actor, case_id: int, event: str, **details: object) -> None:
     services.change(
-        actor, lambda book: strays.dismiss(book, strays.lock_case(book, case_id), event, **details)
+        actor, lambda book: refunds.settle_stray(book, strays.lock_case(book, case_id), reference)
     )
 
 

@@ -95,18 +95,24 @@ class Selection:
     def pay(self, reference: str, amount: int | None = None) -> Results:
         """Money that the shop or staff know of. Providers are asked first, in case it is the same payment."""
         seen: set[str] = set()
+        to_count: set[str] = set()
+
+        def count(book: Book, order: Order) -> None:
+            ledger.report(book, order, reference, amount, seen)
 
         def ask(book: Book, order: Order) -> None:
-            seen.update(payment.id for payment in order.payments)
-            if any(not attempt.finished for attempt in order.attempts):
-                verbs.ask_before_counting(book, order, reference)
+            if ledger.is_known(order, reference):
+                return
+            seen.update(ledger.seen_before_asking(order))
+            if all(attempt.finished for attempt in order.attempts):
+                count(book, order)
             else:
-                ledger.report(book, order, reference, amount, seen)
+                verbs.ask_before_counting(book, order)
+                to_count.add(order.number)
 
         asked = self._wait(self.apply(ask), was_asked)
-        rest = [n for n, o in asked.items() if isinstance(o, FullOrder) and not ledger.is_known(o, reference)]
-        counting = replace(self, versions=dict.fromkeys(rest))
-        return asked | counting.apply(lambda book, order: ledger.report(book, order, reference, amount, seen))
+        rest = [number for number in to_count if isinstance(asked[number], FullOrder)]
+        return asked | replace(self, versions=dict.fromkeys(rest)).apply(count)
 
     def add_attempt(self, new: NewAttempt) -> tuple[FullOrder, bool]:
         """For a set of one: the order, and whether the attempt is new."""
@@ -172,7 +178,7 @@ def was_asked(order: Order) -> bool:
 
 def close_is_decided(order: Order, asked_at: Instant) -> bool:
     """It is over, or a provider has put something in its way."""
-    if order.close_wanted_at is None or money.net(order):
+    if order.close_wanted_at is None or money.holds(order):
         return True
     asked = (each for each in order.attempts if each.tried_since(asked_at) and not each.finished)
     # After a refused close the second question is still to come, and it may find the money.
@@ -182,7 +188,7 @@ def close_is_decided(order: Order, asked_at: Instant) -> bool:
 def why_not_closed(order: Order) -> Refusal | None:
     if order.status in (Status.PAID, Status.CONFIRMED):
         return verbs.already_paid()
-    if order.status in OPEN and money.net(order):
+    if order.status in OPEN and money.holds(order):
         return verbs.holds_money()
     return None
 

@@ -78,7 +78,10 @@ def register(book: Book, order: Order, new: NewAttempt) -> Attempt:
     attempt = Attempt(
         None, order.id, account.name, new.reference, now, expires_at, now + account.gap_after(0)
     )
-    attempt.late = order.status != Status.PENDING
+    if any((each.account, each.reference) == (account.name, new.reference) for each in order.payments):
+        attempt.state, attempt.found = State.PAID, True  # its callback came first
+    has_paid = attempt.state == State.PAID and order.status in (Status.PAID, Status.CONFIRMED)
+    attempt.late = order.status != Status.PENDING and not has_paid
     book.add(order, attempt)
     book.terms.append((search.normal(new.reference), order.id))
     book.record(order, "attempt.registered", provider=account.name, reference=new.reference)
@@ -189,6 +192,8 @@ def _apply(
     was_paid = attempt.state == State.PAID
     attempt.found = attempt.found or answer.state != State.NOT_FOUND
     if answer.money:
+        if source == Source.CALLBACK and attempt.state == State.CLOSED:
+            attempt.requery_at = book.now  # late money, or old news of money that has since gone back
         attempt.state, attempt.shut = State.PAID, False
         ledger.receive(order, answer, answer.money, source)
     elif was_paid and answer.closed_means_refunded and answer.state == State.CLOSED:

@@ -57,10 +57,17 @@ def _money_findings(order: Order) -> Iterator[Finding]:
     refused = [r for r in ours if r.state == RefundState.FAILED and (r.settled_at or 0) >= changed_at]
     for refund in (*unknown, *(refused if surplus else ()))[:1]:
         yield Reason.REFUND_FAILED, Sum(refund.amount, refund.currency), refund.detail
-    if order.status == Status.PAID and not money.covers(order):
+    if falls_short(order):
         yield Reason.AMOUNT_MISMATCH, Sum(money.balance(order), order.currency), None
     elif surplus and not refused:
         yield _reason_for_surplus(order), _foremost(order, surplus), None
+
+
+def falls_short(order: Order) -> bool:
+    """With nothing to give back: a paid order was partly refunded, or an open one was paid nothing."""
+    if order.status in OPEN:
+        return money.holds(order) and not money.net(order)
+    return order.status == Status.PAID and not money.covers(order)
 
 
 def _reason_for_surplus(order: Order) -> Reason:
@@ -76,7 +83,7 @@ def _foremost(order: Order, sums: Counter[str]) -> Sum:
 
 def _closing_findings(order: Order, now: Instant) -> Iterator[Finding]:
     wanted_at = order.close_wanted_at
-    if wanted_at is None or money.net(order):
+    if wanted_at is None or money.holds(order):
         return
     at_risk = Sum(order.amount, order.currency)
     asked = [each for each in order.attempts if not each.finished and each.tried_since(wanted_at)]

@@ -3,15 +3,18 @@
 import secrets
 from collections.abc import Collection
 
+from webapp.clock import SECOND
 from webapp.orders import money, refunds, search, strays
 from webapp.orders.book import Book
-from webapp.orders.model import Order, Payment, Refund, Source
+from webapp.orders.model import Attempt, Order, Payment, Refund, Source
 from webapp.orders.records import PAYMENTS, REFUNDS
+from webapp.orders.review import review
 from webapp.orders.strays import Stray
 from webapp.providers.protocol import Answer, Money, RefundNotice, RefundState
 from webapp.store.sets import among, listed
 from webapp.store.tables import orders as tables
 
+COUNTING_TIME = 15 * SECOND
 _KNOWN = PAYMENTS.select.where(among(tables.payments.c.transaction_id, listed("keys")))
 _AHEAD_OF_PAYMENT = REFUNDS.select.where(
     among(tables.refunds.c.payment_id, listed("keys")), tables.refunds.c.order_id.is_(None)
@@ -47,9 +50,19 @@ class Ledger:
                 self._reported[payment.transaction_id, payment.amount, payment.currency] = orders[
                     payment.order_id
                 ]
-        unseen = map(self._payment_id, set(transaction_ids) - self._owners.keys() - self._strays.keys())
-        self._early_refunds = REFUNDS.load(book.tx, _AHEAD_OF_PAYMENT, keys=unseen)
+        payment_ids = map(self._payment_id, set(transaction_ids) - self._strays.keys())
+        self._early_refunds = REFUNDS.load(book.tx, _AHEAD_OF_PAYMENT, keys=payment_ids)
         book.track_records(self._early_refunds)
+        if self._early_refunds:
+            self._adopt_overlooked_refunds()
+
+    def _adopt_overlooked_refunds(self) -> None:
+        """Two instances may store a payment and its refund at the same moment, each blind to the other."""
+        for transaction_id, order in self._owners.items():
+            _, payment, _ = self._find(transaction_id)
+            if payment and self._refunds_ahead_of(payment):
+                self._adopt_refunds(order, payment)
+                review(self._book, order)
 
     def owner(self, transaction_id: str) -> Order | None:
         return self._owners.get(transaction_id)
@@ -63,10 +76,11 @@ class Ledger:
 
     def _enter(self, order: Order | None, reference: str, paid: Money, source: Source) -> None:
         stray = self._strays.get(paid.transaction_id)
-        if order and not stray and (reported := _reported_twin(order, reference, paid)):
+        if order and not stray and (reported := _reported_twin(order, self._account, reference, paid)):
             reported.account, reported.transaction_id = self._account, paid.transaction_id
             reported.reference = reference
             _correct(self._book, order, reported, paid)
+            self._adopt_refunds(order, reported)
         else:
             stray = stray or self._new_stray(reference, paid, source)
             if order is None:
@@ -83,11 +97,19 @@ class Ledger:
         payment.paid_at = paid.paid_at
         payment.dismissed_at = now if self._shared else None
         self._book.add(None, payment)
+        stray = self._strays[paid.transaction_id] = Stray(payment, self._refunds_ahead_of(payment))
+        return stray
+
+    def _refunds_ahead_of(self, payment: Payment) -> list[Refund]:
+        id = self._payment_id(payment.transaction_id)
         early = [refund for refund in self._early_refunds if refund.payment_id == id]
         for refund in early:
-            refund.currency = paid.currency
-        stray = self._strays[paid.transaction_id] = Stray(payment, early)
-        return stray
+            refund.currency = payment.currency
+        return early
+
+    def _adopt_refunds(self, order: Order, payment: Payment) -> None:
+        for refund in self._refunds_ahead_of(payment):
+            refunds.adopt(self._book, order, payment, refund)
 
     def hear_refund(self, notice: RefundNotice) -> None:
         order, payment, known = self._find(notice.transaction_id)
@@ -115,9 +137,20 @@ class Ledger:
         return f"{self._account}:{transaction_id}"
 
 
-def _reported_twin(order: Order, reference: str, paid: Money) -> Payment | None:
-    reports = (payment for payment in order.payments if payment.account is None)
-    return next((each for each in reports if each.reported_as in (paid.transaction_id, reference)), None)
+def _reported_twin(order: Order, account: str, reference: str, paid: Money) -> Payment | None:
+    reports = [payment for payment in order.payments if payment.account is None]
+    twins = [each for each in reports if each.reported_as in (paid.transaction_id, reference)]
+    for attempt in order.attempts:
+        if (attempt.account, attempt.reference) == (account, reference):
+            twins += [each for each in reports if _would_have_matched(each, attempt, paid)]
+    return twins[0] if twins else None
+
+
+def _would_have_matched(report: Payment, attempt: Attempt, paid: Money) -> bool:
+    """The check before counting had no answer, and this is the money that it would have found."""
+    missed = attempt.failures > 0 and max(attempt.created_at, attempt.answered_at or 0) < report.received_at
+    paid_by_then = paid.paid_at is not None and paid.paid_at <= report.received_at
+    return missed and paid_by_then and (report.amount, report.currency) == (paid.amount, paid.currency)
 
 
 def _correct(book: Book, order: Order, payment: Payment, paid: Money) -> None:
@@ -133,8 +166,15 @@ def is_known(order: Order, reference: str) -> bool:
     return any(reference in (p.transaction_id, p.reference, p.reported_as) for p in order.payments)
 
 
+def seen_before_asking(order: Order) -> set[str]:
+    """Its payments, but for those found for a report that is not counted yet: this one may be its repeat."""
+    until = order.counting_until or 0
+    return {each.id for each in order.payments if not until - COUNTING_TIME <= each.received_at <= until}
+
+
 def report(book: Book, order: Order, reference: str, amount: int | None, seen: Collection[str]) -> None:
     """Money that the shop or a person knows of. `seen`: the payments known before providers were asked."""
+    order.counting_until = None
     if is_known(order, reference):
         return
     for payment in order.payments:

@@ -20,6 +20,11 @@ def net(order: Order) -> Counter[str]:
     return +sums
 
 
+def holds(order: Order) -> bool:
+    """Then an open order must not close. A checkout completed for nothing, as with a coupon, counts too."""
+    return bool(order.payments) and (bool(net(order)) or any(not each.amount for each in order.payments))
+
+
 def price(order: Order) -> Counter[str]:
     """The order's amount, or the money that an admin accepted in its place."""
     accepted = {each.currency: each.amount for each in order.acceptances if each.withdrawn_at is None}

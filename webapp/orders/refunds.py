@@ -3,10 +3,11 @@
 import secrets
 
 from webapp.clock import HOUR, MINUTE, Instant
-from webapp.orders import cases, money
+from webapp.orders import cases, money, strays
 from webapp.orders.book import Book
 from webapp.orders.model import Acceptance, Order, Payment, Reason, Refund, RefundKind, Refusal, Status
 from webapp.orders.schedule import back_off
+from webapp.orders.strays import Stray
 from webapp.providers.protocol import NoAnswer, RefundAnswer, RefundNotice, RefundState
 
 # News can come out of order. A refund that succeeded can still bounce; one that failed is over.
@@ -90,6 +91,13 @@ def hear(
     _announce(book, order, refund)
 
 
+def adopt(book: Book, order: Order, payment: Payment, refund: Refund) -> None:
+    """A refund that was heard of before we knew that this is its payment."""
+    refund.order_id, refund.payment_id = order.id, payment.id
+    order.refunds.append(refund)
+    _announce(book, order, refund)
+
+
 def accept(book: Book, order: Order, reason: str | None) -> None:
     """Take the money that the order has, short, foreign or surplus, as its full payment."""
     refused = Reason.REFUND_FAILED in order.stuck and money.surplus(order) and order.status != Status.CLOSED
@@ -110,9 +118,18 @@ def settle_elsewhere(book: Book, order: Order, reference: str) -> None:
     for refund in (*unknown, *returned):
         refund.kind, refund.detail = RefundKind.ELSEWHERE, reference
         _progress(book, order, refund, RefundState.SUCCEEDED)
-    if order.status == Status.PAID and not money.covers(order):
+    if cases.falls_short(order):
         _accept_net(book, order)
     book.record(order, "order.settled_elsewhere", reference=reference)
+
+
+def settle_stray(book: Book, stray: Stray, reference: str) -> None:
+    """It counts as returned, so that it cannot pay an order that turns up later."""
+    if amount := money.unrefunded(stray.payment, stray.refunds):
+        refund = _add(book, None, stray.payment, secrets.token_hex(16), RefundKind.ELSEWHERE, amount)
+        refund.detail = reference
+        _progress(book, None, refund, RefundState.SUCCEEDED)
+    strays.dismiss(book, stray, "payment.settled_elsewhere", settlement=reference)
 
 
 def _accept_net(book: Book, order: Order) -> None:
@@ -123,8 +140,10 @@ def _accept_net(book: Book, order: Order) -> None:
     order.version += 1
 
 
-def _add(book: Book, order: Order, payment: Payment, id: str, kind: RefundKind, amount: int) -> Refund:
-    refund = Refund(id, order.id, payment.id, payment.account, kind, amount, payment.currency, book.now)
+def _add(book: Book, order: Order | None, payment: Payment, id: str, kind: RefundKind, amount: int) -> Refund:
+    refund = Refund(
+        id, payment.order_id, payment.id, payment.account, kind, amount, payment.currency, book.now
+    )
     book.add(order, refund)
     return refund
 

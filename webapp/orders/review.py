@@ -43,14 +43,14 @@ def _advance(book: Book, order: Order) -> None:
         transitions.withdraw_close(order)
     elif live := [attempt for attempt in order.attempts if not attempt.finished]:
         _advance_with_attempts(book, order, live, order.close_wanted_at)
-    elif not _holds_money(order):
+    elif not money.holds(order):
         transitions.close(book, order)
     elif order.status == Status.CLOSING:
         transitions.defer_closing(book, order)
 
 
 def _advance_with_attempts(book: Book, order: Order, live: list[Attempt], wanted_at: Instant) -> None:
-    if _holds_money(order) or any(attempt.state == State.PROCESSING for attempt in live):
+    if money.holds(order) or any(attempt.state == State.PROCESSING for attempt in live):
         if order.status == Status.CLOSING:
             transitions.defer_closing(book, order)
         return
@@ -63,10 +63,6 @@ def _advance_with_attempts(book: Book, order: Order, live: list[Attempt], wanted
 def _is_paused(book: Book, order: Order) -> bool:
     by_timer = order.status == Status.PENDING and order.close_source in transitions.TRIGGERS
     return by_timer and order.deadline <= book.paused_through
-
-
-def _holds_money(order: Order) -> bool:
-    return bool(order.payments and money.net(order))
 
 
 def _close_due_at(order: Order, now: Instant) -> Instant | None:

@@ -37,7 +37,7 @@ def _plan(order: Order, attempt: Attempt) -> Plan:
         return NOTHING
     if order.status not in OPEN:
         return _plan_after_settling(attempt, order.closed_at or order.paid_at or 0)
-    if order.close_wanted_at is None or (order.payments and money.net(order)):
+    if order.close_wanted_at is None or money.holds(order):
         return Call.QUERY, Priority.ROUTINE, attempt.poll_at
     return _plan_before_closing(order, attempt, order.close_wanted_at)
 

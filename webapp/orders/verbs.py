@@ -2,15 +2,13 @@
 
 from sqlalchemy import select, update
 
-from webapp.clock import SECOND, Duration, Instant, rfc3339
+from webapp.clock import Duration, Instant, rfc3339
 from webapp.orders import attempts, cases, ledger, money, strays, transitions
 from webapp.orders.attempts import NewAttempt
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Item, Order, Reason, Refusal, Status, Sum
 from webapp.orders.placing import check_life
 from webapp.store.tables.orders import events, orders
-
-COUNTING_TIME = 15 * SECOND
 
 
 def check_version(book: Book, order: Order, version: int | None) -> None:
@@ -28,7 +26,7 @@ def close(book: Book, order: Order, reason: str | None) -> None:
         return
     if order.status not in OPEN:
         raise already_paid()
-    if money.net(order):
+    if money.holds(order):
         raise holds_money()
     asked_before = order.close_wanted_at is not None and order.close_source not in transitions.TRIGGERS
     if order.close_wanted_at is not None:
@@ -96,11 +94,10 @@ def ask_again(book: Book, order: Order, *, finished_too: bool = False) -> None:
             attempt.requery_at = book.now
 
 
-def ask_before_counting(book: Book, order: Order, reference: str) -> None:
+def ask_before_counting(book: Book, order: Order) -> None:
     """The order must not close on the answers, since the money that is about to be counted may pay it."""
-    if not ledger.is_known(order, reference):
-        ask_again(book, order)
-        order.counting_until = book.now + COUNTING_TIME
+    ask_again(book, order)
+    order.counting_until = book.now + ledger.COUNTING_TIME
 
 
 def confirm(book: Book, order: Order, reason: str | None) -> None:
@@ -161,7 +158,8 @@ def amend(book: Book, order: Order, amount: int | None, items: list[Item] | None
 
 
 def add_attempt(book: Book, order: Order, new: NewAttempt) -> None:
-    if attempts.find(order, new.account.name, new.reference):
+    if known := attempts.find(order, new.account.name, new.reference):
+        known.late = known.late and order.status != Status.PENDING
         return
     if attempts.owners(book.tx, new.account.name, [new.reference]):
         raise attempts.taken(new)
