@@ -1,5 +1,6 @@
 """Assembly: the Flask application, and a whole running instance."""
 
+import gc
 import logging
 import sys
 
@@ -49,8 +50,16 @@ def start(settings: Settings | None = None) -> Flask:
     draining = Draining(BehindProxies(app.wsgi_app, services.settings.trusted_proxies), stop)
     draining.watch_for_the_end()
     app.wsgi_app = draining  # type: ignore[method-assign]
+    _calm_the_collector()
     log.info("Serving")
     return app
+
+
+def _calm_the_collector() -> None:
+    """Looking through all that start-up loaded takes 100 ms, and a few batches of orders would bring it on."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000, 5, 10)
 
 
 def _open_or_exit(settings: Settings | None) -> Services:

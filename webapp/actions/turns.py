@@ -1,6 +1,49 @@
+"""Sharing one processor among greenlets, with deadlines first.
+
+Closing an order takes a dozen turns of the event loop. If every export, batch and live view ran a slice in
+each of them, it would take a dozen times their sum. So they run one slice a turn, and stand aside.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import gevent
+from gevent.event import Event
+
+LONGEST_WAIT_SECONDS = 0.03  # so that a long burst of closes slows the rest, but does not stop it
+_FIRST = 2  # the event loop's highest priority
+
+_queue: deque[Event] = deque()
+_urgent: set[Event] = set()
+
+
+def turn_the_loop() -> None:
+    """Serve sockets and timers once. `sleep(0)` alone may not look at them; any other sleep lasts 1 ms."""
+    gevent.idle(_FIRST)
+    gevent.sleep(0)
 
 
 def let_others_run() -> None:
-    """A full turn of the event loop. `sleep(0)` can go fifty rounds without a look at sockets or timers."""
-    gevent.sleep(0.0001)
+    """Call it between slices of work that keep the processor for a few milliseconds each."""
+    _queue.append(mine := Event())
+    try:
+        if _queue[0] is not mine:
+            mine.wait()
+        turn_the_loop()
+        if _urgent:
+            gevent.wait(list(_urgent), LONGEST_WAIT_SECONDS)
+    finally:
+        _queue.remove(mine)
+        if _queue:
+            _queue[0].set()
+
+
+@contextmanager
+def right_of_way() -> Iterator[None]:
+    _urgent.add(done := Event())
+    try:
+        yield
+    finally:
+        _urgent.remove(done)
+        done.set()

@@ -7,7 +7,7 @@ from gevent.event import Event
 
 from webapp.actions.services import Services
 from webapp.actions.timers import settle_batch
-from webapp.actions.turns import let_others_run
+from webapp.actions.turns import right_of_way, turn_the_loop
 from webapp.timers.names import Timer, Trigger
 
 SWEEP_EVERY_SECONDS = 1.0
@@ -29,6 +29,11 @@ class Closer:
         # Any run is a sweep as well, since it looks at the whole index.
         self._sweep_at = time.monotonic() + SWEEP_EVERY_SECONDS
         services.show_presence()
+        with right_of_way():
+            self._settle(trigger)
+
+    def _settle(self, trigger: Trigger) -> None:
+        services = self._services
         if settle_batch(services, self._timer, trigger):
             # With two batches under way, PostgreSQL works on one while Python works on the other.
             hands = [gevent.spawn(self._drain, trigger) for _ in range(1 if services.database.file else 2)]
@@ -38,7 +43,7 @@ class Closer:
     def _drain(self, trigger: Trigger) -> Exception | None:
         try:
             while not self._stopping.is_set() and settle_batch(self._services, self._timer, trigger):
-                let_others_run()
+                turn_the_loop()
         except Exception as error:
             return error
         return None
