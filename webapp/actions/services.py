@@ -10,7 +10,7 @@ from gevent.lock import BoundedSemaphore
 from webapp.actions.accounts import Account, open_account
 from webapp.actions.wakeup import Wakeup
 from webapp.clock import SECOND, Instant
-from webapp.orders import presence, standing
+from webapp.orders import outlook, presence, standing
 from webapp.orders.book import Book
 from webapp.orders.feed import Feed
 from webapp.orders.model import Actor, Refusal
@@ -49,6 +49,7 @@ class Services:
             self.private_redis.url if self.private_redis else settings.redis_url, settings.redis_prefix
         )
         self.bell = Bell(self.link)
+        self.outlook = outlook.UNKNOWN  # as of the last sweep
         self.wakeups = {timer: Wakeup() for timer in Timer}
         self.alarms = Alarms(self.link, self.now, self._wake, self._upcoming, triggers)
         # However many calls and clicks arrive at once, they leave database connections for the timers.
@@ -107,5 +108,7 @@ class Services:
     def _upcoming(
         self, timer: Timer, after: tuple[Instant, int], until: Instant | None, limit: int
     ) -> list[tuple[Instant, int, str]]:
+        if until is not None and not self.outlook.is_due_by(timer, until):
+            return []
         with self.database.read() as tx:
             return standing.upcoming(tx, timer, after, until, limit)

@@ -8,14 +8,14 @@ class Wakeup:
 
     def __init__(self) -> None:
         self._event = Event()
-        self._trigger: Trigger | None = None
+        self._trigger = Trigger.SWEEP
 
     def ring(self, trigger: Trigger) -> None:
-        self._trigger = self._trigger or trigger
-        self._event.set()
+        if not self._event.is_set():
+            self._trigger = trigger
+            self._event.set()
 
-    def wait(self, seconds: float | None) -> Trigger | None:
-        self._event.wait(seconds)
+    def wait(self) -> Trigger:
+        self._event.wait()
         self._event.clear()
-        trigger, self._trigger = self._trigger, None
-        return trigger
+        return self._trigger

@@ -114,12 +114,13 @@ class Book:
     def record(self, order: Order | None, type: str, actor: Actor | None = None, /, **details: Any) -> None:
         """Append to history, with the order's status and version as they are now."""
         actor = actor or self.actor
+        # Subclasses of str take several times as long to serialise, and a burst has thousands of events.
         self.events.append(
             {
                 "order_id": order and order.id,
                 "type": type,
                 "at": self.now,
-                "actor": actor,
+                "actor": str(actor),
                 "by_staff": actor.startswith("user:") or (actor == self._staff_key and type not in _INTAKE),
                 "status": order and order.status,
                 "version": order and order.version,

@@ -15,6 +15,8 @@ from webapp.store.database import Transaction
 from webapp.store.sets import among, listed
 from webapp.store.tables.orders import case_is_open, cases, holds, orders, status_time
 
+FEW_HOLDS = 4_000  # a SKU with more is quicker to meet by walking the list than by sorting its holders
+HOLDING = OPEN | {Status.PAID}
 _BY_NUMBER = FULL_ORDERS.select.where(among(orders.c.number, listed("keys")))
 _BY_ID = FULL_ORDERS.select.where(among(orders.c.id, listed("keys")))
 
@@ -72,21 +74,26 @@ def sort_keys(
     tx: Transaction, filter: Filter, limit: int, cursor: str | None = None
 ) -> tuple[list[tuple[int, int]], bool]:
     """The (sort key, id) of the first orders after the cursor, and whether the search was cut short."""
-    conditions, truncated = _narrowing(tx, filter)
+    narrow, truncated = _narrowing(tx, filter)
+    broad: list[ColumnElement[bool]] = []
+    if filter.sku:
+        holders = select(holds.c.order_id).where(holds.c.sku == filter.sku)
+        if filter.statuses and tx.execute(holders.offset(FEW_HOLDS).limit(1)).first():
+            broad.append(holders.where(holds.c.order_id == orders.c.id).scalar_subquery().is_not(None))
+        else:
+            narrow.append(orders.c.id.in_(holders))
     after = read_cursor(cursor) if cursor else None
     if not filter.statuses:
-        newest = select(orders.c.id).where(*conditions, *([orders.c.id < after[1]] if after else []))
-        return [
-            (0, id) for id in tx.execute(newest.order_by(orders.c.id.desc()).limit(limit)).scalars()
-        ], truncated
+        newest = select(orders.c.id).where(*narrow, *([orders.c.id < after[1]] if after else []))
+        ids = tx.execute(newest.order_by(orders.c.id.desc()).limit(limit)).scalars()
+        return [(0, id) for id in ids], truncated
     ascending = OPEN.issuperset(filter.statuses)
-    # With a narrower condition at hand, the planner must not walk a whole status in search of its few rows.
-    status = orders.c.status.concat("") if conditions else orders.c.status
-    keyed = _within(select(status_time, orders.c.id).where(*conditions), filter, after, ascending).limit(
-        limit
-    )
+    statuses = [each for each in filter.statuses if each in HOLDING or not filter.sku]
+    # With a narrow condition at hand, the planner must not walk a whole status in search of its few rows.
+    status = orders.c.status.concat("") if narrow else orders.c.status
+    keyed = _within(select(status_time, orders.c.id).where(*narrow, *broad), filter, after, ascending)
     keys = [
-        (key, id) for each in filter.statuses for key, id in tx.execute(keyed.where(status == Status(each)))
+        (key, id) for each in statuses for key, id in tx.execute(keyed.where(status == each).limit(limit))
     ]
     return sorted(keys, reverse=not ascending)[:limit], truncated
 
@@ -99,8 +106,6 @@ def _narrowing(tx: Transaction, filter: Filter) -> tuple[list[ColumnElement[bool
         conditions.append(among(orders.c.id, ids))
     if filter.stuck:
         conditions.append(orders.c.id.in_(select(cases.c.order_id).where(case_is_open)))
-    if filter.sku:
-        conditions.append(orders.c.id.in_(select(holds.c.order_id).where(holds.c.sku == filter.sku)))
     return conditions, truncated
 
 

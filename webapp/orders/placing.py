@@ -20,6 +20,7 @@ from webapp.store.tables.orders import orders
 DEFAULT_TIMEOUT = 30 * MINUTE
 DEFAULT_CONFIRM_AFTER = 30 * MINUTE
 _KNOWN = select(orders.c.number, orders.c.fingerprint).where(among(orders.c.number, listed("numbers")))
+_IDS = _KNOWN.with_only_columns(orders.c.number, orders.c.id)
 _STORED = (
     *("number", "status", "amount", "currency", "version", "created_at", "deadline", "confirm_after"),
     *("close_due_at", "has_records", "customer", "url", "items", "metadata"),
@@ -104,7 +105,7 @@ def _admit(book: Book, new: NewOrder, references: set[tuple[str, str]]) -> _Admi
     if new.payment:
         references.add((new.payment.account.name, new.payment.reference))
     order = FullOrder(
-        0, new.number, Status.PENDING, new.amount, new.currency, 1, now, deadline, new.confirm_after
+        0, new.number, Status.PENDING.value, new.amount, new.currency, 1, now, deadline, new.confirm_after
     )
     order.close_due_at, order.has_records = deadline, new.payment is not None
     order.customer, order.url, order.items, order.metadata = new.customer, new.url, new.items, new.metadata
@@ -116,7 +117,8 @@ def _store(book: Book, admitted: Sequence[_Admitted]) -> None:
         {name: getattr(order, name) for name in _STORED} | {"fingerprint": new.fingerprint}
         for new, order, _ in admitted
     ]
-    ids = dict(insert_rows(book.tx, orders, rows, returning=("number", "id")))
+    insert_rows(book.tx, orders, rows)
+    ids = dict(book.tx.execute(_IDS, {"numbers": [row["number"] for row in rows]}).all())
     for new, order, taken in admitted:
         order.id = ids[order.number]
         book.shelves.hold(order.id, taken)

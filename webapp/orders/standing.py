@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import func, select, tuple_
 
 from webapp.clock import Duration, Instant
-from webapp.orders import pauses, queue, tallies
+from webapp.orders import outlook, pauses, queue, tallies
 from webapp.orders.book import DUE_AT
 from webapp.orders.model import OPEN, Status
 from webapp.orders.pauses import Pause
@@ -44,15 +44,9 @@ def overdue(tx: Transaction) -> tuple[int, Instant | None]:
     return count, min(oldest, default=None)
 
 
-def next_due(tx: Transaction, timer: Timer) -> Instant | None:
-    """When in the past, this is how far behind the timer's step is."""
-    due_at = DUE_AT[timer]
-    return tx.execute(select(due_at).where(due_at.is_not(None)).order_by(due_at).limit(1)).scalar()
-
-
 def closing_lag(tx: Transaction) -> Duration:
     """How long the most overdue order has waited for the closing step. A pause is not lag."""
-    lag = tx.now - (next_due(tx, Timer.PAY) or tx.now)
+    lag = tx.now - (outlook.look(tx).next_due[Timer.PAY] or tx.now)
     return lag if lag > 0 and not pauses.current(tx) else 0
 
 

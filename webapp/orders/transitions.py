@@ -13,7 +13,7 @@ STATUS_TALLY = {status.value: f"status:{status}" for status in Status}
 
 def want_close(book: Book, order: Order, source: str, reason: str | None = None) -> None:
     order.close_wanted_at = order.close_wanted_at or book.now
-    order.close_source, order.close_actor, order.close_reason = source, book.actor, reason
+    order.close_source, order.close_actor, order.close_reason = str(source), book.actor, reason
 
 
 def withdraw_close(order: Order) -> None:
@@ -75,6 +75,6 @@ def _move(
 ) -> None:
     book.counts[STATUS_TALLY[order.status]] -= 1
     book.counts[STATUS_TALLY[status]] += 1
-    order.status = status
+    order.status = str(status)
     order.version += 1
     book.record(order, event, actor, **details)

@@ -91,7 +91,7 @@ class CommonSettings(BaseModel):
 class GatewaySettings(CommonSettings):
     kind: Literal["gateway"] = "gateway"
     rate: Rate = 200
-    pool: Pool = 64
+    pool: Pool = 128
     check_after_seconds: Gaps = (5, 10, 30, 60, 180, 300)
     secret: Annotated[SecretStr, _accepted_by(_read_signing_secret)]
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import (
+    JSON,
     BindParameter,
     ColumnElement,
     Dialect,
     Executable,
     Integer,
-    Row,
     Table,
     Text,
     TypeDecorator,
@@ -21,7 +22,7 @@ from sqlalchemy import (
     select,
     update,
 )
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -65,15 +66,14 @@ def among(key: ColumnElement[Any], values: Iterable[int | str] | BindParameter[A
     return _Among(key, values)
 
 
-def insert_rows(
-    tx: Transaction, table: Table, rows: Rows, *, returning: tuple[str, ...] = (), skip_known: bool = False
-) -> Sequence[Row[*tuple[Any, ...]]]:
-    """Every row has the same keys. Ids are drawn in the order given; returned rows come in any order."""
+def insert_rows(tx: Transaction, table: Table, rows: Rows, *, skip_known: bool = False) -> None:
+    """Every row has the same keys. Ids are drawn in the order given."""
     if not rows:
-        return []
-    statement = _insert(table, tuple(rows[0]), returning, skip_known, tx.on_postgres)
-    result = tx.execute(statement, {"rows": rows} if tx.on_postgres else rows)
-    return result.all() if returning else []
+        return
+    if tx.on_postgres:
+        tx.execute(_postgres_insert(table, tuple(rows[0]), skip_known), {"rows": rows})
+    else:
+        _sqlite_insert(tx, table, rows, skip_known)
 
 
 def update_rows(tx: Transaction, table: Table, rows: Rows) -> None:
@@ -93,15 +93,9 @@ def _recordset(table: Table, names: tuple[str, ...]) -> TableValuedAlias:
 
 
 @cache
-def _insert(
-    table: Table, names: tuple[str, ...], returning: tuple[str, ...], skip_known: bool, on_postgres: bool
-) -> Executable:
-    statement: postgresql.Insert | sqlite.Insert = sqlite.insert(table)
-    if on_postgres:
-        statement = postgresql.insert(table).from_select(names, select(_recordset(table, names)))
-    if skip_known:
-        statement = statement.on_conflict_do_nothing()
-    return statement.returning(*(table.c[name] for name in returning)) if returning else statement.inline()
+def _postgres_insert(table: Table, names: tuple[str, ...], skip_known: bool) -> Executable:
+    statement = postgresql.insert(table).from_select(names, select(_recordset(table, names)))
+    return statement.on_conflict_do_nothing() if skip_known else statement
 
 
 @cache
@@ -112,8 +106,28 @@ def _postgres_update(table: Table, names: tuple[str, ...]) -> Executable:
     return update(table).where(key == rows.c[key.name]).values(changes)
 
 
+# SQLite's rows go straight to the driver: SQLAlchemy would spend longer on each than SQLite does.
+
+
+def _sqlite_insert(tx: Transaction, table: Table, rows: Rows, skip_known: bool) -> None:
+    names = list(rows[0])
+    sql = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join('?' for _ in names)})"
+    ending = " ON CONFLICT DO NOTHING" if skip_known else ""
+    tx.connection.exec_driver_sql(sql + ending, _tuples(table, names, rows))
+
+
 def _sqlite_update(tx: Transaction, table: Table, rows: Rows) -> None:
-    # Straight to the driver: no JSON column is updated this way, so the values need no conversion.
     (key,) = table.primary_key
-    changes = ", ".join(f"{name} = :{name}" for name in rows[0] if name != key.name)
-    tx.connection.exec_driver_sql(f"UPDATE {table.name} SET {changes} WHERE {key.name} = :{key.name}", rows)
+    names = [name for name in rows[0] if name != key.name]
+    sql = f"UPDATE {table.name} SET {', '.join(f'{name} = ?' for name in names)} WHERE {key.name} = ?"
+    tx.connection.exec_driver_sql(sql, _tuples(table, [*names, key.name], rows))
+
+
+def _tuples(table: Table, names: Sequence[str], rows: Rows) -> list[tuple[Any, ...]]:
+    def values(name: str) -> Iterable[Any]:
+        given = map(itemgetter(name), rows)
+        if isinstance(table.c[name].type, JSON):
+            return (None if value is None else dump_json(value) for value in given)
+        return given
+
+    return list(zip(*map(values, names), strict=True))

@@ -1,6 +1,4 @@
-"""Runs a timer's step whenever Redis rings, and every second regardless: that is the sweep."""
-
-import time
+"""Runs a timer's step whenever one of the three triggers wakes it."""
 
 import gevent
 from gevent.event import Event
@@ -10,25 +8,18 @@ from webapp.actions.timers import settle_batch
 from webapp.actions.turns import right_of_way, turn_the_loop
 from webapp.timers.names import Timer, Trigger
 
-SWEEP_EVERY_SECONDS = 1.0
-
 
 class Closer:
     def __init__(self, services: Services, timer: Timer, stopping: Event) -> None:
         self._services = services
         self._timer = timer
         self._stopping = stopping
-        self._sweep_at = 0.0
 
     def step(self) -> None:
-        services = self._services
-        rest = max(self._sweep_at - time.monotonic(), 0) if Trigger.SWEEP in services.triggers else None
-        trigger = services.wakeups[self._timer].wait(rest) or Trigger.SWEEP
+        trigger = self._services.wakeups[self._timer].wait()
         if self._stopping.is_set():
             return
-        # Any run is a sweep as well, since it looks at the whole index.
-        self._sweep_at = time.monotonic() + SWEEP_EVERY_SECONDS
-        services.show_presence()
+        self._services.show_presence()
         with right_of_way():
             self._settle(trigger)
 

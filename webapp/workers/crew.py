@@ -21,6 +21,7 @@ from webapp.workers.caller import Caller
 from webapp.workers.closer import Closer
 from webapp.workers.dispatcher import Dispatcher
 from webapp.workers.loop import repeat
+from webapp.workers.sweep import SWEEP_EVERY_SECONDS, sweep
 
 DRAIN_SECONDS = 1.5
 
@@ -47,10 +48,10 @@ class Crew:
         self._greenlets.spawn(Dispatcher(services, self.stopping).run)
         for url in services.settings.alert_urls if services.may_call_out else ():
             self.repeat("Alerting", alerter.Alerter(services, url).step, alerter.LOOK_EVERY_SECONDS)
-        self.repeat("Matching payments", partial(attend_to_strays, services), 2)
+        self.repeat("The sweep", partial(sweep, services), SWEEP_EVERY_SECONDS)
+        self.repeat("Housekeeping", self._keep_house, 2)
         self.repeat("Bulk jobs", BulkRunner(services, self.stopping).step)
         self.repeat("Pruning previews", partial(prune_previews, services), 3600)
-        self.repeat("Counting", partial(write, tallies.fold), 2)
         self.repeat("Pruning webhook deliveries", partial(prune_log, services), 600)
         self.repeat("Pruning counts", partial(write, tallies.prune), 3600)
 
@@ -71,6 +72,12 @@ class Crew:
         services.link.close()
         if services.private_redis:
             services.private_redis.stop()
+
+    def _keep_house(self) -> None:
+        if self.services.outlook.counts_to_fold:
+            self.services.database.write(tallies.fold)
+        if self.services.outlook.money_to_match:
+            attend_to_strays(self.services)
 
     def _call(self, account: Account) -> None:
         self._called[account.name] = account
