@@ -56,7 +56,7 @@ def start(settings: Settings | None = None) -> Flask:
 
 
 def _calm_the_collector() -> None:
-    """Looking through all that start-up loaded takes 100 ms, and a few batches of orders would bring it on."""
+    """A full collection takes 100 ms, and every few batches of orders would bring one on."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000, 5, 10)
