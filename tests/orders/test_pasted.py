@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from webapp.console import csv_file
-from webapp.orders import pasted
+from webapp.orders import pasted, search
 from webapp.orders.model import Refusal
 
 ORDERS = {
@@ -102,7 +102,7 @@ def test_ten_thousand_orders_are_read_and_one_more_is_refused(separator):
         read(separator.join(numbers), set(numbers))
 
 
-number = st.text("AB01 ,;#/\"'=-E.订１", min_size=1, max_size=12).filter(str.strip)
+number = st.text("AB01 ,;#/\"'=-E.订１\u200c", min_size=1, max_size=12).filter(str.strip)
 distinct = st.lists(number, min_size=1, max_size=8, unique_by=lambda text: text.lstrip("'"))
 
 
@@ -134,3 +134,18 @@ def test_any_text_gives_real_orders_or_a_refusal(text):
     else:
         assert set(reading.numbers) <= ORDERS and len(set(reading.numbers)) == len(reading.numbers)
         assert all(each.isprintable() for each in reading.missing + reading.headings)
+
+
+@pytest.mark.parametrize("mark", "\u00ad\u061c\u200b\u200c\u200d\u200e\u202a\u2060\u2066\u2069\ufeff")
+def test_a_list_and_the_search_box_overlook_the_same_invisible_characters(mark):
+    reading = read(f"{mark}A{mark}1{mark}\n{mark}\nA2 {mark} A3")
+
+    assert (reading.numbers, reading.missing) == (["A1", "A2", "A3"], [])
+    assert search.normal(f"{mark}A{mark}1{mark}") == search.normal("A1")
+
+
+@pytest.mark.parametrize("shape", ["{}\nA1", "{}, A1", "“{}” A1", "Order number,Amount\n{},5\nA1,6"])
+def test_a_number_that_holds_a_joiner_is_told_from_its_twin_without_one(shape):
+    joined = "می\u200cخر-7"
+
+    assert read(shape.format(joined), {joined, joined.replace("\u200c", ""), "A1"}).numbers == [joined, "A1"]

@@ -7,11 +7,11 @@ from typing_extensions import TypedDict
 
 from webapp.api import fields
 from webapp.clock import SECOND
+from webapp.orders.limits import MOST_ITEMS
 from webapp.orders.model import Reason, Status
 from webapp.orders.placing import DEFAULT_CONFIRM_AFTER, DEFAULT_TIMEOUT
 
 MOST_PER_BATCH = 1_000
-MOST_ITEMS = 1_000
 _TIMEOUT = f"Default: {DEFAULT_TIMEOUT // SECOND}."
 _BASKET = [{"sku": "MUG", "quantity": 2}]
 _ORDER = {"number": "WEB-1001", "amount": 2500, "currency": "USD", "timeout_seconds": 900, "items": _BASKET}

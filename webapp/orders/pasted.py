@@ -15,9 +15,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from webapp.orders.bulk import MOST_ORDERS, too_many
-from webapp.orders.limits import (
-    is_printable,
-)
+from webapp.orders.limits import INVISIBLE, STRAY_MARKS, is_printable
 from webapp.orders.model import Refusal
 
 T = TypeVar("T")
@@ -34,7 +32,6 @@ TITLE_ROWS = 10
 _DELIMITERS = "\t,;，；|"
 _END = "\ufeff"  # never in the text, from which it is removed
 _QUOTES = "\"'`“”‘’「」"
-_INVISIBLE = re.compile("[\x00\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _LINE_END = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
 _SCIENTIFIC = r"\d(?:[.,]\d+)?[Ee]\+\d+"
 _ROUNDED = re.compile(rf"{_SCIENTIFIC}|\d\.\d+[Ee]\d+|\d{{15}}0+")  # Excel keeps 15 digits
@@ -61,12 +58,12 @@ def read(text: str, find: Finder, pause: Callable[[], None] = lambda: None) -> R
     """`pause` is called every few milliseconds of work."""
     if len(text) > MOST_CHARACTERS:
         raise Refusal("list_too_long", "The list is too long. Paste only the column of order numbers.")
-    return _Reader(find, pause).read(_LINE_END.sub("\n", _INVISIBLE.sub("", text)))
+    return _Reader(find, pause).read(_LINE_END.sub("\n", STRAY_MARKS.sub("", text)))
 
 
 def _plain(entry: str) -> str:
-    """Without the spaces, quotes and full-width characters that pasting adds."""
-    text = " ".join(unicodedata.normalize("NFKC", entry).split())
+    """Without the spaces, quotes, joiners and full-width characters that pasting adds."""
+    text = " ".join(unicodedata.normalize("NFKC", INVISIBLE.sub("", entry)).split())
     return text.removeprefix("=" if text.startswith('="') else "").strip(_QUOTES + " ")
 
 
@@ -78,8 +75,9 @@ def _spellings(entry: str) -> list[str]:
     bare = plain.removeprefix("#").lstrip()
     if formatted := _FORMATTED.fullmatch(bare):
         bare = formatted[1].replace(",", "")
-    spellings = (entry, unguarded, trimmed, unquoted, trimmed.removeprefix("#"), plain, bare, f"#{bare}")
-    return [each for each in dict.fromkeys((*spellings, bare.upper(), bare.lower())) if is_printable(each)]
+    literal = (entry, unguarded, trimmed, unquoted, trimmed.removeprefix("#"), trimmed.strip(_QUOTES))
+    tidied = (INVISIBLE.sub("", entry).strip(), plain, bare, f"#{bare}", bare.upper(), bare.lower())
+    return [each for each in dict.fromkeys((*literal, *tidied)) if is_printable(each)]
 
 
 def _header_rank(cell: str) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
+from webapp.orders.limits import INVISIBLE
 from webapp.store.database import Transaction
 from webapp.store.sets import insert_rows
 from webapp.store.tables.orders import search_terms
@@ -13,13 +14,12 @@ from webapp.store.tables.orders import search_terms
 MOST_MATCHES = 10_000
 _TERM_LENGTH = 64
 _WORD = re.compile(r"[^\W_]+")
-_INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2060\ufeff\x00]")
 
 
 def normal(text: str) -> str:
     """The same term for text as typed, pasted, quoted or entered in full-width characters."""
     if not text.isascii() or "\x00" in text:
-        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+        text = unicodedata.normalize("NFKC", INVISIBLE.sub("", text))
     return " ".join(text.casefold().split()).strip("#\"'“”‘’` ")[:_TERM_LENGTH] or text.strip()
 
 
