@@ -19,17 +19,18 @@ def settle_batch(services: Services, timer: Timer, trigger: Trigger) -> bool:
     """Return whether more may be due."""
     claimed: list[int] = []
 
-    def settle(book: Book, only: Sequence[int] | None) -> None:
+    def settle(book: Book, only: Sequence[int] | None) -> bool:
         due = book.claim_due(timer, BATCH, only)
         if only is None:
             claimed[:] = [order.id for order in due]
         review.settle_due(book, timer, trigger, due)
+        return book.more_due
 
-    def commit(only: Sequence[int] | None) -> None:
-        services.change(Actor(f"timer:{trigger}"), lambda book: settle(book, only))
+    def commit(only: Sequence[int] | None) -> bool:
+        return services.change(Actor(f"timer:{trigger}"), lambda book: settle(book, only))
 
     try:
-        commit(None)
+        return commit(None)
     except Exception as error:
         if isinstance(error, DatabaseUnavailable) or not claimed:
             raise

@@ -63,7 +63,7 @@ def other_ways(order: Order) -> list[Way]:
         HOLD: paid and Reason.ON_HOLD not in order.stuck,
         REOPEN: order.status == Status.CLOSED,
         MARK_PAID: order.status in (*OPEN, Status.CLOSED) and money.balance(order) > 0,
-        FORCE_CLOSE: paid or (order.status in OPEN and order.has_records),
+        FORCE_CLOSE: paid or (order.status in OPEN and bool(order.attempts or order.payments or order.cases)),
     }
     offered = [way for case in order.open_cases for way in ways_out(case, order)]
     return [way for way, allowed in possible.items() if allowed and may(way.role) and way not in offered]

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Executable, bindparam
+from sqlalchemy import ColumnElement, bindparam
 
 from webapp.clock import Instant
 from webapp.orders import pauses, search, stock, tallies
@@ -54,6 +54,7 @@ class Book:
         # For the caller to act on once the transaction has committed.
         self.alarms: list[Alarm] = []
         self.accounts_to_call: set[str] = set()
+        self.more_due = False
         self._changes: dict[Mapping[Any], Changes[Any]] = {m: Changes(m) for m in (ORDERS, *RECORDS)}
         self._timers_before: dict[int, tuple[Instant | None, Instant | None]] = {}
         self._paused_through: Instant | None = None
@@ -73,20 +74,23 @@ class Book:
     def lock(self, ids: Iterable[int]) -> dict[int, Order]:
         wanted = set(ids)
         if missing := wanted - self.orders.keys():
-            self._open(_BY_ID, keys=missing)
+            self._open(ORDERS.load(self.tx, _BY_ID, keys=missing))
         return {id: self.orders[id] for id in wanted if id in self.orders}
 
     def lock_numbers(self, numbers: Iterable[str]) -> dict[str, Order]:
-        return {order.number: order for order in self._open(_BY_NUMBER, keys=numbers)}
+        return {order.number: order for order in self._open(ORDERS.load(self.tx, _BY_NUMBER, keys=numbers))}
 
     def claim_due(self, timer: Timer, limit: int, only: Sequence[int] | None = None) -> list[Order]:
         if only is None:
             after = self.paused_through if timer is Timer.PAY else EARLIEST
-            return self._open(_DUE[timer], after=after, now=self.now, limit=limit)
-        return self._open(_DUE_BY_ID[timer], now=self.now, keys=only)
+            due = ORDERS.load(self.tx, _DUE[timer], after=after, now=self.now, limit=limit)
+        else:
+            due = ORDERS.load(self.tx, _DUE_BY_ID[timer], now=self.now, keys=only)
+        left = stock.beyond_one_move(self.tx, [order.id for order in due if order.has_records])
+        self.more_due = len(due) == limit or bool(left)
+        return self._open([order for order in due if order.id not in left] if left else due)
 
-    def _open(self, statement: Executable, **values: Any) -> list[Order]:
-        loaded = ORDERS.load(self.tx, statement, **values)
+    def _open(self, loaded: Sequence[Order]) -> list[Order]:
         fresh = [order for order in loaded if order.id not in self.orders]
         self.track(fresh)
         for mapping, records in load_records(self.tx, fresh).items():

@@ -11,6 +11,8 @@ from webapp.orders.model import Actor
 from webapp.store.database import Transaction
 from webapp.store.tables.orders import events, orders
 
+LONGEST_TIMELINE = 1_000
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
@@ -52,8 +54,10 @@ def load(tx: Transaction, statement: Executable) -> Sequence[Event]:
     ]
 
 
-def timeline(tx: Transaction, order_id: int) -> Sequence[Event]:
-    return load(tx, EVENTS.where(events.c.order_id == order_id).order_by(events.c.id))
+def timeline(tx: Transaction, order_id: int, limit: int = LONGEST_TIMELINE) -> Sequence[Event]:
+    """The order's latest events, oldest first."""
+    newest_first = EVENTS.where(events.c.order_id == order_id).order_by(events.c.id.desc())
+    return load(tx, newest_first.limit(limit))[::-1]
 
 
 def latest(tx: Transaction, limit: int) -> Sequence[Event]:

@@ -10,6 +10,7 @@ from webapp.clock import DAY, Duration, Instant
 from webapp.providers.protocol import RefundState, State
 
 LONGEST_LIFE = 90 * DAY
+LONGEST_REFUND = 7 * DAY
 
 
 class Status(StrEnum):
@@ -161,6 +162,11 @@ class Refund:
     detail: str | None = None
     due_at: Instant | None = None
 
+    @property
+    def overdue(self) -> bool:
+        """When last asked, the provider had had it for longer than a refund takes."""
+        return self.tried_at is not None and self.tried_at - self.requested_at >= LONGEST_REFUND
+
 
 @dataclass(slots=True)
 class Acceptance:
@@ -209,7 +215,7 @@ class Order:
     counting_until: Instant | None = (
         None  # money was reported, and is counted once its providers have been asked
     )
-    has_records: bool = False
+    has_records: bool = False  # any attempt, payment or case, or a large basket: more than its row shows
     attempts: list[Attempt] = field(default_factory=list)
     payments: list[Payment] = field(default_factory=list)
     refunds: list[Refund] = field(default_factory=list)
@@ -243,10 +249,16 @@ class Order:
 
 
 @dataclass(slots=True)
-class FullOrder(Order):
-    """With what the shop said about it, which the rules never need."""
+class CustomersOrder(Order):
+    """Enough to name it in a list, without the basket, which may be large."""
 
     customer: str | None = None
+
+
+@dataclass(slots=True)
+class FullOrder(CustomersOrder):
+    """With all that the shop said about it, which the rules never need."""
+
     url: str | None = None
     items: list[Item] = field(default_factory=list)
     metadata: dict[str, Any] | None = None

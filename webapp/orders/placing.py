@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import select
 
 from webapp.clock import MINUTE, Duration, Instant
-from webapp.orders import attempts, search, strays
+from webapp.orders import attempts, search, stock, strays
 from webapp.orders.attempts import NewAttempt
 from webapp.orders.book import Book
 from webapp.orders.model import LONGEST_LIFE, FullOrder, Item, Refusal, Status
@@ -107,7 +107,8 @@ def _admit(book: Book, new: NewOrder, references: set[tuple[str, str]]) -> _Admi
     order = FullOrder(
         0, new.number, Status.PENDING.value, new.amount, new.currency, 1, now, deadline, new.confirm_after
     )
-    order.close_due_at, order.has_records = deadline, new.payment is not None
+    order.close_due_at = deadline
+    order.has_records = new.payment is not None or len(new.items) > stock.LARGE_BASKET
     order.customer, order.url, order.items, order.metadata = new.customer, new.url, new.items, new.metadata
     return _Admitted(new, order, taken)
 

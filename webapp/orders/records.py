@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Executable, Table, select
 
-from webapp.orders.model import Acceptance, Attempt, Case, FullOrder, Order, Payment, Refund
+from webapp.orders.model import Acceptance, Attempt, Case, CustomersOrder, FullOrder, Order, Payment, Refund
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed, update_rows
 from webapp.store.tables import orders as tables
@@ -36,6 +36,7 @@ class Mapping(Generic[R]):
 
 
 ORDERS = Mapping(Order, tables.orders)
+CUSTOMERS_ORDERS = Mapping(CustomersOrder, tables.orders)
 FULL_ORDERS = Mapping(FullOrder, tables.orders)
 ATTEMPTS = Mapping(Attempt, tables.attempts)
 PAYMENTS = Mapping(Payment, tables.payments, "received_at")

@@ -4,12 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 
+from webapp.orders.limits import MOST_ITEMS
 from webapp.orders.model import Item, Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed, update_rows
 from webapp.store.tables.orders import holds, stock
+
+LARGE_BASKET = 20  # items; even a full batch of smaller ones moves quickly
+MOST_HOLDS_AT_ONCE = 20_000
 
 _LEVELS = select(stock.c.sku, stock.c.on_hand, stock.c.held).where(among(stock.c.sku, listed("skus")))
 # Always in the order of SKUs, so orders that name the same ones never deadlock.
@@ -18,6 +22,13 @@ _DROP_HOLDS = (
     delete(holds)
     .where(among(holds.c.order_id, listed("ids")))
     .returning(holds.c.order_id, holds.c.sku, holds.c.quantity)
+)
+_ONE_TOO_MANY = (
+    select(holds.c.order_id)
+    .where(among(holds.c.order_id, listed("ids")))
+    .order_by(holds.c.order_id)
+    .offset(bindparam("most"))
+    .limit(1)
 )
 
 
@@ -40,6 +51,14 @@ def levels(tx: Transaction, skus: Iterable[str]) -> dict[str, Level]:
 def held_by(tx: Transaction, order_id: int) -> dict[str, int]:
     rows = tx.execute(select(holds.c.sku, holds.c.quantity).where(holds.c.order_id == order_id))
     return dict(rows.all())
+
+
+def beyond_one_move(tx: Transaction, order_ids: Sequence[int]) -> set[int]:
+    """Those of these orders whose stock must wait for another transaction, so that this one stays short."""
+    if len(order_ids) * MOST_ITEMS <= MOST_HOLDS_AT_ONCE:
+        return set()
+    first = tx.execute(_ONE_TOO_MANY, {"ids": order_ids, "most": MOST_HOLDS_AT_ONCE}).scalar()
+    return set() if first is None else {id for id in order_ids if id >= first}
 
 
 class Shelves:

@@ -8,6 +8,7 @@ from webapp.orders.attempts import NewAttempt
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Item, Order, Reason, Refusal, Status, Sum
 from webapp.orders.placing import check_life
+from webapp.orders.stock import LARGE_BASKET
 from webapp.store.tables.orders import events, orders
 
 
@@ -149,6 +150,7 @@ def amend(book: Book, order: Order, amount: int | None, items: list[Item] | None
         raise Refusal("live_attempt", "A payment attempt could still be paid at the old amount.")
     if items is not None:
         book.shelves.exchange(order.id, items)
+        order.has_records |= len(items) > LARGE_BASKET
         book.tx.execute(update(orders).where(orders.c.id == order.id).values(items=items))
     previous, order.amount = order.amount, order.amount if amount is None else amount
     order.version += 1
