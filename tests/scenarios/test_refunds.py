@@ -2,10 +2,13 @@
 
 import gevent
 import pytest
+from sqlalchemy import update
 
 from tests.support.money import hear, paid_after_close, pay
 from tests.support.waiting import eventually
+from webapp.clock import DAY
 from webapp.providers.protocol import Answer, Money, RefundNotice, RefundState, State
+from webapp.store.tables.orders import refunds
 
 MUG = [{"sku": "mug", "quantity": 1}]
 
@@ -49,6 +52,26 @@ def test_a_refund_that_was_sent_before_a_restart_is_not_paid_again(open_shop, da
 
     open_shop(database_url, gateway=before.gateway).until(number, refunded=100)
     assert len(before.gateway.refunds) == 1
+
+
+@pytest.mark.parametrize("ending", ["it succeeds", "settled elsewhere"])
+def test_a_refund_that_stays_pending_for_a_week_comes_before_a_person(open_shop, ending):
+    shop = open_shop()
+    number = paid_after_close(shop)
+    shop.gateway.refund_outcome = "pending"
+    assert shop.act(number, "refund", 202)["stuck"] == []
+
+    earlier = update(refunds).values(requested_at=refunds.c.requested_at - 7 * DAY)
+    shop.database.write(lambda tx: tx.execute(earlier))
+    assert shop.act(number, "refund", 202)["stuck"] == ["refund_failed"]
+    assert "after 7 days" in shop.ok("GET", "/cases")["cases"][0]["detail"]
+
+    if ending == "it succeeds":
+        shop.gateway.settle_refund(*shop.gateway.refunds, "succeeded")
+        shop.act(number, "refund")
+    else:
+        shop.act(number, "settle", reference="bank transfer")
+    assert len(shop.until(number, refunded=100, stuck=[])["refunds"]) == 1
 
 
 def test_forcing_a_paid_order_closed_makes_its_money_surplus(shop):

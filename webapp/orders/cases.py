@@ -7,7 +7,7 @@ from typing import Any
 from webapp.clock import MINUTE, Instant
 from webapp.orders import money
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Case, Order, Reason, RefundKind, Status, Sum
+from webapp.orders.model import OPEN, Case, Order, Reason, Refund, RefundKind, Status, Sum
 from webapp.providers.protocol import RefundState, State
 
 UNSETTLED_AFTER = 10 * MINUTE
@@ -46,16 +46,21 @@ def find(order: Order, reason: Reason) -> Case | None:
     return next((case for case in order.open_cases if case.reason == reason), None)
 
 
+def stalled_refunds(order: Order) -> list[Refund]:
+    """Ours that stay unanswered, or that the provider goes on calling pending."""
+    pending = (r for r in order.refunds if r.kind == RefundKind.OURS and r.state == RefundState.PENDING)
+    return [refund for refund in pending if refund.failures >= FAILURES_UNTIL_STUCK or refund.overdue]
+
+
 def _money_findings(order: Order) -> Iterator[Finding]:
     if not order.payments:
         return
     surplus = money.surplus(order)
     ours = [refund for refund in order.refunds if refund.kind == RefundKind.OURS]
-    unknown = [r for r in ours if r.state == RefundState.PENDING and r.failures >= FAILURES_UNTIL_STUCK]
     # A refusal stands until it is tried anew, or until something else explains the surplus.
     changed_at = max(order.payments[-1].received_at, order.closed_at or 0, *(r.requested_at for r in ours))
     refused = [r for r in ours if r.state == RefundState.FAILED and (r.settled_at or 0) >= changed_at]
-    for refund in (*unknown, *(refused if surplus else ()))[:1]:
+    for refund in (*stalled_refunds(order), *(refused if surplus else ()))[:1]:
         yield Reason.REFUND_FAILED, Sum(refund.amount, refund.currency), refund.detail
     if falls_short(order):
         yield Reason.AMOUNT_MISMATCH, Sum(money.balance(order), order.currency), None

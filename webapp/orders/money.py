@@ -9,14 +9,21 @@ from webapp.providers.protocol import RefundState
 
 def unrefunded(payment: Payment, refunds: Sequence[Refund]) -> int:
     """Money stops counting when its refund is requested, and counts again only if that is refused."""
-    returned = (r.amount for r in refunds if r.payment_id == payment.id and r.state != RefundState.FAILED)
-    return max(payment.amount - sum(returned), 0)
+    return _rests([payment], refunds)[0][1]
+
+
+def _rests(payments: Sequence[Payment], refunds: Sequence[Refund]) -> list[tuple[Payment, int]]:
+    returned: dict[str, int] = {}
+    for refund in refunds:
+        if refund.state != RefundState.FAILED:
+            returned[refund.payment_id] = returned.get(refund.payment_id, 0) + refund.amount
+    return [(payment, max(payment.amount - returned.get(payment.id, 0), 0)) for payment in payments]
 
 
 def net(order: Order) -> Counter[str]:
     sums: Counter[str] = Counter()
-    for payment in order.payments:
-        sums[payment.currency] += unrefunded(payment, order.refunds)
+    for payment, rest in _rests(order.payments, order.refunds):
+        sums[payment.currency] += rest
     return +sums
 
 
@@ -53,7 +60,7 @@ def balance(order: Order) -> int:
 def surplus_by_payment(order: Order) -> list[tuple[Payment, int]]:
     """Where the surplus would be returned from: a payment of just that size, else the newest ones."""
     left = surplus(order)
-    rests = [(payment, unrefunded(payment, order.refunds)) for payment in reversed(order.payments)]
+    rests = _rests(order.payments[::-1], order.refunds)
     shares = []
     for payment, rest in sorted(rests, key=lambda pair: pair[1] != left[pair[0].currency]):
         if share := min(rest, left[payment.currency]):

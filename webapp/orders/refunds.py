@@ -2,7 +2,7 @@
 
 import secrets
 
-from webapp.clock import HOUR, MINUTE, Instant
+from webapp.clock import DAY, HOUR, MINUTE, Instant
 from webapp.orders import cases, money, strays
 from webapp.orders.book import Book
 from webapp.orders.model import Acceptance, Order, Payment, Reason, Refund, RefundKind, Refusal, Status
@@ -65,6 +65,9 @@ def record_call(
         refund.due_at = book.now + back_off(refund.id, refund.failures, 5 * MINUTE)
         return
     refund.failures, refund.detail = 0, result.detail or None
+    if result.state == RefundState.PENDING and refund.overdue:
+        days = (asked_at - refund.requested_at) // DAY
+        refund.detail = f"Still pending at the provider after {days} days. {result.detail or ''}".strip()
     refund.due_at = book.now + min(max((book.now - refund.requested_at) // 2, MINUTE // 30), HOUR)
     _progress(book, order, refund, result.state)
 
@@ -110,7 +113,7 @@ def accept(book: Book, order: Order, reason: str | None) -> None:
 def settle_elsewhere(book: Book, order: Order, reference: str) -> None:
     if not cases.MONEY_CASES & set(order.stuck):
         raise Refusal("nothing_to_settle", "The order has no open case about money.")
-    unknown = [refund for refund in in_flight(order) if refund.failures >= cases.FAILURES_UNTIL_STUCK]
+    unknown = cases.stalled_refunds(order)
     returned = [
         _add(book, order, payment, secrets.token_hex(16), RefundKind.ELSEWHERE, amount)
         for payment, amount in money.surplus_by_payment(order)
