@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from tests.api.calls import refused
-from webapp.api import orders as order_endpoints
+from webapp.api import answers
 
 
 @pytest.fixture(scope="module")
@@ -57,10 +57,21 @@ def test_lists_have_their_stated_order_and_a_page_of_a_hundred(api, book):
 
 def test_a_page_that_ends_early_for_its_size_loses_no_order(api, book, monkeypatch):
     everything = walk(api, limit=1000)
-    monkeypatch.setattr(order_endpoints, "FULL_PAGE_BYTES", 1000)
+    monkeypatch.setattr(answers, "FULL_PAGE_BYTES", 1000)
 
     assert len(api.ok("GET", "/orders", limit=1000)["orders"]) < len(everything)
     assert walk(api, limit=1000) == everything
+
+
+def test_a_page_of_events_that_ends_early_for_its_size_loses_none(api, book, monkeypatch):
+    everything = api.ok("GET", "/events", limit=1000)["events"]
+    assert api.ok("GET", "/events", limit=150)["events"] == everything[:150]
+    monkeypatch.setattr(answers, "FULL_PAGE_BYTES", 1000)
+
+    first = api.ok("GET", "/events", limit=1000)
+    second = api.ok("GET", "/events", after=first["next"], limit=50)
+
+    assert first["events"] + second["events"] == everything[:150]
 
 
 def test_search_finds_numbers_customers_and_transactions_as_people_type_them(api, book):

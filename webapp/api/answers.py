@@ -14,6 +14,8 @@ from webapp.timers.names import Trigger
 
 CLOSERS = (*Trigger, "staff", "api")
 
+FULL_PAGE_BYTES = 4 * 1024 * 1024
+
 
 def _about(description: str) -> Any:
     return Field(description=description)
@@ -111,7 +113,9 @@ class Order(TypedDict):
     transactions: list[Transaction]
     refunds: list[Refund]
     stuck: Annotated[list[Reason], _about("The reasons of its open cases.")]
-    timeline: NotRequired[Annotated[list[Event], _about("Oldest first. Only when one order is read.")]]
+    timeline: NotRequired[
+        Annotated[list[Event], _about("The latest 1,000, oldest first. Only when one order is read.")]
+    ]
 
 
 class OrderPage(TypedDict):

@@ -23,7 +23,6 @@ from webapp.web import services
 routes = Routes()
 ORDER = "/orders/<text:number>"
 ANY_ACTION = ("not_found", "stale")
-FULL_PAGE_BYTES = 4 * 1024 * 1024
 ORDERS_PER_READ = 25
 
 
@@ -51,7 +50,7 @@ def _fill_page(tx: Transaction, ids: list[int]) -> list[answers.Order]:
     """A few at a time, since each may have a thousand items."""
     orders: list[answers.Order] = []
     size, pace = 0, reading.Pace()
-    while len(orders) < len(ids) and size < FULL_PAGE_BYTES:
+    while len(orders) < len(ids) and size < answers.FULL_PAGE_BYTES:
         wanted = ids[len(orders) : len(orders) + ORDERS_PER_READ]
         found = pace.keep(listing.by_id(tx, wanted))
         orders += [answers.order(found[id]) for id in wanted]
