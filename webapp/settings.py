@@ -62,7 +62,10 @@ class Settings(BaseModel):
     @field_validator("data_dir")
     @classmethod
     def _expand_home(cls, folder: Path) -> Path:
-        return folder.expanduser()
+        try:
+            return folder.expanduser()
+        except RuntimeError:
+            raise ValueError(f"{folder.parts[0]} is nobody's home folder") from None
 
     @field_validator("database_url")
     @classmethod
@@ -89,7 +92,7 @@ class Settings(BaseModel):
 
 
 def load_settings(environ: Mapping[str, str] = os.environ, file: Path = FILE) -> Settings:
-    values = _read_file(file)
+    values = {name: value for name, value in _read_file(file).items() if not _is_blank(value)}
     for name, value in environ.items():
         if name.startswith(PREFIX) and not _is_service_link(name, environ) and (meant := _unquoted(value)):
             _put(values, name, meant)
@@ -97,6 +100,11 @@ def load_settings(environ: Mapping[str, str] = os.environ, file: Path = FILE) ->
         return Settings.model_validate(values)
     except ValidationError as error:
         raise BadSettings("\n".join(_explain(fault) for fault in error.errors())) from None
+
+
+def _is_blank(value: object) -> bool:
+    """A key left empty in the file is unset, as an empty variable is."""
+    return isinstance(value, str) and not value.strip()
 
 
 def _is_service_link(name: str, environ: Mapping[str, str]) -> bool:
@@ -114,7 +122,9 @@ def _unquoted(value: str) -> str:
 def _read_file(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
-    except (OSError, ValueError) as error:
+    except UnicodeError:
+        raise BadSettings(f"{file}: save it as UTF-8") from None
+    except (OSError, ValueError, RecursionError) as error:
         raise BadSettings(f"{file}: {error}") from None
 
 

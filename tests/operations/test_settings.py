@@ -28,6 +28,7 @@ def load(tmp_path):
         ("redis_url", "http://:hunter2@cache"),
         ("redis_prefix", "two words"),
         ("log_level", "loud"),
+        ("data_dir", "~no-such-person/data"),
         ("trusted_proxies", "nginx"),
         ("providers__shop__kind", "paypal"),
     ],
@@ -82,3 +83,13 @@ def test_the_variables_that_kubernetes_adds_for_a_service_are_not_settings(load,
 def test_the_manual_lists_every_setting():
     listed = re.findall(r"^\| `ORDERWATCH_([A-Z_]+?)(?:__|`)", (ROOT / "docs/settings.md").read_text(), re.M)
     assert {name.lower() for name in listed} == set(Settings.model_fields)
+
+
+def test_a_key_left_empty_in_the_file_is_unset(load):
+    assert load(b'data_dir = ""\ndatabase_url = " "\nredis_url = ""') == load()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "gbk"])
+def test_a_file_in_another_encoding_is_refused_with_the_remedy(load, encoding):
+    with pytest.raises(BadSettings, match="save it as UTF-8"):
+        load('# 订单\nlog_level = "info"'.encode(encoding))
