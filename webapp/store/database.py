@@ -115,6 +115,8 @@ class Database:
         self._reader.dispose()
         with self._lock:  # closing SQLite's last connection writes a checkpoint
             self._writer.dispose()
+        if isinstance(self._lock, WriteLock):
+            self._lock.close()
 
 
 @contextmanager

@@ -10,11 +10,19 @@ class WriteLock:
 
     def __init__(self, database_file: Path) -> None:
         self._turn = Semaphore()
-        self._file = Path(f"{database_file}-write.lock").open("a")  # noqa: SIM115
+        self._path = Path(f"{database_file}-write.lock")
+        self._file = self._path.open("a")
+
+    def close(self) -> None:
+        """As with a disposed engine, a later write opens it again."""
+        with self._turn:
+            self._file.close()
 
     def __enter__(self) -> None:
         self._turn.acquire()
         try:
+            if self._file.closed:
+                self._file = self._path.open("a")
             while not self._try_file():
                 gevent.sleep(0.002)
         except BaseException:
