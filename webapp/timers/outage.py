@@ -1,25 +1,32 @@
 """Outlasting faults, and logging each once, however often it is met."""
 
 import logging
+import time
 from collections.abc import Callable
 
 import gevent
 
 log = logging.getLogger(__name__)
 
+CALM_SECONDS = 60.0
+
 
 class Outage:
+    """A fault that spares some calls, as a full Cluster shard does, is one outage until a calm spell."""
+
     def __init__(self, consequence: str) -> None:
         self._consequence = consequence
-        self.cause: str | None = None
+        self._failing = False
+        self._last_met = float("-inf")
 
     def met(self, cause: Exception | str) -> None:
-        if self.cause is None:
+        now = time.monotonic()
+        if not self._failing and now - self._last_met >= CALM_SECONDS:
             log.warning("%s: %s", self._consequence, cause)
-        self.cause = str(cause)
+        self._failing, self._last_met = True, now
 
     def over(self) -> None:
-        self.cause = None
+        self._failing = False
 
 
 def keep_running(job: Callable[[], None]) -> None:
