@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl, urlencode
 
@@ -7,7 +8,7 @@ from alipay import AliPay
 
 from tests.providers.fake_alipay import BEIJING, SUCCESS, refusal
 from tests.providers.fake_base import key_pair
-from webapp.providers.protocol import BadCallback, NoAnswer, State, Unavailable
+from webapp.providers.protocol import BadCallback, NoAnswer, RefundState, State, Unavailable
 
 
 @pytest.fixture
@@ -110,6 +111,19 @@ def test_a_doubtful_error_fails_no_refund(fake, provider, code):
     fake.canned = fake.reply("alipay.trade.refund", refusal(code))
     with pytest.raises(NoAnswer, match=code):
         provider.refund(fake.refund_request(fake.paid(), 1))
+
+
+@pytest.mark.parametrize("code", ["CURRENCY_NOT_SUPPORT", "REFUND_ACCOUNT_NOT_EXIST", "USER_NOT_MATCH_ERR"])
+def test_a_definite_refusal_fails_the_refund(fake, provider, code):
+    fake._on_refund = lambda **_: refusal(code)
+    assert provider.refund(fake.refund_request(fake.paid(), 1)).state is RefundState.FAILED
+
+
+@pytest.mark.parametrize("code", ["ACQ.TRADE_NOT_EXIST", "TRADE_NOT_EXIST"])
+def test_a_refund_that_alipay_cannot_find_is_sent_again(fake, provider, code):
+    fake._on_refund_query = lambda **_: refusal("") | {"sub_code": code}
+    request = replace(fake.refund_request(fake.paid(), 1), repeated=True)
+    assert provider.refund(request).state is RefundState.SUCCEEDED
 
 
 def test_requests_carry_beijing_time(fake, provider):

@@ -42,23 +42,30 @@ _STATES = {
 }
 _REFUND_REFUSALS = {
     _NOT_FOUND,
+    "ACQ.ALLOC_AMOUNT_VALIDATE_ERROR",
     "ACQ.BUYER_ENABLE_STATUS_FORBID",
     "ACQ.BUYER_ERROR",
     "ACQ.BUYER_NOT_EXIST",
+    "ACQ.CURRENCY_NOT_SUPPORT",
     "ACQ.CUSTOMER_VALIDATE_ERROR",
     "ACQ.INVALID_PARAMETER",
     "ACQ.NOT_ALLOW_PARTIAL_REFUND",
     "ACQ.ONLINE_TRADE_VOUCHER_NOT_ALLOW_REFUND",
+    "ACQ.OVERDRAFT_AGREEMENT_NOT_MATCH",
+    "ACQ.OVERDRAFT_ASSIGN_ACCOUNT_INVALID",
     "ACQ.REASON_TRADE_BEEN_FREEZEN",
     "ACQ.REASON_TRADE_REFUND_FEE_ERR",
     "ACQ.REASON_TRADE_STATUS_INVALID",
+    "ACQ.REFUND_ACCOUNT_NOT_EXIST",
     "ACQ.REFUND_AMT_NOT_EQUAL_TOTAL",
     "ACQ.REFUND_FEE_ERROR",
+    "ACQ.REFUND_ROYALTY_PAYEE_ACCOUNT_NOT_EXIST",
     "ACQ.SELLER_BALANCE_NOT_ENOUGH",
     "ACQ.TRADE_HAS_CLOSE",
     "ACQ.TRADE_HAS_FINISHED",
     "ACQ.TRADE_NOT_ALLOW_REFUND",
     "ACQ.TRADE_STATUS_ERROR",
+    "ACQ.USER_NOT_MATCH_ERR",
 }
 
 _Yuan = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,12}(\.[0-9]{1,2})?$")]
@@ -185,7 +192,7 @@ class Alipay:
         try:
             reply = self._call(method, trade_no=request.transaction_id, out_request_no=request.refund_id)
         except Refused as refusal:
-            if refusal.code == _NOT_FOUND:
+            if refusal.code in {_NOT_FOUND, "TRADE_NOT_EXIST"}:  # this call has both spellings
                 return False
             raise
         return read(_Refund, reply).refund_status == "REFUND_SUCCESS"
