@@ -35,7 +35,6 @@ def stop(demo, number):
 
 
 def test_no_setting_applies_and_neither_kill_nor_ctrl_c_leaves_anything(tmp_path):
-    require("redis-server", "redis-server")
     with socket.create_server(("127.0.0.1", 0)) as configured:
         address = f"127.0.0.1:{configured.getsockname()[1]}"
         demo = RunningDemo(
