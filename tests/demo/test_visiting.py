@@ -18,7 +18,6 @@ WAYS_OUT = {
     "overpaid": ("refund", {}),
     "refund_failed": ("refund", {}),
     "on_hold": ("release", {}),
-    "processing_error": ("requery", {}),
 }
 OPEN_CASES = """
     SELECT reason, number, cases.id FROM cases LEFT JOIN orders ON orders.id = order_id WHERE ended_at IS NULL
@@ -88,8 +87,16 @@ def test_no_webhook_can_be_added(demo):
     assert demo.rows("SELECT * FROM webhook_endpoints") == []
 
 
-def test_cases_of_every_kind_wait_and_each_can_be_resolved(demo):
-    eventually(lambda: {reason for reason, *_ in demo.rows(OPEN_CASES)} == set(Reason))
+def test_the_first_overview_is_of_a_healthy_shop_with_a_measured_delay(demo):
+    viewer = demo.client("viewer")
+
+    assert "Everything is running" in viewer.get(demo.url).text
+    eventually(lambda: '<rect class="bar' in viewer.get(demo.url).text)
+
+
+def test_every_kind_of_case_but_our_own_faults_waits_and_each_can_be_resolved(demo):
+    everyday = set(Reason) - {Reason.PROCESSING_ERROR}
+    eventually(lambda: {reason for reason, *_ in demo.rows(OPEN_CASES)} == everyday)
 
     for reason, number, case in demo.rows(OPEN_CASES):
         if number:

@@ -14,6 +14,7 @@ HEIGHT = 100
 FLOWS = ("created", "paid", "closed")
 # Lateness spans milliseconds to minutes, so each step of this scale is ten times the last.
 DELAY_STEPS_MS = (10, 100, 1000, 10_000)
+FEWEST_BARS = 7
 
 Buckets = Sequence[tuple[Instant, Counter[str]]]
 
@@ -46,6 +47,12 @@ def _round_up(value: int) -> int:
 
 def delay_ms(counts: Counter[str]) -> float | None:
     return tallies.lateness_quantile_ms(counts, 0.99) if counts["closed"] else None
+
+
+def since_first_delay(found: Buckets) -> Buckets:
+    """A new installation's few bars fill the chart, instead of huddling at its edge."""
+    first = next((index for index, (_, counts) in enumerate(found) if delay_ms(counts)), 0)
+    return found[min(first, len(found) - FEWEST_BARS) :]
 
 
 def delay_height(milliseconds: float) -> float:

@@ -1,12 +1,12 @@
-"""What became of the history's orders: three everyday stories, and one for each kind of case."""
+"""What became of the history's orders: three everyday stories, and the cases that a healthy shop has."""
 
 from collections.abc import Callable
 from zlib import crc32
 
 from webapp.clock import DAY, MILLISECOND, MINUTE, SECOND, Duration, Instant
 from webapp.demo.past import SHOP, Past, Story
-from webapp.demo.staff import DEMO, SCRIPTED
-from webapp.orders import attempts, cases, quarantine, refunds, verbs
+from webapp.demo.staff import SCRIPTED
+from webapp.orders import attempts, cases, refunds, verbs
 from webapp.orders.model import Call, Order, Reason
 from webapp.orders.review import review
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, RefundState, State
@@ -119,12 +119,6 @@ def _is_disputed(past: Past, order: Order) -> Story:
     review(past.book, order)
 
 
-def _is_set_aside(past: Past, order: Order) -> Story:
-    yield _a_while_after_ordering(past, order)
-    past.book.actor = DEMO
-    quarantine.set_aside(past.book, order.id, "Staged for the demo. Re-query clears it.")
-
-
 # With the time to pay. It is long where resolving the case would otherwise let a timer close the order,
 # and so put a made-up delay among the measured ones.
 CASES: dict[Reason, tuple[Callable[[Past, Order], Story], Duration]] = {
@@ -136,5 +130,4 @@ CASES: dict[Reason, tuple[Callable[[Past, Order], Story], Duration]] = {
     Reason.UNMATCHED_PAYMENT: (_pays_under_another_reference, 2 * DAY),
     Reason.REFUND_FAILED: (_is_refused_a_refund, 2 * MINUTE),
     Reason.ON_HOLD: (_is_disputed, 2 * MINUTE),
-    Reason.PROCESSING_ERROR: (_is_set_aside, 2 * DAY),
 }

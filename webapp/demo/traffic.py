@@ -40,7 +40,7 @@ class Traffic:
     def _open_the_doors(self) -> None:
         """The first buyers are part of the way to their deadlines, so that there is something to watch."""
         for place in range(OPENING_CROWD):
-            self._greenlets.spawn(self._visit, 4 + place * 4.5, walks_away=place % 3 == 0)
+            self._greenlets.spawn(self._visit, 1 + place * 4.5, walks_away=place % 3 == 0)
             gevent.sleep(0.02)
         while True:
             gevent.sleep(self._chance.uniform(0.2, 1.8) * 60 / ORDERS_A_MINUTE)
