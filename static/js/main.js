@@ -1,6 +1,7 @@
 import { enableActions } from "./actions.js";
 import { startClock } from "./clock.js";
 import { goLive } from "./live.js";
+import { revealCurrentEntries } from "./navigation.js";
 import { enablePreferences } from "./preferences.js";
 import { enableSelection } from "./selection.js";
 import { enableShortcuts } from "./shortcuts.js";
@@ -10,6 +11,7 @@ enablePreferences();
 const shell = document.querySelector(".shell");
 if (shell instanceof HTMLElement) {
   startClock();
+  revealCurrentEntries();
   enableActions();
   enableSelection();
   enableShortcuts();

@@ -50,7 +50,7 @@ function isInUse(list) {
 }
 
 /**
- * We no longer hear of this row, so it must not go on claiming a state.
+ * We no longer hear of this row, so it must not go on claiming a state, or a place in the list.
  * @param {Element} row
  */
 function asGone(row) {
@@ -59,6 +59,7 @@ function asGone(row) {
   for (const cell of all("[data-perishable]", copy)) {
     cell.textContent = document.body.dataset.gone ?? "";
     delete copy.dataset.status;
+    delete copy.dataset.order;
   }
   return copy;
 }

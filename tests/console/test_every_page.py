@@ -44,6 +44,15 @@ def test_axe_finds_nothing_and_nothing_is_wider_than_the_screen(visit, open_shop
     assert faults == {}
 
 
+def test_a_phone_scrolls_its_navigation_and_tabs_to_the_current_entry(visit, open_shop):
+    shop = open_shop()
+    page = visit(shop, "/webhooks", **PHONE)
+    expect(page.locator(".sidebar [aria-current]")).to_be_in_viewport(ratio=0.9)
+
+    page.goto(f"{shop.url}/orders?status=all")
+    expect(page.locator(".tabs [aria-current]")).to_be_in_viewport(ratio=0.9)
+
+
 def test_language_and_theme_are_chosen_in_the_menu_and_live_updates_follow(visit, open_shop):
     shop = open_shop()
     page = visit(shop, "/orders")

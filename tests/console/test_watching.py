@@ -84,9 +84,23 @@ def test_a_held_row_that_has_left_the_list_says_so(visit, open_shop):
 
     shop.act(number, "release")
 
-    expect(row(page, number)).to_contain_text("Left this list")
+    expect(page.get_by_role("row").filter(has_text=number)).to_contain_text("Left this list")
+    expect(row(page, number)).to_have_count(0)
     page.mouse.move(0, 0)
     expect(page.get_by_text("Nothing is stuck")).to_be_visible()
+
+
+def test_a_pageful_of_orders_closing_under_a_resting_pointer_all_say_closed(visit, open_shop):
+    shop = open_shop()
+    pausing.pause(shop.services, TESTER, shop.services.now() + HOUR)
+    numbers = shop.place_many([shop.new_order(timeout_seconds=0.001) for _ in range(50)])
+    page = visit(shop, "/orders")
+    row(page, numbers[3]).hover()
+
+    pausing.resume(shop.services, TESTER)
+
+    expect(page.locator("[data-order][data-status=closed]")).to_have_count(50)
+    assert numbers_shown(page) == numbers
 
 
 def test_a_note_being_typed_survives_updates_to_its_order(visit, open_shop):

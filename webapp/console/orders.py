@@ -20,7 +20,7 @@ blueprint = Blueprint("orders", __name__)
 
 PAGE_SIZE = 50
 LINGER = 10 * SECOND
-MOST_LINGERING = 25
+MOST_LINGERING = PAGE_SIZE
 MOST_EVENTS_SHOWN = 200
 MOST_NEWER_ORDERS = 5
 TABS: dict[str, tuple[Status, ...]] = {
@@ -92,7 +92,7 @@ def _exact_match_first(tx: Transaction, filter: Filter, found: list[FullOrder]) 
 def order_page(number: str) -> dict[str, Any]:
     with services().database.read() as tx:
         order = listing.get(tx, number)
-        events = history.timeline(tx, order.id)[-MOST_EVENTS_SHOWN:]
+        events = history.timeline(tx, order.id, MOST_EVENTS_SHOWN)
         notes = casework.notes_on_order(tx, order.id)
         return {
             "order": order,
