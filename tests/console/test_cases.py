@@ -8,10 +8,14 @@ import pytest
 from tests.console import scenes
 from tests.support.browser import signed_in_client
 from tests.support.money import paid_after_close
-from tests.support.shops import TESTER
+from tests.support.shops import TESTER, account_for, new_gateway
+from webapp.actions.breaker import FAILURES_TO_OPEN
 from webapp.clock import MINUTE, rfc3339
+from webapp.console import stuck
+from webapp.console.words import terms
 from webapp.console.words.events import SENTENCES
 from webapp.orders import quarantine
+from webapp.timers.health import Problem
 from webapp.webhooks.event_types import EVENT_TYPES
 
 
@@ -24,6 +28,13 @@ class Desk:
         answer = self.client.get(self.url + path)
         assert answer.status_code == 200, answer.text
         return html.unescape(answer.text)
+
+    def every_order(self, path):
+        page = self.read(path)
+        following = re.search(r'href="([^"]+)" rel="next"', page)
+        return re.findall(r'data-order="([^"]+)"', page) + (
+            self.every_order(following[1]) if following else []
+        )
 
     def buttons(self, path):
         found = re.findall(r'<button[^>]* data-(dialog|post)="([^"]+)">([^<]+)', self.read(path))
@@ -183,14 +194,60 @@ def test_a_recount_is_refused_if_the_count_has_changed(shop):
 def test_lists_page_through_everything_and_an_exact_number_comes_first(sqlite_shop, desk):
     numbers = sqlite_shop.place_many([sqlite_shop.new_order(number=f"7{n or ''}") for n in range(120)])
 
-    seen, path = [], ["/orders"]
-    while path:
-        page = desk.read(path[0])
-        seen += re.findall(r'data-order="([^"]+)"', page)
-        path = re.findall(r'href="([^"]+)" rel="next"', page)
-
-    assert seen == numbers
+    assert desk.every_order("/orders") == numbers
     assert re.search(r'data-order="([^"]+)"', desk.read("/orders?q=7"))[1] == "7"
+
+
+def test_cases_in_several_currencies_are_ranked_by_age_and_in_one_by_amount(shop, monkeypatch):
+    monkeypatch.setattr(stuck, "PAGE_SIZE", 1)
+    small, yen, large = (
+        shop.act(scenes.paid(shop, amount=amount, currency=currency), "hold")["number"]
+        for amount, currency in ((100, "USD"), (5000, "JPY"), (4900, "USD"))
+    )
+    desk = Desk(shop)
+
+    assert desk.every_order("/stuck") == [small, yen, large]
+    assert desk.every_order("/stuck?currency=usd") == [large, small]
+    export = re.search(r'href="([^"]+)" download', desk.read("/stuck?currency=JPY"))[1]
+    assert [number in desk.read(export) for number in (small, yen)] == [False, True]
+
+
+def test_the_outage_banner_counts_only_orders_that_wait_for_the_provider_that_is_down(open_shop):
+    gateway = new_gateway()
+    account = account_for(gateway, check_after_seconds=[3600], rate=5000)
+    shop = open_shop(gateway=gateway, providers={"gw": account, "other": account})
+    numbers, desk = scenes.provider_outage(shop), Desk(shop)
+    bystander = shop.place(payment={"provider": "other"})
+    shop.act(bystander, "close", 202)
+    for _ in range(3):
+        shop.act(bystander, "requery", 502)
+    shop.until(bystander, stuck=["provider_unreachable"])
+
+    page = desk.read("/orders")
+    assert "No answer from gw." in page and "4 orders are kept open" in page
+    assert desk.every_order(re.search(r'href="([^"]+)">See the orders', page)[1]) == numbers
+
+    for number in numbers:
+        shop.act(number, "extend", seconds=600)
+    assert "No answer from gw" not in desk.read("/orders")
+    assert "No answer from gw" in desk.read("/")
+
+
+def test_a_provider_that_nobody_has_called_lately_is_not_reported_as_down(sqlite_shop, desk):
+    for index in range(FAILURES_TO_OPEN):
+        sqlite_shop.services.accounts["gw"].breaker.failed(str(index), "HTTP 503")
+
+    assert "Everything is running" in desk.read("/")
+
+
+def test_in_chinese_an_english_error_follows_words_that_say_what_went_wrong(sqlite_shop, desk):
+    number = scenes.provider_outage(sqlite_shop)[0]
+    desk.client.cookies["language"] = "zh_Hans"
+
+    for path in ("/", "/stuck", f"/orders/{number}"):
+        texts = re.findall(r">([^<>]*HTTP 503[^<>]*)<", desk.read(path))
+        assert texts and all(re.match(r"\s*[一-鿿]", text) for text in texts), (path, texts)
+    assert terms.REDIS_PROBLEMS.keys() == set(Problem)
 
 
 def test_money_has_its_currencys_decimals_and_a_bad_zone_falls_back(sqlite_shop, desk):

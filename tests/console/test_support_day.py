@@ -13,6 +13,7 @@ from tests.support.money import paid_after_close
 from tests.support.shops import TESTER
 from webapp.actions import pausing
 from webapp.clock import HOUR, MINUTE, rfc3339
+from webapp.orders import cases
 
 TEA = [{"sku": "TEA", "quantity": 2}]
 
@@ -135,6 +136,48 @@ def test_late_money_whose_stock_is_sold_cannot_reopen_and_is_refunded(visit, sho
     expect(page.get_by_role("status")).to_contain_text(re.compile(r"Refunded, reference ow\w+"))
     expect(page.locator("#order-sums")).to_contain_text(re.compile(r"Refunded\s*\$1.00"))
     expect(page.locator(".case")).to_have_count(0)
+
+
+def test_late_money_is_claimed_handed_over_with_its_next_step_and_reopened(visit, shop):
+    number = paid_after_close(shop, items=TEA)
+    ada, bo = visit(shop, "/stuck", "agent", "Ada"), visit(shop, "/stuck?owner=Bo", "agent", "Bo")
+    press(row(ada, number), "Claim")
+    expect(row(ada, number).locator(".owner")).to_contain_text("Ada")
+
+    press(row(ada, number), "Hand over")
+    ada.get_by_label("New owner").select_option("Bo")
+    ada.get_by_label("Next step").fill("She still wants the tea")
+    press(ada.get_by_role("dialog"), "Hand over")
+
+    expect(row(bo, number)).to_contain_text("Ada: She still wants the tea")
+    with bo.expect_download() as export:
+        bo.get_by_role("link", name="Export CSV").click()
+    assert "She still wants the tea" in export.value.path().read_text("utf-8")
+    do(bo, row(bo, number), "Reopen")
+    shop.until(number, status="paid", stuck=[])
+    expect(row(ada, number)).to_have_count(0)
+    assert shop.stock("TEA") == (2, 2)
+
+
+def test_a_payment_that_never_settles_keeps_its_stock_until_an_admin_decides(visit, shop, monkeypatch):
+    monkeypatch.setattr(cases, "UNSETTLED_AFTER", 0)
+    number = shop.place_with_attempt(items=TEA)
+    shop.gateway.set_state(number, "processing")
+    page = visit(shop, f"/orders/{number}", name="Ada")
+
+    do(page, page, "Close")
+    expect(page.locator(".case")).to_contain_text("Payment not settled")
+    expect(page.locator("#order-head")).to_contain_text("A close was requested by Ada")
+    expect(page.locator("#order-sums")).to_contain_text("checking payment")
+    assert shop.stock("TEA") == (2, 2)
+    press(page, "Extend")
+    expect(page.get_by_role("dialog")).to_contain_text("Extending the order withdraws it.")
+    page.keyboard.press("Escape")
+    do(page, page, "Force close", reason="The bank declined it")
+
+    expect(row(page, number)).to_have_attribute("data-status", "closed")
+    expect(page.locator("#order-title")).to_contain_text("Still payable")
+    assert shop.stock("TEA") == (2, 0)
 
 
 def test_a_closed_order_is_reopened_by_keyboard_alone(visit, shop):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from webapp.actions.breaker import FAILURES_TO_OPEN
 from webapp.clock import MINUTE, Instant
 from webapp.orders import leases, queue, tallies
-from webapp.orders.model import Priority, Reason
+from webapp.orders.model import Priority
 from webapp.store.database import Transaction
 from webapp.web import services
 
@@ -38,17 +38,23 @@ def providers(tx: Transaction) -> list[ProviderHealth]:
         for answered, failed in calls:
             totals.update(answered=answered, failed=failed)
             totals["since_an_answer"] = 0 if answered else totals["since_an_answer"] + failed
-        down = account.breaker.open or totals["since_an_answer"] >= FAILURES_TO_OPEN
+        # A breaker stays open until the next call, which may be hours off if no order is waiting.
+        tripped = account.breaker.open and bool(totals["failed"] or _waiting(tx, [name]))
+        down = tripped or totals["since_an_answer"] >= FAILURES_TO_OPEN
         found.append(
             ProviderHealth(name, totals["answered"], totals["failed"], down, account.breaker.last_error)
         )
     return found
 
 
+def _waiting(tx: Transaction, names: list[str]) -> int:
+    return queue.open_count(tx, queue.waiting_for(names))
+
+
 def outages(tx: Transaction) -> Outages | None:
+    """For the banner on every page, so only while an outage holds orders up."""
     names = [provider.name for provider in providers(tx) if provider.down]
-    if not names:
+    if not (waiting := _waiting(tx, names) if names else 0):
         return None
-    waiting = queue.open_count(tx, Reason.PROVIDER_UNREACHABLE)
     tries = [leases.next_due(tx, name, priority) for name in names for priority in Priority]
     return Outages(names, waiting, min(filter(None, tries), default=None))

@@ -1,5 +1,6 @@
 """The stuck queue, and what people do to a case: claim it, hand it over, write on it, place its money."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,27 +28,51 @@ blueprint = Blueprint("stuck", __name__)
 PAGE_SIZE = 50
 CASE = f"/cases/<int(max={LARGEST_ID}):case_id>"
 DIALOG = ["GET", "POST"]
+FILTERS = ("reason", "owner", "unowned", "currency", "provider")
 
 
 def current_conditions() -> list[ColumnElement[bool]]:
-    """From `reason`, `owner` and `unowned`, in the query or the form."""
-    reason, owner = forms.text("reason"), forms.text("owner")
+    """From the FILTERS, in the query or the form."""
+    return [*_in_any_currency(), *queue.with_currency(forms.text("currency").upper())]
+
+
+def _in_any_currency() -> list[ColumnElement[bool]]:
+    reason, owner, providers = forms.text("reason"), forms.text("owner"), forms.text("provider")
     if reason and reason not in tuple(Reason):
         abort(404)
     by_owner = owner or forms.text("unowned") == "true"
-    return [*queue.with_reason(reason), *(queue.with_owner(owner or None) if by_owner else [])]
+    return [
+        *queue.with_reason(reason),
+        *(queue.with_owner(owner or None) if by_owner else []),
+        *(queue.waiting_for(providers.split(",")) if providers else []),
+    ]
 
 
 @blueprint.get("/stuck")
 @needs(Role.VIEWER)
 @live("stuck/queue.html")
 def stuck_queue() -> dict[str, Any]:
+    chosen = {name: forms.text(name) or None for name in FILTERS}
+    cursor = forms.text("cursor") or None
+    at_risk: Counter[str] = Counter()
     with services().database.read() as tx:
-        page = queue.page(tx, PAGE_SIZE, forms.text("cursor") or None, current_conditions())
+        for risk in queue.at_risk(tx, _in_any_currency()):
+            at_risk[risk.currency] += risk.amount
+        # With no exchange rates, amounts in different currencies cannot be ranked.
+        mixed = len(at_risk) > 1 and not chosen["currency"]
+        oldest_first = queue.is_oldest_first(cursor) if cursor else mixed
+        page = queue.page(tx, PAGE_SIZE, cursor, current_conditions(), oldest_first=oldest_first)
         notes = casework.latest_notes(tx, [entry.case.id for entry in page.entries if entry.case.id])
         by_reason = queue.open_by_reason(tx)
-    chosen = {name: forms.text(name) or None for name in ("reason", "owner", "unowned")}
-    return {"page": page, "notes": notes, "by_reason": by_reason, "chosen": chosen, **chosen}
+    return {
+        "page": page,
+        "notes": notes,
+        "by_reason": by_reason,
+        "at_risk": at_risk,
+        "oldest_first": oldest_first,
+        "chosen": chosen,
+        **chosen,
+    }
 
 
 @blueprint.post(f"{CASE}/claim")

@@ -5,18 +5,17 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, distinct, func, or_, select
 
-from webapp.orders import listing
-from webapp.orders.model import Case, FullOrder, Payment, Refusal
+from webapp.orders.model import Case, CustomersOrder, Payment, Reason, Refusal
 from webapp.orders.paging import read_cursor, write_cursor
-from webapp.orders.records import CASES, PAYMENTS
+from webapp.orders.records import CASES, CUSTOMERS_ORDERS, PAYMENTS, load_records
 from webapp.store.database import Transaction
 from webapp.store.sets import among
-from webapp.store.tables.orders import case_is_open, cases, payments
+from webapp.store.tables.orders import attempts, case_is_open, cases, orders, payments
 
 
 class Entry(NamedTuple):
     case: Case
-    order: FullOrder | None
+    order: CustomersOrder | None
     payment: Payment | None  # of a case without an order
 
 
@@ -33,16 +32,29 @@ class Risk(NamedTuple):
 
 
 def page(
-    tx: Transaction, limit: int, cursor: str | None = None, conditions: Sequence[ColumnElement[bool]] = ()
+    tx: Transaction,
+    limit: int,
+    cursor: str | None = None,
+    conditions: Sequence[ColumnElement[bool]] = (),
+    *,
+    oldest_first: bool = False,
 ) -> Page:
     statement = CASES.select.where(case_is_open, *conditions)
+    rank = -cases.c.opened_at if oldest_first else cases.c.amount
     if cursor:
-        amount, id = read_cursor(cursor)
-        statement = statement.where(cases.c.amount <= amount, or_(cases.c.amount < amount, cases.c.id > id))
-    found = CASES.load(tx, statement.order_by(cases.c.amount.desc(), cases.c.id).limit(limit + 1))
-    shown = found[:limit]
-    next_cursor = write_cursor(shown[-1].amount, shown[-1].id or 0) if len(found) > limit else None
+        key, id = read_cursor(cursor)
+        statement = statement.where(rank <= key, or_(rank < key, cases.c.id > id))
+    found = CASES.load(tx, statement.order_by(rank.desc(), cases.c.id).limit(limit + 1))
+    shown, next_cursor = found[:limit], None
+    if len(found) > limit:
+        last = shown[-1]
+        next_cursor = write_cursor(-last.opened_at if oldest_first else last.amount, last.id or 0)
     return Page(entries(tx, shown), next_cursor)
+
+
+def is_oldest_first(cursor: str) -> bool:
+    """Which order the page that gave this cursor was in."""
+    return read_cursor(cursor)[0] < 0
 
 
 def with_reason(reason: str | None) -> list[ColumnElement[bool]]:
@@ -54,6 +66,18 @@ def with_owner(owner: str | None) -> list[ColumnElement[bool]]:
     return [cases.c.owner == owner]
 
 
+def with_currency(currency: str | None) -> list[ColumnElement[bool]]:
+    return [cases.c.currency == currency] if currency else []
+
+
+def waiting_for(accounts: Sequence[str]) -> list[ColumnElement[bool]]:
+    """The cases of orders that one of these accounts is failing to answer about."""
+    failing = select(attempts.c.id).where(
+        attempts.c.order_id == cases.c.order_id, attempts.c.account.in_(accounts), attempts.c.failures > 0
+    )
+    return [cases.c.reason == Reason.PROVIDER_UNREACHABLE, failing.exists()]
+
+
 def get(tx: Transaction, case_id: int) -> Entry:
     for entry in entries(tx, CASES.load(tx, CASES.select.where(cases.c.id == case_id))):
         return entry
@@ -61,15 +85,17 @@ def get(tx: Transaction, case_id: int) -> Entry:
 
 
 def entries(tx: Transaction, found: Sequence[Case]) -> list[Entry]:
-    orders = listing.by_id(tx, {case.order_id for case in found if case.order_id})
+    stuck = among(orders.c.id, {case.order_id for case in found if case.order_id})
+    by_id = {order.id: order for order in CUSTOMERS_ORDERS.load(tx, CUSTOMERS_ORDERS.select.where(stuck))}
+    load_records(tx, list(by_id.values()))
     of_cases = among(payments.c.id, [case.payment_id for case in found if case.payment_id])
     strays = {payment.id: payment for payment in PAYMENTS.load(tx, PAYMENTS.select.where(of_cases))}
-    return [Entry(case, orders.get(case.order_id or 0), strays.get(case.payment_id or "")) for case in found]
+    return [Entry(case, by_id.get(case.order_id or 0), strays.get(case.payment_id or "")) for case in found]
 
 
-def at_risk(tx: Transaction) -> list[Risk]:
+def at_risk(tx: Transaction, conditions: Sequence[ColumnElement[bool]] = ()) -> list[Risk]:
     sums = select(cases.c.reason, cases.c.currency, func.count(), func.sum(cases.c.amount)).where(
-        case_is_open
+        case_is_open, *conditions
     )
     rows = tx.execute(
         sums.group_by(cases.c.reason, cases.c.currency).order_by(cases.c.reason, cases.c.currency)
@@ -85,8 +111,8 @@ def count(tx: Transaction) -> tuple[int, int]:
     return stuck, open_cases
 
 
-def open_count(tx: Transaction, reason: str | None = None) -> int:
-    return int(tx.execute(select(func.count()).where(case_is_open, *with_reason(reason))).scalar_one())
+def open_count(tx: Transaction, conditions: Sequence[ColumnElement[bool]] = ()) -> int:
+    return int(tx.execute(select(func.count()).where(case_is_open, *conditions)).scalar_one())
 
 
 def open_by_reason(tx: Transaction) -> dict[str, int]:

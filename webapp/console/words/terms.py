@@ -37,6 +37,12 @@ TRIGGERS = {
     "delay_queue": lazy_gettext("Delay queue"),
     "sweep": lazy_gettext("Database sweep"),
 }
+REDIS_PROBLEMS = {
+    "unreachable": lazy_gettext("Redis cannot be reached."),
+    "not_subscribed": lazy_gettext("Orderwatch cannot subscribe to Redis's events."),
+    "refused": lazy_gettext("Redis refuses Orderwatch's commands."),
+    "no_events": lazy_gettext("Redis does not announce expired keys."),
+}
 
 
 class CaseWords(NamedTuple):
