@@ -153,13 +153,13 @@ class Selection:
 
     def _wait(self, results: Results, finished: Callable[[FullOrder], bool]) -> Results:
         """Any instance may make the provider's calls, so their outcome is read from the database."""
-        give_up, gap = time.monotonic() + self.patience_seconds, 0.005
-        while time.monotonic() < give_up:
+        began, gap = time.monotonic(), 0.005
+        while (waited := time.monotonic() - began) < self.patience_seconds:
             waiting = [n for n, each in results.items() if isinstance(each, FullOrder) and not finished(each)]
             if not waiting:
                 break
-            gevent.sleep(gap)
-            gap = min(gap * 1.5, 0.1)
+            gevent.sleep(min(gap, self.patience_seconds - waited))
+            gap = min(gap * 1.5, max(0.1, waited / 8))  # hundreds may be waiting for a provider that hangs
             results = results | self._read(waiting)
         return results
 
