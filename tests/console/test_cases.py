@@ -41,7 +41,10 @@ class Desk:
         return {label: (kind, url) for kind, url, label in reversed(found)}
 
     def press(self, path, label, **typed):
-        kind, url = self.buttons(path)[label]
+        return self.use(self.buttons(path)[label], **typed)
+
+    def use(self, button, **typed):
+        kind, url = button
         if kind == "dialog":
             dialog = self.read(url)
             url = re.search(r'action="([^"]+)"', dialog)[1]
@@ -175,6 +178,15 @@ def test_a_case_is_claimed_once_and_handed_over_with_its_next_step(shop):
     page = bo.read(f"/orders/{number}")
     assert all(text in page for text in ("Call the buyer", "No answer", "assigned to Bo by Ada"))
     assert "Call the buyer" not in str(shop.order(number))
+
+
+def test_a_button_not_yet_redrawn_works_after_ones_own_change_but_not_after_a_colleagues(sqlite_shop, desk):
+    number, bo = sqlite_shop.place(), Desk(sqlite_shop, "Bo", "agent")
+    close = desk.buttons(f"/orders/{number}")["Close"]
+    assert desk.press(f"/orders/{number}", "Extend", minutes=15)["ok"]
+
+    assert "it was extended by Ada" in bo.use(close)["message"]
+    assert desk.use(close)["ok"]
 
 
 def test_a_recount_is_refused_if_the_count_has_changed(shop):

@@ -15,8 +15,9 @@ from webapp.console import forms, guard
 from webapp.console.formats import when
 from webapp.console.guard import needs
 from webapp.console.words.terms import ATTEMPT_STATES, STATUSES
-from webapp.orders import listing, money, refunds, stock
+from webapp.orders import history, listing, money, refunds, stock
 from webapp.orders.model import LONGEST_LIFE, FullOrder, Status
+from webapp.store.database import Transaction
 from webapp.web import services
 
 blueprint = Blueprint("order_actions", __name__, url_prefix="/order-actions")
@@ -50,9 +51,17 @@ def _dialog(name: str) -> str:
             "held": stock.held_by(tx, order.id),
             "levels": stock.levels(tx, [item["sku"] for item in order.items]),
         }
-    # The version that the person saw on the page, which may be older than this dialog.
-    version = request.args.get("version", order.version, type=int)
+        version = _version_known(tx, order)
     return render_template(f"orders/dialogs/{name}.html", order=order, version=version, ledger=money, **facts)
+
+
+def _version_known(tx: Transaction, order: FullOrder) -> int:
+    """The one on the page, which may be older than this dialog. But people know what they did themselves."""
+    seen = request.args.get("version", order.version, type=int)
+    if seen == order.version:
+        return seen
+    since = {event.actor for event in history.timeline(tx, order.id) if (event.version or 0) > seen}
+    return order.version if since == {guard.person().actor} else seen
 
 
 def _reason() -> str | None:
