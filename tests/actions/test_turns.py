@@ -1,4 +1,8 @@
+import selectors
+import socket
+
 import gevent
+from gevent.selectors import GeventSelector
 
 from webapp.actions import turns
 from webapp.actions.turns import let_others_run, right_of_way
@@ -39,3 +43,13 @@ def test_a_job_that_is_killed_while_waiting_passes_its_turn_on(monkeypatch):
         turns.turn_the_loop()
         gevent.killall([second, first])
     third.get(timeout=30)
+
+
+def test_a_socket_that_is_always_ready_starves_nobody():
+    ours, theirs = socket.socketpair()
+    with ours, theirs, GeventSelector() as selector, gevent.Timeout(20):
+        theirs.send(b"never read")
+        selector.register(ours, selectors.EVENT_READ)
+        assert selector.select()
+
+        let_others_run()

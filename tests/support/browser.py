@@ -1,7 +1,10 @@
 """Chromium on the console: the `visit` fixture, and axe. Anything on the browser's console fails the test."""
 
+import asyncio
 import re
+import selectors
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import requests
@@ -48,7 +51,11 @@ def chromium():
     """Not for the whole session: Playwright leaves an asyncio loop running, which other tests trip over."""
     path = require("chromium", "chromium")
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
+    # gevent's default selector keeps watching between calls, and would spin while a test waits.
+    plain_loop = patch(
+        "asyncio.new_event_loop", lambda: asyncio.SelectorEventLoop(selectors.SelectSelector())
+    )
+    with plain_loop, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
         yield browser
         browser.close()

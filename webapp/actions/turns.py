@@ -12,7 +12,6 @@ import gevent
 from gevent.event import Event
 
 LONGEST_WAIT_SECONDS = 0.03  # so that a long burst of closes slows the rest, but does not stop it
-_FIRST = 2  # the event loop's highest priority
 
 _queue: deque[Event] = deque()
 _urgent: set[Event] = set()
@@ -20,7 +19,9 @@ _urgent: set[Event] = set()
 
 def turn_the_loop() -> None:
     """Serve sockets and timers once. `sleep(0)` alone may not look at them; any other sleep lasts 1 ms."""
-    gevent.idle(_FIRST)
+    hub = gevent.get_hub()
+    with hub.loop.timer(0) as at_once:  # not `idle`, which a socket that is always ready would starve
+        hub.wait(at_once)
     gevent.sleep(0)
 
 

@@ -16,6 +16,7 @@ def doctor() -> None:
     """Check the set-up and the stored data. Exits 1 on a fault."""
     settings, faults = load_settings(), 0
     logging.disable(logging.WARNING)  # the findings say the same
+    click.get_current_context().call_on_close(lambda: logging.disable(logging.NOTSET))
     for verdict, text, remedy in chain(*(part.examine(settings) for part in (database, redis, providers))):
         click.echo(f"{click.style(f'{verdict:5}', COLOURS[verdict])}  {printable(text)}")
         if remedy:
