@@ -20,7 +20,8 @@ _urgent: set[Event] = set()
 def turn_the_loop() -> None:
     """Serve sockets and timers once. `sleep(0)` alone may not look at them; any other sleep lasts 1 ms."""
     hub = gevent.get_hub()
-    with hub.loop.timer(0) as at_once:  # not `idle`, which a socket that is always ready would starve
+    # Not `idle`, which a socket that is always ready would starve.
+    with hub.loop.timer(0) as at_once:  # type: ignore[attr-defined]
         hub.wait(at_once)
     gevent.sleep(0)
 
