@@ -40,7 +40,7 @@ orders = Table(
     Column("close_actor", Text),
     Column("close_reason", Text),
     Column("counting_until", Micros),
-    Column("has_records", Boolean, nullable=False),  # any attempt, payment or case
+    Column("has_records", Boolean, nullable=False),  # any attempt, payment or case, or a large basket
     Column("fingerprint", Text, nullable=False),  # of the request that created it
     Column("customer", Text),
     Column("url", Text),
