@@ -13,6 +13,7 @@ from webapp.store.database import DatabaseUnavailable
 from webapp.timers.names import Timer, Trigger
 
 BATCH = 1_000
+CROWD = 20  # in the time that this many take, more have fallen due: no need to wait for Redis to say so
 
 
 def settle_batch(services: Services, timer: Timer, trigger: Trigger) -> bool:
@@ -24,7 +25,7 @@ def settle_batch(services: Services, timer: Timer, trigger: Trigger) -> bool:
         if only is None:
             claimed[:] = [order.id for order in due]
         review.settle_due(book, timer, trigger, due)
-        return book.more_due
+        return book.more_due or len(due) >= CROWD
 
     def commit(only: Sequence[int] | None) -> bool:
         return services.change(Actor(f"timer:{trigger}"), lambda book: settle(book, only))

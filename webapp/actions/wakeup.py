@@ -16,6 +16,8 @@ class Wakeup:
             self._event.set()
 
     def wait(self) -> Trigger:
-        self._event.wait()
+        """One ring wakes one waiter."""
+        while not self._event.is_set():
+            self._event.wait()
         self._event.clear()
         return self._trigger

@@ -18,7 +18,7 @@ from webapp.timers.names import Timer, Trigger
 from webapp.workers import alerter
 from webapp.workers.bulk_runner import BulkRunner
 from webapp.workers.caller import Caller
-from webapp.workers.closer import Closer
+from webapp.workers.closer import hands, settle_when_woken
 from webapp.workers.dispatcher import Dispatcher
 from webapp.workers.loop import repeat
 from webapp.workers.sweep import SWEEP_EVERY_SECONDS, sweep
@@ -40,8 +40,8 @@ class Crew:
             self.repeat("The private Redis", services.private_redis.start, 3)
         services.bell.start()
         services.alarms.start()
-        for timer in Timer:
-            self.repeat(f"The {timer} timer", Closer(services, timer, self.stopping).step)
+        for timer in list(Timer) * hands(services):
+            self.repeat(f"The {timer} timer", partial(settle_when_woken, services, timer, self.stopping))
         for account in services.accounts.values():
             self._call(account)
         self.repeat("The search for missing accounts", self._call_missing_accounts, 30)
