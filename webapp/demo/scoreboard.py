@@ -12,7 +12,7 @@ from webapp.clock import SECOND, Duration, from_datetime
 from webapp.demo import past, traffic
 from webapp.demo.gateway import SimulatedGateway
 from webapp.orders import tallies
-from webapp.orders.model import OPEN, RefundKind, Status, Sum
+from webapp.orders.model import HOLDING, OPEN, RefundKind, Status, Sum
 from webapp.orders.transitions import TRIGGERS
 from webapp.providers.protocol import RefundState
 from webapp.store.database import Database, Transaction
@@ -137,6 +137,6 @@ def _stock_surplus(tx: Transaction) -> dict[str, int]:
     """By SKU: the units counted as held, less those that open and paid orders hold."""
     rightful = select(func.coalesce(func.sum(holds.c.quantity), 0)).where(
         holds.c.sku == stock.c.sku,
-        exists().where(orders.c.id == holds.c.order_id, orders.c.status.in_([*OPEN, Status.PAID])),
+        exists().where(orders.c.id == holds.c.order_id, orders.c.status.in_(sorted(HOLDING))),
     )
     return dict(tx.execute(select(stock.c.sku, stock.c.held - rightful.scalar_subquery())).all())

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Select, Table, case, exists, func, or_, se
 
 from webapp.doctor.findings import Finding, fault, ok
 from webapp.orders import tallies
-from webapp.orders.model import OPEN, Status
+from webapp.orders.model import HOLDING, OPEN, Status
 from webapp.orders.transitions import STATUS_TALLY, TRIGGERS
 from webapp.providers.protocol import RefundState
 from webapp.store.database import Transaction
@@ -40,7 +40,7 @@ def _uneven_stock() -> Select[*tuple[Any, ...]]:
 def _stale_holds() -> Select[*tuple[Any, ...]]:
     holders = select(func.coalesce(orders.c.number, holds.c.sku)).distinct()
     joined = holders.select_from(holds.outerjoin(orders, orders.c.id == holds.c.order_id))
-    return joined.where(or_(orders.c.id.is_(None), orders.c.status.not_in([*OPEN, Status.PAID])))
+    return joined.where(or_(orders.c.id.is_(None), orders.c.status.not_in(sorted(HOLDING))))
 
 
 def _unrecorded_statuses() -> Select[*tuple[Any, ...]]:

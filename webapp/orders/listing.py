@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Select, select, tuple_
 
 from webapp.clock import Instant
 from webapp.orders import search
-from webapp.orders.model import OPEN, FullOrder, Refusal, Status
+from webapp.orders.model import HOLDING, OPEN, FullOrder, Refusal
 from webapp.orders.paging import read_cursor, write_cursor
 from webapp.orders.records import FULL_ORDERS, load_records
 from webapp.store.database import Transaction
@@ -16,7 +16,6 @@ from webapp.store.sets import among, listed
 from webapp.store.tables.orders import case_is_open, cases, holds, orders, status_time
 
 FEW_HOLDS = 4_000  # a SKU with more is quicker to meet by walking the list than by sorting its holders
-HOLDING = OPEN | {Status.PAID}
 _BY_NUMBER = FULL_ORDERS.select.where(among(orders.c.number, listed("keys")))
 _BY_ID = FULL_ORDERS.select.where(among(orders.c.id, listed("keys")))
 

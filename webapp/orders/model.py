@@ -22,6 +22,7 @@ class Status(StrEnum):
 
 
 OPEN = frozenset({Status.PENDING, Status.CLOSING})
+HOLDING = OPEN | {Status.PAID}  # the statuses in which an order holds its stock
 
 
 class Reason(StrEnum):
