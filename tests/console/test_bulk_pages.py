@@ -133,7 +133,7 @@ def test_a_provider_outage_is_sat_out_with_a_pause_and_a_bulk_extend(open_shop, 
     assert previewing(page)["Found"] == 3
 
     button(page, "Pause closing").click()
-    page.get_by_label("Reason (optional)").last.fill("gateway down")
+    page.get_by_role("dialog").get_by_label("Reason (optional)").fill("gateway down")
     assert axe_violations(page) == {}
     page.get_by_role("dialog").get_by_role("button", name="Pause closing").click()
     expect(page.locator("#banners")).to_contain_text("gateway down")
