@@ -21,6 +21,7 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from webapp.alerts.channels import read_urls
+from webapp.alerts.wording import Language, read_language
 from webapp.providers.accounts import AccountSettings
 from webapp.timers.address import parse_address
 
@@ -46,6 +47,7 @@ class Settings(BaseModel):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
     alert_urls: Annotated[tuple[str, ...], BeforeValidator(read_urls)] = Field((), repr=False)
+    alert_language: Annotated[Language, BeforeValidator(read_language)] = "en"
     providers: dict[AccountName, AccountSettings] = {}
 
     @field_validator("log_level", mode="before")

@@ -75,7 +75,7 @@ def test_a_thousand_cases_make_one_digest_however_many_instances_run(
 
     eventually(lambda: channel(shop).digest_at)
     assert titles(chat) == ["1000 cases opened"]
-    assert "processing error: 1000" in chat.accepted()[0]["message"]
+    assert "Processing error: 1000" in chat.accepted()[0]["message"]
 
 
 def set_aside(numbers, book):

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import func, select, update
 
-from webapp.alerts import wording
 from webapp.alerts.channels import TIMEOUT_SECONDS, Message
-from webapp.alerts.wording import Trouble
+from webapp.alerts.wording import Trouble, Wording
 from webapp.clock import MINUTE, SECOND, Instant
 from webapp.orders import history
 from webapp.orders.model import Reason
@@ -49,6 +48,7 @@ def claim(
     seen: Sequence[Trouble],
     has_mended: Callable[[str, Instant], bool],
     horizon: int,
+    wording: Wording,
 ) -> Notice | None:
     """Note what this instance sees, and lease the channel if it has something to hear."""
     row = _lock(tx, channel_id)
@@ -60,9 +60,9 @@ def claim(
         _save(tx, channel_id, troubles=troubles)
     if row.leased_until > tx.now:
         return None
-    notice = _about_troubles(troubles, has_mended, tx.now)
+    notice = _about_troubles(troubles, has_mended, tx.now, wording)
     if notice is None and row.digest_at <= tx.now and row.told_through < horizon:
-        notice = _digest(tx, channel_id, row.told_through, horizon)
+        notice = _digest(tx, channel_id, row.told_through, horizon, wording)
     if notice:
         _save(tx, channel_id, leased_until=tx.now + LEASE)
     return notice
@@ -84,17 +84,17 @@ def failed(tx: Transaction, channel_id: str) -> None:
 
 
 def _about_troubles(
-    troubles: dict[str, Any], has_mended: Callable[[str, Instant], bool], now: Instant
+    troubles: dict[str, Any], has_mended: Callable[[str, Instant], bool], now: Instant, wording: Wording
 ) -> Notice | None:
     for key, it in troubles.items():
         if not it["told"]:
             return Notice(Message(it["title"], it["body"]), key)
         if it["seen_at"] < now - OVER_AFTER and has_mended(key, it["seen_at"]):
-            return Notice(Message(it["all_clear"], "Nothing needs doing.", is_good_news=True), key)
+            return Notice(wording.all_clear(it["all_clear"]), key)
     return None
 
 
-def _digest(tx: Transaction, channel_id: str, after: int, horizon: int) -> Notice | None:
+def _digest(tx: Transaction, channel_id: str, after: int, horizon: int, wording: Wording) -> Notice | None:
     through = min(horizon, after + MOST_EVENTS_SCANNED)
     opened = (events.c.id > after, events.c.id <= through, _OPENS_A_CASE)
     rows = select(_REASON.label("reason"), events.c.at).where(*opened).subquery()

@@ -1,13 +1,31 @@
-"""What alerts say."""
+"""What alerts say, in a language of the console's catalog."""
 
+import gettext
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from webapp.alerts.channels import Message
 from webapp.clock import SECOND, Duration
+from webapp.orders.model import Reason
 from webapp.webhooks.endpoints import Endpoint
 
+Language = Literal["en", "zh_Hans"]
+
+# As the Stuck page's tabs name them, which is also how the catalog knows them.
+REASONS: dict[str, str] = {
+    Reason.PROVIDER_UNREACHABLE: "Provider not answering",
+    Reason.UNSETTLED: "Payment not settled",
+    Reason.PAID_AFTER_CLOSE: "Paid after closing",
+    Reason.AMOUNT_MISMATCH: "Wrong amount",
+    Reason.OVERPAID: "Overpaid",
+    Reason.UNMATCHED_PAYMENT: "Money without an order",
+    Reason.REFUND_FAILED: "Refund failed",
+    Reason.ON_HOLD: "On hold",
+    Reason.PROCESSING_ERROR: "Processing error",
+}
+_CATALOGS = Path(__file__).parents[1] / "console" / "translations"
 # What some chat service reads as a mention, markup or a link.
 _ACTIVE = re.compile(r"[@<>\[\]{}*_~`|\\&!]|#(?!\d)|[.:](?=\S)")
 _FULL_WIDTH = 0xFEE0
@@ -22,6 +40,14 @@ class Trouble(NamedTuple):
     all_clear: str
 
 
+def read_language(given: object) -> str:
+    """As people write it: `EN`, `en-US`, `zh`, `zh_CN`, `zh-Hans`."""
+    tag = str(given).strip().lower().replace("_", "-")
+    if re.fullmatch(r"zh(-hans)?(-cn|-sg)?", tag):
+        return "zh_Hans"
+    return "en" if re.fullmatch(r"en(-[a-z]{2})?", tag) else tag
+
+
 def inert(text: str) -> str:
     """With full-width twins for the active characters, since no one escape suits every service."""
     return _ACTIVE.sub(lambda found: chr(ord(found[0]) + _FULL_WIDTH), " ".join(text.split()))
@@ -31,34 +57,46 @@ def provider_key(account: str) -> str:
     return f"provider:{account}"
 
 
-def provider_down(account: str, error: str) -> Trouble:
-    return Trouble(
-        provider_key(account),
-        f"Payment provider {account} is down",
-        f"Its orders stay open until it answers. Last error: {inert(error)}",
-        f"Payment provider {account} is back",
-    )
+class Wording:
+    def __init__(self, language: Language) -> None:
+        self._catalog = gettext.translation("messages", _CATALOGS, [language], fallback=language == "en")
 
+    def provider_down(self, account: str, error: str) -> Trouble:
+        _, values = self._catalog.gettext, {"account": account, "error": inert(error)}
+        return Trouble(
+            provider_key(account),
+            _("Payment provider %(account)s is down") % values,
+            _("Its orders stay open until it answers. Last error: %(error)s") % values,
+            _("Payment provider %(account)s is back") % values,
+        )
 
-def closing_behind(lag: Duration) -> Trouble:
-    body = f"The most overdue order has waited {lag // SECOND} s to be closed."
-    return Trouble("closing", "Closing is falling behind", body, "Closing is no longer behind")
+    def closing_behind(self, lag: Duration) -> Trouble:
+        _ = self._catalog.gettext
+        body = _("The most overdue order has waited %(seconds)s s to be closed.") % {"seconds": lag // SECOND}
+        return Trouble("closing", _("Closing is falling behind"), body, _("Closing is no longer behind"))
 
+    def endpoint_failing(self, endpoint: Endpoint) -> Trouble:
+        _ = self._catalog.gettext
+        values = {"id": endpoint.id, "origin": endpoint.origin, "error": inert(endpoint.last_error or "")}
+        disabled, failing = _("Webhook endpoint %(id)s is disabled"), _("Webhook endpoint %(id)s is failing")
+        return Trouble(
+            f"endpoint:{endpoint.id}",
+            (disabled if endpoint.disabled_at else failing) % values,
+            _("Events for %(origin)s are being kept. Last error: %(error)s") % values,
+            _("Webhook endpoint %(id)s is no longer failing") % values,
+        )
 
-def endpoint_failing(endpoint: Endpoint) -> Trouble:
-    name = f"Webhook endpoint {endpoint.id}"
-    return Trouble(
-        f"endpoint:{endpoint.id}",
-        f"{name} is {'disabled' if endpoint.disabled_at else 'failing'}",
-        f"Events for {endpoint.origin} are being kept. Last error: {inert(endpoint.last_error or '')}",
-        f"{name} is no longer failing",
-    )
+    def all_clear(self, title: str) -> Message:
+        return Message(title, self._catalog.gettext("Nothing needs doing."), is_good_news=True)
 
-
-def digest(counts: Mapping[str, int], numbers: Sequence[str]) -> Message:
-    total = sum(counts.values())
-    lines = [f"{reason.replace('_', ' ')}: {count}" for reason, count in sorted(counts.items())]
-    if numbers:
-        lines.append(f"Orders: {', '.join(map(inert, numbers))}{', …' if total > len(numbers) else ''}")
-    title = "1 case opened" if total == 1 else f"{total} cases opened"
-    return Message(title, "\n".join([*lines, "See the Stuck page."]))
+    def digest(self, counts: Mapping[str, int], numbers: Sequence[str]) -> Message:
+        _, total = self._catalog.gettext, sum(counts.values())
+        lines = [
+            _("%(reason)s: %(count)s") % {"reason": _(REASONS[reason]), "count": count}
+            for reason, count in sorted(counts.items())
+        ]
+        if numbers:
+            listed = ", ".join(map(inert, numbers)) + (", …" if total > len(numbers) else "")
+            lines.append(_("Orders: %(numbers)s") % {"numbers": listed})
+        title = self._catalog.ngettext("%(count)s case opened", "%(count)s cases opened", total)
+        return Message(title % {"count": total}, "\n".join([*lines, _("See the Stuck page.")]))

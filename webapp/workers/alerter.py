@@ -3,9 +3,9 @@
 import logging
 
 from webapp.actions.services import Services
-from webapp.alerts import notices, wording
+from webapp.alerts import notices
 from webapp.alerts.channels import Channel
-from webapp.alerts.wording import Trouble
+from webapp.alerts.wording import Trouble, Wording, provider_key
 from webapp.clock import SECOND, Instant
 from webapp.orders import standing
 from webapp.webhooks import endpoints
@@ -20,6 +20,7 @@ class Alerter:
     def __init__(self, services: Services, url: str) -> None:
         self._services = services
         self._channel = Channel(url)
+        self._wording = Wording(services.settings.alert_language)
         self._enrolled = False
         self._was_behind = False
         self._failing = False
@@ -30,8 +31,10 @@ class Alerter:
         if not self._enrolled:
             write(lambda tx: notices.enrol(tx, channel_id, horizon))
             self._enrolled = True
-        seen = self._troubles()
-        if notice := write(lambda tx: notices.claim(tx, channel_id, seen, self._has_mended, horizon)):
+        seen, wording = self._troubles(), self._wording
+        if notice := write(
+            lambda tx: notices.claim(tx, channel_id, seen, self._has_mended, horizon, wording)
+        ):
             self._tell(notice)
 
     def _tell(self, notice: notices.Notice) -> None:
@@ -45,6 +48,7 @@ class Alerter:
         self._failing = not delivered
 
     def _troubles(self) -> list[Trouble]:
+        wording = self._wording
         with self._services.database.read() as tx:
             lag = standing.closing_lag(tx)
             found = [wording.endpoint_failing(it) for it in endpoints.in_use(tx) if it.is_failing(tx.now)]
@@ -58,5 +62,5 @@ class Alerter:
     def _has_mended(self, key: str, last_seen_at: Instant) -> bool:
         """A provider is back only once it has answered: an instance that has just started knows nothing."""
         ago = (self._services.now() - last_seen_at) / SECOND
-        accounts = (it for it in self._services.accounts.values() if wording.provider_key(it.name) == key)
+        accounts = (it for it in self._services.accounts.values() if provider_key(it.name) == key)
         return all(account.breaker.answered_within(ago) for account in accounts)
