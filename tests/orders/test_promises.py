@@ -17,11 +17,11 @@ from webapp.orders import (
     attempts,
     history,
     leases,
-    ledger,
     listing,
     pauses,
     placing,
     refunds,
+    reports,
     review,
     stock,
     strays,
@@ -67,7 +67,7 @@ VERBS = {
     "refund": lambda book, order: refunds.request(book, order, None),
     "accept": lambda book, order: refunds.accept(book, order, None),
     "settle": lambda book, order: refunds.settle_elsewhere(book, order, "ticket"),
-    "report": lambda book, order: ledger.report(book, order, "transfer", 40, {p.id for p in order.payments}),
+    "report": lambda book, order: reports.count(book, order, reports.Report("transfer", 40, book.now)),
 }
 # Head starts, so that short runs reach the states that take many steps.
 OPENED, PAYS = ("buyer_opens", "A"), ("buyer_pays", "A", (100, "USD"), True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from webapp.actions.accounts import Account
 from webapp.actions.services import Services
-from webapp.orders import attempts, listing, refunds, strays
+from webapp.orders import attempts, listing, strays
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
 from webapp.orders.review import review
@@ -51,7 +51,7 @@ def dismiss(services: Services, actor: Actor, case_id: int, reason: str | None =
 
 def settle_elsewhere(services: Services, actor: Actor, case_id: int, reference: str) -> None:
     services.change(
-        actor, lambda book: refunds.settle_stray(book, strays.lock_case(book, case_id), reference)
+        actor, lambda book: strays.settle_elsewhere(book, strays.lock_case(book, case_id), reference)
     )
 
 

@@ -11,11 +11,12 @@ import gevent
 
 from webapp.actions.services import Services
 from webapp.clock import Duration, Instant
-from webapp.orders import attempts, ledger, listing, money, refunds, verbs
+from webapp.orders import attempts, listing, money, refunds, reports, twins, verbs
 from webapp.orders.attempts import NewAttempt
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Actor, FullOrder, Item, Order, Refusal, Status
 from webapp.orders.placing import DEFAULT_TIMEOUT
+from webapp.orders.reports import Report
 from webapp.orders.review import review
 from webapp.providers.protocol import State
 
@@ -92,27 +93,24 @@ class Selection:
     def settle_elsewhere(self, reference: str) -> Results:
         return self.apply(lambda book, order: refunds.settle_elsewhere(book, order, reference))
 
-    def pay(self, reference: str, amount: int | None = None) -> Results:
+    def pay(self, reference: str, amount: int | None = None, *, separate: bool = False) -> Results:
         """Money that the shop or staff know of. Providers are asked first, in case it is the same payment."""
-        seen: set[str] = set()
-        to_count: set[str] = set()
-
-        def count(book: Book, order: Order) -> None:
-            ledger.report(book, order, reference, amount, seen)
+        to_count: dict[str, Report] = {}
 
         def ask(book: Book, order: Order) -> None:
-            if ledger.is_known(order, reference):
-                return
-            seen.update(ledger.seen_before_asking(order))
-            if all(attempt.finished for attempt in order.attempts):
-                count(book, order)
+            report = Report(reference, amount, book.now, separate)
+            if twins.known_as(order, reference) or all(attempt.finished for attempt in order.attempts):
+                reports.count(book, order, report)
             else:
+                reports.refuse_if_taken(book, reference)
                 verbs.ask_before_counting(book, order)
-                to_count.add(order.number)
+                to_count[order.number] = report
 
         asked = self._wait(self.apply(ask), was_asked)
-        rest = [number for number in to_count if isinstance(asked[number], FullOrder)]
-        return asked | replace(self, versions=dict.fromkeys(rest)).apply(count)
+        rest = dict.fromkeys(number for number in to_count if isinstance(asked[number], FullOrder))
+        return asked | replace(self, versions=rest).apply(
+            lambda book, order: reports.count(book, order, to_count[order.number])
+        )
 
     def add_attempt(self, new: NewAttempt) -> tuple[FullOrder, bool]:
         """For a set of one: the order, and whether the attempt is new."""

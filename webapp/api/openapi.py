@@ -57,6 +57,7 @@ MEANINGS = {
     "too_large": "the body is over its limit",
     "too_long": "an order lives 90 days at most",
     "too_many_attempts": "the order has 100 attempts already",
+    "transaction_taken": "the reference is a provider's transaction that another order has",
     "unauthorized": "the key is missing, unknown or revoked",
     "unknown_provider": "no provider account has that name",
 }

@@ -95,14 +95,14 @@ def register_attempt(
     return answers.order(order), 201 if is_new else 200
 
 
-@routes.add(f"POST {ORDER}/pay", Role.SHOP, *ANY_ACTION, statuses=(200, 202))
+@routes.add(f"POST {ORDER}/pay", Role.SHOP, *ANY_ACTION, "transaction_taken", statuses=(200, 202))
 def pay_order(caller: Caller, number: fields.Number, body: requests.Pay) -> tuple[answers.Order, int]:
     """Report money that the shop knows of.
 
     Open attempts are asked first, so that one payment never counts twice.
     202: the money is recorded, and a case is open because it is late, short or surplus.
     """
-    order = only(_select(caller, number, body).pay(body.reference, body.amount))
+    order = only(_select(caller, number, body).pay(body.reference, body.amount, separate=bool(body.separate)))
     settled = order.status in (Status.PAID, Status.CONFIRMED) and MONEY_CASES.isdisjoint(order.stuck)
     return answers.order(order), 200 if settled else 202
 

@@ -119,6 +119,9 @@ class Pay(Action):
 
     reference: fields.Reference = Field(description="The provider's transaction id, where there is one.")
     amount: fields.Amount | None = Field(None, description="Default: what is still due.")
+    separate: bool | None = Field(
+        False, description="It came another way, such as a bank transfer, and is no provider's payment."
+    )
 
 
 class Close(Reasoned):

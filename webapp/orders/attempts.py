@@ -194,8 +194,8 @@ def _apply(
     if answer.money:
         if source == Source.CALLBACK and attempt.state == State.CLOSED:
             attempt.requery_at = book.now  # late money, or old news of money that has since gone back
+        ledger.receive(order, answer, answer.money, source)  # which looks at the attempt's earlier state
         attempt.state, attempt.shut = State.PAID, False
-        ledger.receive(order, answer, answer.money, source)
     elif was_paid and answer.closed_means_refunded and answer.state == State.CLOSED:
         for payment in order.payments:
             if (payment.account, payment.reference) == (attempt.account, attempt.reference):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from webapp.clock import MINUTE, Instant
@@ -72,6 +73,9 @@ def falls_short(order: Order) -> bool:
     """With nothing to give back: a paid order was partly refunded, or an open one was paid nothing."""
     if order.status in OPEN:
         return money.holds(order) and not money.net(order)
+    if order.status == Status.CONFIRMED:
+        # A refund now is a return, which is the shop's affair. But a report may have proved wrong.
+        return not money.covers(replace(order, refunds=[]))
     return order.status == Status.PAID and not money.covers(order)
 
 

@@ -3,11 +3,10 @@
 import secrets
 
 from webapp.clock import DAY, HOUR, MINUTE, Instant
-from webapp.orders import cases, money, strays
+from webapp.orders import cases, money
 from webapp.orders.book import Book
 from webapp.orders.model import Acceptance, Order, Payment, Reason, Refund, RefundKind, Refusal, Status
 from webapp.orders.schedule import back_off
-from webapp.orders.strays import Stray
 from webapp.providers.protocol import NoAnswer, RefundAnswer, RefundNotice, RefundState
 
 # News can come out of order. A refund that succeeded can still bounce; one that failed is over.
@@ -126,13 +125,10 @@ def settle_elsewhere(book: Book, order: Order, reference: str) -> None:
     book.record(order, "order.settled_elsewhere", reference=reference)
 
 
-def settle_stray(book: Book, stray: Stray, reference: str) -> None:
-    """It counts as returned, so that it cannot pay an order that turns up later."""
-    if amount := money.unrefunded(stray.payment, stray.refunds):
-        refund = _add(book, None, stray.payment, secrets.token_hex(16), RefundKind.ELSEWHERE, amount)
-        refund.detail = reference
-        _progress(book, None, refund, RefundState.SUCCEEDED)
-    strays.dismiss(book, stray, "payment.settled_elsewhere", settlement=reference)
+def return_stray(book: Book, payment: Payment, amount: int, reference: str) -> None:
+    refund = _add(book, None, payment, secrets.token_hex(16), RefundKind.ELSEWHERE, amount)
+    refund.detail = reference
+    _progress(book, None, refund, RefundState.SUCCEEDED)
 
 
 def _accept_net(book: Book, order: Order) -> None:

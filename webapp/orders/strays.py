@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, exists, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, or_, select
 
 from webapp.clock import MINUTE
-from webapp.orders import search
+from webapp.orders import money, refunds, search, twins
 from webapp.orders.book import Book
 from webapp.orders.model import Case, Order, Payment, Reason, Refund, Refusal
 from webapp.orders.records import CASES, PAYMENTS, REFUNDS
@@ -15,7 +15,7 @@ from webapp.orders.review import review
 from webapp.providers.protocol import State
 from webapp.store.database import Transaction
 from webapp.store.sets import among, listed
-from webapp.store.tables.orders import attempts, cases, orders, payments, refunds, unmatched
+from webapp.store.tables.orders import attempts, cases, orders, payments, unmatched
 
 WAIT_FOR_A_MATCH = 5 * MINUTE
 
@@ -65,7 +65,7 @@ def lock_case(book: Book, case_id: int) -> Stray:
 def _lock(book: Book, statement: Select[*tuple[Any, ...]], keys: Iterable[str]) -> list[Stray]:
     strays = {payment.id: Stray(payment) for payment in PAYMENTS.load(book.tx, statement, keys=keys)}
     if strays:
-        for refund in REFUNDS.load(book.tx, REFUNDS.select.where(among(refunds.c.payment_id, strays))):
+        for refund in REFUNDS.load(book.tx, REFUNDS.select.where(among(REFUNDS.table.c.payment_id, strays))):
             strays[refund.payment_id].refunds.append(refund)
         for case in CASES.load(book.tx, CASES.select.where(among(cases.c.payment_id, strays))):
             strays[str(case.payment_id)].case = case
@@ -88,20 +88,42 @@ def collect(book: Book, candidates: Iterable[Order]) -> None:
 
 def attach(book: Book, stray: Stray, order: Order, **details: Any) -> None:
     payment = stray.payment
+    reports = twins.reports_of(order, payment)
     payment.order_id, payment.dismissed_at = order.id, None
-    for refund in stray.refunds:
-        refund.order_id = order.id
     for attempt in order.attempts:
         if (attempt.account, attempt.reference) == (payment.account, payment.reference):
             attempt.state, attempt.found, attempt.shut = State.PAID, True, False
     if stray.case:
         stray.case.ended_at = stray.case.ended_at or book.now
     order.payments.append(payment)
-    order.refunds += stray.refunds
     order.has_records = True
-    order.version += 1
     book.terms += [(search.normal(text), order.id) for text in {payment.transaction_id, payment.reference}]
-    book.record(order, "payment.received", **describe(payment), **details)
+    if [(each.amount, each.currency) for each in reports] != [(payment.amount, payment.currency)]:
+        order.version += 1
+    for report in reports:
+        _replace(book, order, report, payment, **details)
+    if not reports:
+        book.record(order, "payment.received", **describe(payment), **details)
+    for refund in stray.refunds:
+        refunds.adopt(book, order, payment, refund)
+
+
+def _replace(book: Book, order: Order, report: Payment, payment: Payment, **details: Any) -> None:
+    """The provider's word replaces the shop's report of the same payment, which history keeps."""
+    order.payments.remove(report)
+    book.tx.execute(delete(payments).where(payments.c.id == report.id))
+    for refund in order.refunds:
+        if refund.payment_id == report.id:
+            refund.payment_id = payment.id
+    payment.reported_as = report.reference
+    book.record(order, "payment.matched", **describe(payment), reported_as=report.reference, **details)
+
+
+def settle_elsewhere(book: Book, stray: Stray, reference: str) -> None:
+    """It counts as returned, so that it cannot pay an order that turns up later."""
+    if amount := money.unrefunded(stray.payment, stray.refunds):
+        refunds.return_stray(book, stray.payment, amount, reference)
+    dismiss(book, stray, "payment.settled_elsewhere", settlement=reference)
 
 
 def dismiss(book: Book, stray: Stray, event: str, **details: Any) -> None:

@@ -3,7 +3,7 @@
 from sqlalchemy import select, update
 
 from webapp.clock import Duration, Instant, rfc3339
-from webapp.orders import attempts, cases, ledger, money, strays, transitions
+from webapp.orders import attempts, cases, money, reports, strays, transitions
 from webapp.orders.attempts import NewAttempt
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Item, Order, Reason, Refusal, Status, Sum
@@ -98,7 +98,7 @@ def ask_again(book: Book, order: Order, *, finished_too: bool = False) -> None:
 def ask_before_counting(book: Book, order: Order) -> None:
     """The order must not close on the answers, since the money that is about to be counted may pay it."""
     ask_again(book, order)
-    order.counting_until = book.now + ledger.COUNTING_TIME
+    order.counting_until = book.now + reports.COUNTING_TIME
 
 
 def confirm(book: Book, order: Order, reason: str | None) -> None:

@@ -25,6 +25,7 @@ EVENT_TYPES = (
     "attempt.changed",
     "payment.received",
     "payment.matched",
+    "payment.withdrawn",
     "payment.unmatched",
     "payment.dismissed",
     "payment.settled_elsewhere",

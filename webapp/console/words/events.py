@@ -36,6 +36,9 @@ SENTENCES = {
     "payment.matched": lazy_gettext(
         "Transaction %(transaction_id)s is the payment reported as %(reported_as)s."
     ),
+    "payment.withdrawn": lazy_gettext(
+        "Transaction %(transaction_id)s belongs to order %(belongs_to)s, so it no longer counts here."
+    ),
     "payment.unmatched": lazy_gettext("%(money)s received through %(provider)s matches no order."),
     "payment.dismissed": lazy_gettext("Unmatched %(money)s dismissed by %(who)s."),
     "payment.settled_elsewhere": lazy_gettext(

@@ -42,6 +42,7 @@ EXPLANATIONS = {
     "throttled": lazy_gettext("Too many wrong passwords. Try again in 5 minutes."),
     "too_long": lazy_gettext("An order can stay open for 90 days at most."),
     "too_many_endpoints": lazy_gettext("There can be 20 endpoints at most."),
+    "transaction_taken": lazy_gettext("That transaction is already recorded on order %(number)s."),
     "unknown_event_type": lazy_gettext("There is no event type %(type)s."),
     "wrong_password": lazy_gettext("The name or the password is wrong."),
     # Of bulk jobs, exports and people.
