@@ -9,7 +9,7 @@ from sqlalchemy import Executable, Table, select
 
 from webapp.orders.model import Acceptance, Attempt, Case, CustomersOrder, FullOrder, Order, Payment, Refund
 from webapp.store.database import Transaction
-from webapp.store.sets import among, insert_rows, listed, update_rows
+from webapp.store.sets import among, insert_rows, listed, update_columns
 from webapp.store.tables import orders as tables
 
 R = TypeVar("R")
@@ -102,5 +102,4 @@ class Changes(Generic[R]):
             for name, new, old in zip(self._mapping.names, new_columns, old_columns, strict=True)
             if name == "id" or new != old
         }
-        rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        update_rows(tx, self._mapping.table, rows)
+        update_columns(tx, self._mapping.table, columns)
