@@ -51,7 +51,8 @@ class Services:
         self.bell = Bell(self.link)
         self.outlook = outlook.UNKNOWN  # as of the last sweep
         self.wakeups = {timer: Wakeup() for timer in Timer}
-        self.alarms = Alarms(self.link, self.now, self._wake, self._upcoming, triggers)
+        answered = {timer: wakeup.answered for timer, wakeup in self.wakeups.items()}
+        self.alarms = Alarms(self.link, self.now, self._wake, answered, self._upcoming, triggers)
         # However many calls and clicks arrive at once, they leave database connections for the timers.
         self.turns = BoundedSemaphore(3)
         self.instance_id = secrets.token_hex(8)

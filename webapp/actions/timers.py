@@ -6,6 +6,7 @@ from functools import partial
 from webapp.actions.isolation import in_halves
 from webapp.actions.quarantine import set_aside
 from webapp.actions.services import Services
+from webapp.clock import Instant
 from webapp.orders import review
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
@@ -16,12 +17,12 @@ BATCH = 1_000
 CROWD = 20  # in the time that this many take, more have fallen due: no need to wait for Redis to say so
 
 
-def settle_batch(services: Services, timer: Timer, trigger: Trigger) -> bool:
+def settle_batch(services: Services, timer: Timer, trigger: Trigger, since: Instant | None = None) -> bool:
     """Return whether more may be due."""
     claimed: list[int] = []
 
     def settle(book: Book, only: Sequence[int] | None) -> bool:
-        due = book.claim_due(timer, BATCH, only)
+        due = book.claim_due(timer, BATCH, only, since)
         if only is None:
             claimed[:] = [order.id for order in due]
         review.settle_due(book, timer, trigger, due)
@@ -36,4 +37,4 @@ def settle_batch(services: Services, timer: Timer, trigger: Trigger) -> bool:
         if isinstance(error, DatabaseUnavailable) or not claimed:
             raise
         in_halves(claimed, commit, partial(set_aside, services))
-    return len(claimed) == BATCH
+    return len(claimed) == BATCH  # not for a mere crowd, which might be orders that cannot even be set aside

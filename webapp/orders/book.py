@@ -15,7 +15,7 @@ from webapp.orders import pauses, search, stock, tallies
 from webapp.orders.model import Actor, Order, StaffKey
 from webapp.orders.records import ORDERS, RECORDS, Changes, Mapping, load_records
 from webapp.store.database import Transaction
-from webapp.store.sets import among, insert_rows, listed
+from webapp.store.sets import among, insert_columns, listed
 from webapp.store.tables.orders import events, orders
 from webapp.timers.names import Alarm, Timer
 
@@ -37,6 +37,7 @@ _DUE = {
     for timer, due_at in DUE_AT.items()
 }
 _DUE_BY_ID = {timer: _BY_ID.where(due_at <= bindparam("now")) for timer, due_at in DUE_AT.items()}
+_EVENT_COLUMNS = ("order_id", "type", "at", "actor", "by_staff", "status", "version", "details")
 _INTAKE = frozenset({"order.created", "attempt.registered"})
 _MAPPINGS = {mapping.kind: mapping for mapping in RECORDS}
 
@@ -50,7 +51,7 @@ class Book:
         self.shelves = stock.Shelves(tx)
         self.counts: Counter[str] = Counter()
         self.terms: list[tuple[str, int]] = []
-        self.events: list[dict[str, Any]] = []
+        self.events: list[tuple[Any, ...]] = []
         # For the caller to act on once the transaction has committed.
         self.alarms: list[Alarm] = []
         self.accounts_to_call: set[str] = set()
@@ -80,9 +81,12 @@ class Book:
     def lock_numbers(self, numbers: Iterable[str]) -> dict[str, Order]:
         return {order.number: order for order in self._open(ORDERS.load(self.tx, _BY_NUMBER, keys=numbers))}
 
-    def claim_due(self, timer: Timer, limit: int, only: Sequence[int] | None = None) -> list[Order]:
+    def claim_due(
+        self, timer: Timer, limit: int, only: Sequence[int] | None = None, since: Instant | None = None
+    ) -> list[Order]:
         if only is None:
             after = self.paused_through if timer is Timer.PAY else EARLIEST
+            after = after if since is None else max(after, since - 1)
             due = ORDERS.load(self.tx, _DUE[timer], after=after, now=self.now, limit=limit)
         else:
             due = ORDERS.load(self.tx, _DUE_BY_ID[timer], now=self.now, keys=only)
@@ -117,26 +121,19 @@ class Book:
 
     def record(self, order: Order | None, type: str, actor: Actor | None = None, /, **details: Any) -> None:
         """Append to history, with the order's status and version as they are now."""
-        actor = actor or self.actor
         # Subclasses of str take several times as long to serialise, and a burst has thousands of events.
-        self.events.append(
-            {
-                "order_id": order and order.id,
-                "type": type,
-                "at": self.now,
-                "actor": str(actor),
-                "by_staff": actor.startswith("user:") or (actor == self._staff_key and type not in _INTAKE),
-                "status": order and order.status,
-                "version": order and order.version,
-                "details": details or None,
-            }
-        )
+        name = str(actor or self.actor)
+        by_staff = name.startswith("user:") or (name == self._staff_key and type not in _INTAKE)
+        id, status, version = (order.id, order.status, order.version) if order else (None, None, None)
+        self.events.append((id, type, self.now, name, by_staff, status, version, details or None))
 
     def write(self) -> None:
         for changes in self._changes.values():
             changes.write(self.tx)
         search.index(self.tx, self.terms)
-        insert_rows(self.tx, events, self.events)
+        if self.events:
+            columns = zip(_EVENT_COLUMNS, zip(*self.events, strict=True), strict=True)
+            insert_columns(self.tx, events, dict(columns))
         # Last, because every order for a popular SKU waits for its row until we commit.
         self.shelves.write()
         self.counts["units_released"] += self.shelves.released

@@ -37,7 +37,7 @@ def review(book: Book, order: Order) -> None:
 def _advance(book: Book, order: Order) -> None:
     if money.covers(order):
         transitions.pay(book, order)
-    elif order.close_wanted_at is None or (order.counting_until or 0) > book.now:
+    elif order.close_wanted_at is None or (order.counting_until and order.counting_until > book.now):
         return
     elif _is_paused(book, order):
         transitions.withdraw_close(order)

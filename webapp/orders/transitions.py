@@ -29,16 +29,16 @@ def defer_closing(book: Book, order: Order) -> None:
 
 
 def close(book: Book, order: Order, **details: Any) -> None:
-    order.closed_at = book.now
+    order.closed_at = now = book.now
     book.shelves.release(order.id)
     book.counts["closed"] += 1
     book.counts[f"closed_by:{order.close_source}"] += 1
     if order.close_source in TRIGGERS:
-        tallies.count_lateness(book.counts, book.now - max(order.deadline, order.created_at))
+        tallies.count_lateness(book.counts, now - max(order.deadline, order.created_at))
     if order.close_reason:
         details["reason"] = order.close_reason
     for acceptance in order.acceptances:
-        acceptance.withdrawn_at = acceptance.withdrawn_at or book.now
+        acceptance.withdrawn_at = acceptance.withdrawn_at or now
     _move(book, order, Status.CLOSED, "order.closed", _closer(order), closed_by=order.close_source, **details)
     order.close_wanted_at = order.close_actor = order.close_reason = None
 

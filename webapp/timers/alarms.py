@@ -1,7 +1,7 @@
 """Alarms in Redis that wake the closing step when an order falls due. The database decides what is due."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 
 import gevent
@@ -32,6 +32,7 @@ class Alarms:
         link: Link,
         now: Callable[[], Instant],
         wake: Callable[[Timer, Trigger], None],
+        answered: Mapping[Timer, Event],
         upcoming: Upcoming,
         triggers: Collection[Trigger],
     ) -> None:
@@ -39,7 +40,7 @@ class Alarms:
         self._now = now
         self._triggers = set(triggers) - {Trigger.SWEEP} if link.address else set()
         self._keys = Keys(link, now, self._triggers)
-        self._wakes = Wakes(now, wake)
+        self._wakes = Wakes(now, wake, answered)
         self._subscriber = ExpirySubscriber(link, lambda timer: self._wakes.wake(timer, Trigger.EXPIRY_EVENT))
         self._queues = {
             timer: DelayQueue(timer, link, now, self._keys, self._wakes, self._subscriber) for timer in Timer

@@ -24,6 +24,7 @@ from webapp.timers.wakes import Wakes
 LOOK_EVERY: Duration = 2 * SECOND  # whoever sets an alarm that is due sooner says so
 KEPT_FOR: Duration = 10 * SECOND  # after its due time, for an instance that is running behind
 EVENT_WAIT_SECONDS = 0.005
+BEHIND_SECONDS = 0.1
 TOUCH_WAIT_TURNS = 10
 TOUCHES = 5
 LAST_STRETCH: Duration = 1500
@@ -72,6 +73,8 @@ class DelayQueue:
             sleeper.kill()
 
     def _serve_next(self, sleeper: ThreadPool) -> None:
+        # The step is behind, and will serve all that is due when it gets to the last wake.
+        self._wakes.answered[self._timer].wait(BEHIND_SECONDS)
         self._changed.clear()
         self._awaited = None
         entry = self._next_entry()

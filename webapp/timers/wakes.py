@@ -1,7 +1,7 @@
 """Waking the closing step, and remembering when: one wake serves every alarm that is due by then."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from gevent.event import Event
 
@@ -10,7 +10,13 @@ from webapp.timers.names import Timer, Trigger
 
 
 class Wakes:
-    def __init__(self, now: Callable[[], Instant], wake: Callable[[Timer, Trigger], None]) -> None:
+    def __init__(
+        self,
+        now: Callable[[], Instant],
+        wake: Callable[[Timer, Trigger], None],
+        answered: Mapping[Timer, Event],
+    ) -> None:
+        self.answered = answered  # set while the step has taken up every wake
         self._now = now
         self._wake = wake
         self._last: dict[Timer, Instant] = dict.fromkeys(Timer, 0)

@@ -19,8 +19,12 @@ def settle_when_woken(services: Services, timer: Timer, stopping: Event) -> None
     if not stopping.is_set():
         services.show_presence()
         with right_of_way():
-            while settle_batch(services, timer, trigger) and not stopping.is_set():
-                wakeup.ring(trigger)  # for the other hand
+            since = None
+            while settle_batch(services, timer, trigger, since) and not stopping.is_set():
+                # PostgreSQL's index keeps what has been settled until a vacuum, so amid a crowd we skip to
+                # where the last sweep found it to begin. This ring, when answered, looks before that too.
+                since = services.outlook.next_due[timer]
+                wakeup.ring(trigger)
                 turn_the_loop()
     if stopping.is_set():
         wakeup.ring(trigger)
