@@ -15,6 +15,8 @@ from webapp.store.tables.base import metadata
 POSTGRES_SCHEMA = """
     SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, collation_name, column_default)
       FROM information_schema.columns WHERE table_schema = 'public'
+    UNION ALL SELECT relname || reloptions::text FROM pg_class
+      WHERE relnamespace = 'public'::regnamespace AND reloptions IS NOT NULL
     UNION ALL SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
     UNION ALL SELECT conname || pg_get_constraintdef(oid) FROM pg_constraint
       WHERE connamespace = 'public'::regnamespace

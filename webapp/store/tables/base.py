@@ -14,6 +14,9 @@ Serial = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers only I
 Micros = BigInteger  # an Instant or a Duration
 Key = Text().with_variant(Text(collation="C"), "postgresql")  # compared by bytes on both databases
 Json = JSON(none_as_null=True)
+# For a table that is also a queue. Until a vacuum, looking for what is due steps over all that was served,
+# and by default PostgreSQL lets that grow to a fifth of the table.
+VACUUM_OFTEN = {"autovacuum_vacuum_threshold": 50_000, "autovacuum_vacuum_scale_factor": 0.005}
 
 
 def partial_index(name: str, *columns: Any, where: ColumnElement[bool], unique: bool = False) -> Index:

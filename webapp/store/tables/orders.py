@@ -15,7 +15,7 @@ from sqlalchemy import (
     literal_column,
 )
 
-from webapp.store.tables.base import Json, Key, Micros, Serial, metadata, partial_index
+from webapp.store.tables.base import VACUUM_OFTEN, Json, Key, Micros, Serial, metadata, partial_index
 
 # Closing rewrites the row and so every index on it: each index added here slows a burst.
 orders = Table(
@@ -47,6 +47,7 @@ orders = Table(
     Column("items", Json, nullable=False),
     Column("metadata", Json),
     CheckConstraint("(status = 'closed') = (closed_at IS NOT NULL)", name="orders_closed_has_its_time"),
+    postgresql_with=VACUUM_OFTEN,
 )
 # What lists sort by: the deadline while an order is open, afterwards the moment it reached its status.
 status_time = func.coalesce(orders.c.confirmed_at, orders.c.closed_at, orders.c.paid_at, orders.c.deadline)
@@ -132,6 +133,7 @@ attempts = Table(
     Column("leased_until", Micros),
     UniqueConstraint("account", "reference"),
     Index("attempts_by_order", "order_id"),
+    postgresql_with=VACUUM_OFTEN,
 )
 partial_index(
     "attempts_to_check",

@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
 
-from webapp.store.tables.base import Json, Key, Micros, Serial, metadata, partial_index
+from webapp.store.tables.base import VACUUM_OFTEN, Json, Key, Micros, Serial, metadata, partial_index
 
 webhook_endpoints = Table(
     "webhook_endpoints",
@@ -43,6 +43,7 @@ webhook_deliveries = Table(
     Column("error", Text),
     Index("webhook_deliveries_by_order", "order_id"),
     Index("webhook_deliveries_by_state", "endpoint_id", "state", "id"),
+    postgresql_with=VACUUM_OFTEN,
 )
 partial_index(
     "webhook_deliveries_to_send",

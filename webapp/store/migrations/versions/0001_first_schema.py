@@ -129,6 +129,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("orders_pk")),
         sa.UniqueConstraint("number", name=op.f("orders_number_unique")),
+        postgresql_with={"autovacuum_vacuum_threshold": 50000, "autovacuum_vacuum_scale_factor": 0.005},
     )
     op.create_index(
         "orders_by_status",
@@ -242,6 +243,7 @@ def upgrade() -> None:
         sa.Column("status", sa.Integer(), nullable=True),
         sa.Column("error", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("webhook_deliveries_pk")),
+        postgresql_with={"autovacuum_vacuum_threshold": 50000, "autovacuum_vacuum_scale_factor": 0.005},
     )
     op.create_index("webhook_deliveries_by_order", "webhook_deliveries", ["order_id"])
     op.create_index("webhook_deliveries_by_state", "webhook_deliveries", ["endpoint_id", "state", "id"])
@@ -313,6 +315,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["order_id"], ["orders.id"], name=op.f("attempts_order_id_fk")),
         sa.PrimaryKeyConstraint("id", name=op.f("attempts_pk")),
         sa.UniqueConstraint("account", "reference", name=op.f("attempts_account_reference_unique")),
+        postgresql_with={"autovacuum_vacuum_threshold": 50000, "autovacuum_vacuum_scale_factor": 0.005},
     )
     op.create_index("attempts_by_order", "attempts", ["order_id"])
     op.create_index(
