@@ -48,8 +48,10 @@ def test_a_job_that_is_killed_while_waiting_passes_its_turn_on(monkeypatch):
 def test_a_socket_that_is_always_ready_starves_nobody():
     ours, theirs = socket.socketpair()
     with ours, theirs, GeventSelector() as selector, gevent.Timeout(20):
-        theirs.send(b"never read")
         selector.register(ours, selectors.EVENT_READ)
-        assert selector.select()
+        assert not selector.select(0)  # it goes on watching a socket until it has reported it
+        theirs.send(b"never read")
 
         let_others_run()
+
+        assert selector.select(0)
