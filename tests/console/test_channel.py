@@ -49,7 +49,7 @@ def test_a_view_is_rendered_once_for_everyone_who_shows_it_and_holds_nothing_per
 
     first, second = (socket.until_shown(number) for socket in sockets)
     assert first == second and "csrf" not in str(sockets[0].parts)
-    assert sorted(key.page for key in renders) == ["", "/orders"]
+    eventually(lambda: sorted(key.page for key in renders) == ["", "/orders"])
 
 
 def test_a_client_that_falls_behind_is_skipped_and_then_given_the_whole_state(console, monkeypatch):

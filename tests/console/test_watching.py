@@ -121,7 +121,6 @@ def test_a_note_being_typed_survives_updates_to_its_order(visit, open_shop):
 def test_a_connection_that_goes_silent_is_shown_and_repairs_itself(visit, open_shop, monkeypatch):
     shop = open_shop()
     page = visit(shop, "/orders")
-    visit.tolerated.append("WebSocket is closed before")
 
     with monkeypatch.context() as silence:
         silence.setattr(Wire, "keeps_up", lambda *_: False)  # so nothing at all is sent

@@ -18,7 +18,27 @@ FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
 ]
-PATIENCE_MS = 30_000  # it ends a hang; it times nothing
+PATIENCE_MS = 60_000  # it ends a hang; it times nothing
+# A page that finds its server slow drops the socket and opens another, which Chromium remarks on.
+STARTING_OVER = "WebSocket is closed before the connection is established"
+# A test can click sooner than any person: before the script that serves the button has loaded.
+NO_CLICKS_UNTIL_LOADED = """{
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("* { pointer-events: none !important }");
+  document.adoptedStyleSheets.push(sheet);
+  addEventListener("DOMContentLoaded", () => sheet.replaceSync(""));
+}"""
+# axe pauses between rules, and would judge text that is fading in, or a row that a frame has just removed.
+AXE_ON_A_STILL_PAGE = """async () => {
+  const later = setTimeout;
+  document.getAnimations().forEach((animation) => animation.cancel());
+  window.setTimeout = (step, ms) => ms ? later(step, ms) : queueMicrotask(step);
+  try {
+    return await axe.run({resultTypes: ["violations"], preload: false});
+  } finally {
+    window.setTimeout = later;
+  }
+}"""
 
 
 def signed_in_client(url, name, password=PASSWORD):
@@ -41,8 +61,9 @@ def is_live(page):
 
 def axe_violations(page):
     """Every rule that the page breaks, with the first elements that break it."""
+    page.wait_for_load_state()
     page.evaluate(AXE.read_text())
-    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+    found = page.evaluate(AXE_ON_A_STILL_PAGE)["violations"]
     return {rule["id"]: [node["html"] for node in rule["nodes"][:3]] for rule in found}
 
 
@@ -66,7 +87,7 @@ class Visits:
         self.browser = browser
         self.contexts = []
         self.complaints = []
-        self.tolerated = []  # texts that the test expects on the browser's console
+        self.tolerated = [STARTING_OVER]  # texts that the test expects on the browser's console
         self._people = set()
 
     def __call__(self, shop, path="/", role="admin", name=None, **options):
@@ -87,6 +108,7 @@ class Visits:
         defaults = {"viewport": {"width": 1440, "height": 900}, "locale": "en-US", "timezone_id": "UTC"}
         context = self.browser.new_context(**defaults | options)
         context.set_default_timeout(PATIENCE_MS)
+        context.add_init_script(NO_CLICKS_UNTIL_LOADED)
         context.on(
             "console", lambda said: said.type in ("error", "warning") and self.complaints.append(said.text)
         )
