@@ -3,6 +3,7 @@ from gevent import monkey
 monkey.patch_all()
 
 pytest_plugins = [
+    "tests.support.time_limits",
     "tests.support.databases",
     "tests.support.redis_servers",
     "tests.support.shops",

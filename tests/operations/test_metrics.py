@@ -58,5 +58,9 @@ def test_metrics_tell_what_happened(shop):
 
 
 def test_metrics_tell_that_redis_is_down(open_shop):
-    metrics = scrape(open_shop(redis_url=f"redis://127.0.0.1:{free_port()}"))
+    shop = open_shop(redis_url=f"redis://127.0.0.1:{free_port()}")
+    eventually(lambda: any(not node.reachable for node in shop.services.alarms.health().nodes))
+
+    metrics = scrape(shop)
+
     assert (metrics["redis_up"], metrics["redis_expiry_events"]) == (0, 0)

@@ -13,6 +13,7 @@ from urllib3 import request
 from tests.support.databases import Postgres
 from tests.support.processes import Instance
 from tests.support.running import api_of
+from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
 from webapp.clock import MINUTE, SECOND
 from webapp.orders import presence, tallies
@@ -69,6 +70,7 @@ def test_no_stale_connection_fails_a_request_after_a_restart(open_shop, own_post
 
 
 @needs_linux
+@shipped_time_limits
 def test_a_frozen_database_means_503_and_then_all_resumes(open_shop, own_postgres):
     shop = open_shop(own_postgres.new_database())
     waiting, due = shop.place(), shop.place(timeout_seconds=1)
@@ -114,6 +116,7 @@ def test_counts_are_folded_without_a_pipeline_which_no_timeout_would_end(open_sh
 
 
 @pytest.mark.parametrize("fault", ["freeze", "stop"])
+@shipped_time_limits
 def test_orders_are_taken_and_closed_without_redis(open_shop, redis_server, fault):
     shop = open_shop(redis_url=redis_server.url)
     eventually(lambda: shop.services.alarms.health().events_arrive)

@@ -39,12 +39,12 @@ def test_sigterm_answers_every_request_and_waits_for_no_idle_connection(tmp_path
         slow, hung = (gevent.spawn(api.call, "POST", f"/orders/{number}/close", {}) for number in answer_now)
         eventually(lambda: len(gateway.log) == 2)
 
-        instance.process.terminate()
-        eventually(lambda: not listens(("127.0.0.1", instance.port)))
+        instance.signal(signal.SIGTERM)  # so the worker has it before the answer, with its whole grace ahead
         answer_now["SLOW"].set()
 
         assert slow.get().json()["status"] == "closed"
         assert (hung.get().status, hung.get().headers["Retry-After"]) == (503, "1")
+        assert not listens(("127.0.0.1", instance.port))
         assert instance.process.wait(20) == 0  # gunicorn by itself would wait 30 s for the socket
         for connection in (idle, watcher.socket):
             connection.close()

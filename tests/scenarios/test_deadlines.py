@@ -8,9 +8,11 @@ from sqlalchemy import select
 
 from tests.support.api import Api, moment
 from tests.support.processes import Instance
+from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
+from webapp.actions import timers
 from webapp.actions.timers import settle_batch
-from webapp.orders import transitions
+from webapp.orders import outlook, transitions
 from webapp.store.database import Database
 from webapp.store.tables.orders import events
 from webapp.timers.names import Alarm, Timer, Trigger
@@ -61,7 +63,22 @@ def test_a_burst_larger_than_a_batch_drains_on_one_wake(open_shop, database_url)
     assert_all_close_once_and_none_early(shop, database_url, numbers)
 
 
+def test_a_crowd_that_is_older_than_the_last_sweep_knew_is_not_skipped(open_shop, database_url, monkeypatch):
+    far_off = outlook.Outlook(False, False, dict.fromkeys(Timer, 2**62))
+    monkeypatch.setattr(outlook, "look", lambda _: far_off)
+    monkeypatch.setattr(timers, "BATCH", 10)
+    shop = open_shop(database_url, triggers=[])
+    eventually(lambda: shop.services.outlook is far_off)
+    shop.set_stock("mug", 100_000)
+    numbers = shop.place_many([shop.new_order(deadline="2020-01-01T00:00:00Z", items=MUG) for _ in range(95)])
+
+    shop.services.wakeups[Timer.PAY].ring(Trigger.EXPIRY_EVENT)
+
+    assert_all_close_once_and_none_early(shop, database_url, numbers)
+
+
 @pytest.mark.parametrize("mishap", ["flush", "stop", "freeze", "restart"])
+@shipped_time_limits
 def test_orders_close_whatever_happens_to_redis(open_shop, database_url, redis_server, mishap):
     shop = open_shop(database_url, redis_url=redis_server.url)
     numbers = place_spread(shop, 100, 0.5, 1.5)

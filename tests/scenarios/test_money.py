@@ -1,11 +1,13 @@
 """No money goes unexplained, and none is counted or paid out twice."""
 
-import gevent
 import pytest
 
 from tests.providers.fakes import running
 from tests.support.money import hear, open_cases_after_five_minutes, paid_after_close, pay
 from tests.support.shops import account_for, new_gateway
+from webapp.clock import HOUR
+from webapp.orders import schedule
+from webapp.orders.cases import FAILURES_UNTIL_STUCK
 from webapp.providers.protocol import Answer, Money, State
 
 MUG = [{"sku": "mug", "quantity": 1}]
@@ -188,15 +190,16 @@ def test_a_payment_reported_while_its_provider_is_down_counts_once(shop):
     assert (order["received"], order["stuck"], order["transactions"][0]["provider"]) == (100, [], "gw")
 
 
-def test_the_answer_that_a_report_waits_for_does_not_close_the_order(shop):
+def test_the_answer_that_a_report_waits_for_does_not_close_the_order(shop, monkeypatch):
+    # No retry comes once it is stuck, so the next answer is the one that the report asks for.
+    monkeypatch.setattr(schedule, "back_off", lambda _, failures, __: failures // FAILURES_UNTIL_STUCK * HOUR)
     shop.gateway.fault = "down"
     number = shop.place_with_attempt(timeout_seconds=0.1)
     shop.until(number, stuck=["provider_unreachable"])
     shop.gateway.before = lambda path, reference: shop.gateway.set_state(reference, "closed")
-    paying = gevent.spawn(shop.act, number, "pay", reference="bank transfer")
     shop.gateway.fault = None
 
-    assert paying.get()["status"] == "paid"
+    assert shop.act(number, "pay", reference="bank transfer")["status"] == "paid"
 
 
 @pytest.mark.parametrize("matched_by", ["attempt", "number"])

@@ -17,7 +17,7 @@ def test_a_checkout_completed_for_nothing_is_not_closed_but_put_before_a_person(
     shop.gateway.before = lambda path, reference: shop.gateway.pay(reference, 0)
     number = shop.place_with_attempt(timeout_seconds=0.1)
 
-    assert shop.until(number, within=5, stuck=["amount_mismatch"])["status"] == "pending"
+    assert shop.until(number, stuck=["amount_mismatch"])["status"] == "pending"
     assert shop.act(number, "close", 409)["code"] == "amount_mismatch"
     order = shop.act(number, way_out, **({"reference": "coupon"} if way_out == "settle" else {}))
     assert (order["status"], order["stuck"]) == ("paid", [])
@@ -124,4 +124,4 @@ def test_news_of_money_that_overtook_the_news_of_its_release_is_checked(open_sho
 
         hear(shop, Answer(intent, State.PAID, Money(intent, 100, "USD")))
 
-        shop.until(number, within=5, received=100, refunded=100, stuck=[])
+        shop.until(number, received=100, refunded=100, stuck=[])

@@ -24,7 +24,7 @@ class Api:
     def __init__(self, url, key):
         self.url = url
         self.key = key
-        self._http = urllib3.PoolManager(maxsize=64, retries=False, timeout=30)
+        self._http = urllib3.PoolManager(maxsize=64, retries=False, timeout=60)
 
     def call(self, method, path, body=None, *, raw=None, fields=None):
         data = raw if body is None else json.dumps(body).encode()
@@ -65,7 +65,7 @@ class Api:
     def events(self, number, type=None):
         return [event for event in self.order(number)["timeline"] if type in (None, event["type"])]
 
-    def until(self, number, within=30, **wanted):
+    def until(self, number, within=60, **wanted):
         """Wait until the order has these values, and return it."""
         last = {}
 

@@ -18,10 +18,19 @@ def require(program, package):
 
 def _ports():
     # Below the kernel's range for outgoing connections, so a stopped server's port is still free when it
-    # restarts; spread by process id, so that test runs side by side seldom meet.
-    block = 10_000 + os.getpid() % 110 * 200
-    while True:
-        yield from range(block, block + 200)
+    # restarts. Holding a block's first port keeps test runs side by side out of each other's blocks.
+    with socket.socket() as claim:
+        block = next(first for first in range(10_000, 32_000, 200) if _binds(claim, first))
+        while True:
+            yield from range(block + 1, block + 200)
+
+
+def _binds(probe, port):
+    try:
+        probe.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
 
 
 _candidates = _ports()
@@ -31,8 +40,5 @@ def free_port():
     while True:
         port = next(_candidates)
         with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        return port
+            if _binds(probe, port):
+                return port

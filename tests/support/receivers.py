@@ -65,7 +65,7 @@ class Receiver:
         """The events that got a 2xx, in the order of arrival."""
         return [request.json for request in self.requests if request.status and request.status < 300]
 
-    def until(self, count, within=30):
+    def until(self, count, within=60):
         eventually(lambda: sum((each.status or 300) < 300 for each in self.requests) >= count, within)
         self.verify_all()
         return self.accepted()

@@ -49,6 +49,7 @@ class Shop(Api):
     ):
         self.gateway = gateway or new_gateway()
         providers = providers or {"gw": account_for(self.gateway, check_after_seconds=[3600], rate=5000)}
+        providers = {name: {"timeout_seconds": 10} | account for name, account in providers.items()}
         self.settings = Settings(
             database_url=database_url, data_dir=data_dir, providers=providers, **settings
         )
@@ -85,7 +86,9 @@ class Shop(Api):
         return self.ok("POST", "/orders", order, 201)["number"]
 
     def notify(self, reference):
-        assert self.gateway.notify(reference, f"{self.url}/callbacks/gw") // 100 == 2
+        headers, body = self.gateway.callback(reference)
+        answer = self._http.request("POST", f"{self.url}/callbacks/gw", headers=headers, body=body)
+        assert answer.status // 100 == 2, answer.data
 
 
 @pytest.fixture

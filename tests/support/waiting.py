@@ -1,7 +1,7 @@
 import time
 
 
-def eventually(check, within=20, every=0.02):
+def eventually(check, within=60, every=0.02):
     """Return the first true result of `check`. The limit is generous: it ends a hang, it times nothing."""
     give_up = time.monotonic() + within
     while not (result := check()):

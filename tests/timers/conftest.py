@@ -6,10 +6,11 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
+from gevent.event import Event
 
 from tests.support.waiting import eventually
 from webapp.clock import host_now, seconds
-from webapp.timers import expiry, rearming, subscription
+from webapp.timers import delay_queue, expiry, rearming, subscription
 from webapp.timers.alarms import Alarms
 from webapp.timers.link import Link
 from webapp.timers.names import Alarm, Timer, Trigger
@@ -25,10 +26,17 @@ class Instance:
         self.database_up = True
         self.wakes = []
         self._ids = itertools.count(1)
-        self.alarms = Alarms(link, self.now, self._wake, self._upcoming, triggers)
+        self.answered = Event()
+        self.answered.set()
+        answered = dict.fromkeys(Timer, self.answered)
+        self.alarms = Alarms(link, self.now, self._wake, answered, self._upcoming, triggers)
 
     def now(self):
         return host_now() + self.clock_ahead
+
+    def skip_to(self, instant):
+        """Move the database's clock on, so that nothing falls due while a test is still setting up."""
+        self.clock_ahead += instant - self.now()
 
     def _wake(self, timer, trigger):
         self.wakes.append((self.now(), timer, trigger))
@@ -76,6 +84,8 @@ def frequent_checks(monkeypatch):
     monkeypatch.setattr(expiry, "CANARY_EVERY_SECONDS", 0.2)
     monkeypatch.setattr(rearming, "CHECK_SECONDS", 0.1)
     monkeypatch.setattr(subscription, "QUIET_SECONDS", 0.3)
+    # Which trigger wins should not depend on how soon Redis gets the processor.
+    monkeypatch.setattr(delay_queue, "EVENT_WAIT_SECONDS", 0.5)
 
 
 @pytest.fixture

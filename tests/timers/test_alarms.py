@@ -2,12 +2,18 @@ import gevent
 import pytest
 
 from tests.support.redis_servers import RedisServer, valkey
+from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
-from webapp.clock import MINUTE
+from webapp.clock import MINUTE, SECOND
 from webapp.timers import delay_queue
 from webapp.timers.names import Alarm, Timer, Trigger
 
 EVENT, QUEUE = Trigger.EXPIRY_EVENT, Trigger.DELAY_QUEUE
+
+
+@pytest.fixture
+def frequent_looks(monkeypatch):
+    monkeypatch.setattr(delay_queue, "LOOK_EVERY", SECOND // 10)
 
 
 @pytest.mark.parametrize("timer", Timer)
@@ -75,6 +81,7 @@ def test_a_crowd_that_is_due_together_takes_one_touch_and_is_dropped_by_score(st
 
     shop.woken_by(shop.arm(map(str, range(10_000)), 0.5))
 
+    eventually(lambda: server.client.dbsize() > 9_990)  # the last of them may be written after the wake
     eventually(lambda: not server.client.exists("orderwatch:queue:pay"))
     assert len(shop.wakes) < 10
     assert server.client.dbsize() > 9_990
@@ -105,13 +112,16 @@ def test_other_programs_keys_and_other_shops_wake_nothing(redis_server, instance
     assert {timer for _, timer, _ in shop.wakes} == {Timer.CONFIRM}
 
 
-def test_an_extension_silences_the_earlier_alarm(redis_server, instance):
-    shop = instance(redis_server.url).hearing()
-    shop.arm(["1"], 1)
-    eventually(lambda: redis_server.client.exists("orderwatch:pay:1"))
+def test_an_extension_silences_the_earlier_alarm(redis_server, instance, frequent_looks):
+    shop, client = instance(redis_server.url).hearing(), redis_server.client
+    earlier = shop.arm(["1"], 600)
+    eventually(lambda: client.exists("orderwatch:pay:1"))
 
-    extended = shop.arm(["1"], 1.2)
+    extended = shop.arm(["1"], 600.5)
 
+    eventually(lambda: client.zscore("orderwatch:queue:pay", "1") == extended)
+    assert (client.pexpiretime("orderwatch:pay:1") + 1) * 1000 >= extended
+    shop.skip_to(earlier)
     shop.woken_by(extended)
     assert shop.wakes[0][0] >= extended
 
@@ -127,16 +137,21 @@ def test_every_instance_is_woken_for_an_alarm_whose_setter_died(redis_server, in
     assert all(other.woken_by(due_at) for other in others)
 
 
-def test_the_queue_wakes_the_step_for_a_key_that_has_vanished_but_not_early(redis_server, instance):
+def test_the_queue_wakes_the_step_for_a_key_that_has_vanished_but_not_early(
+    redis_server, instance, frequent_looks
+):
     shop = instance(redis_server.url).hearing()
-    due_at = shop.arm(["1"], 1)
+    due_at = shop.arm(["1"], 600)
     eventually(lambda: redis_server.client.delete("orderwatch:pay:1"))
+
+    shop.skip_to(due_at - SECOND * 3 // 4)
 
     assert shop.woken_by(due_at) is QUEUE
     assert shop.wakes[0][0] >= due_at
 
 
 @pytest.mark.parametrize("frozen", [False, True])
+@shipped_time_limits
 def test_setting_alarms_never_waits_for_redis(redis_server, instance, frozen):
     shop = instance(redis_server.url if frozen else None)
     redis_server.freeze()

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import gevent
 import pytest
 
+from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
 from webapp.timers import allowance
 from webapp.timers.allowance import SLACK_SECONDS, Allowance
@@ -44,6 +45,7 @@ def test_without_redis_each_instance_keeps_smoothly_to_its_share(connect, monkey
     assert max(sum(taken[n : n + second]) for n in range(len(taken))) <= 1.03 * rate / 3 + 1
 
 
+@shipped_time_limits
 def test_a_frozen_redis_delays_one_take_and_then_none_until_it_answers(redis_server, connect):
     share = Allowance(connect(redis_server.url), "stripe", 1e6, lambda: 2)
     assert share.take(1) == 1

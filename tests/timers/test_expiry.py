@@ -9,6 +9,7 @@ from gevent.socket import create_connection
 
 from tests.support.programs import free_port
 from tests.support.redis_servers import CONFIG_REFUSED, Certificate, RedisServer
+from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
 from webapp.timers import expiry, subscription
 from webapp.timers.allowance import Allowance
@@ -106,6 +107,7 @@ def test_a_subscription_that_dies_silently_is_replaced(
     assert shop.hearing().triggers_of(1) == {EVENT: 1}
 
 
+@shipped_time_limits
 def test_a_frozen_server_is_reported_and_then_heard_again(redis_server, instance):
     shop = instance(redis_server.url).hearing()
 

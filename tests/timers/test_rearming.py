@@ -2,6 +2,7 @@ import logging
 
 import pytest
 
+from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
 from webapp.timers import alarms, rearming
 from webapp.timers.names import Timer, Trigger
@@ -73,6 +74,7 @@ def test_alarms_that_overflow_our_own_queue_are_rearmed(redis_server, shop, monk
     eventually(lambda: armed(redis_server) == (700, 1, 700, 1))
 
 
+@shipped_time_limits
 def test_alarms_set_during_an_outage_are_rearmed_and_it_is_logged_once(redis_server, shop, caplog):
     redis_server.freeze()
     eventually(lambda: not shop.health().reachable)

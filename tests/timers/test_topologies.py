@@ -2,6 +2,7 @@ import pytest
 from redis.crc import key_slot
 
 from tests.support.redis_servers import Certificate, RedisCluster, RedisSentinel
+from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
 from webapp.timers import link
 from webapp.timers.allowance import Allowance
@@ -75,6 +76,7 @@ def test_a_cluster_is_heard_on_every_node_through_failovers_and_growth(
     follow(other, cluster.primaries())
 
 
+@shipped_time_limits
 def test_sentinel_is_followed_over_tls_through_a_failover_and_lost_members(stack, tmp_path, instance):
     group = stack.enter_context(RedisSentinel("secret", "other-secret", Certificate(tmp_path)))
     shop, other = instance(group.url), instance(group.url)
