@@ -16,7 +16,8 @@ from webapp.store.tables.orders import attempts, payments, refunds
 
 LEASE = 12 * SECOND  # longer than any call's timeout
 REFUND_QUEUE = -1
-QUEUES = (Priority.WAITED_FOR, REFUND_QUEUE, Priority.DEADLINE, Priority.ROUTINE)  # served in this order
+# Served in this order.
+QUEUES = (Priority.WAITED_FOR, REFUND_QUEUE, Priority.DEADLINE, Priority.STUCK, Priority.ROUTINE)
 
 
 class RefundCall(NamedTuple):
@@ -100,7 +101,7 @@ def _set_lease(tx: Transaction, table: Table, ids: Collection[int | str], until:
 
 def hasten_retries(tx: Transaction, account: str) -> None:
     """The provider is back: orders that wait to close need not sit out their back-off."""
-    mine = (attempts.c.account == account, attempts.c.priority == Priority.DEADLINE)
+    mine = (attempts.c.account == account, attempts.c.priority.in_([Priority.DEADLINE, Priority.STUCK]))
     later = select(attempts.c.id).where(*mine, attempts.c.due_at > tx.now, attempts.c.failures > 0)
     ids = later.with_for_update(skip_locked=True)
     tx.execute(update(attempts).where(attempts.c.id.in_(ids)).values(due_at=tx.now))

@@ -45,7 +45,8 @@ class Call(StrEnum):
 class Priority(IntEnum):
     WAITED_FOR = 0  # a person or an API call is waiting
     DEADLINE = 1
-    ROUTINE = 2
+    STUCK = 2  # a deadline check that has failed often enough for its order to show as stuck
+    ROUTINE = 3
 
 
 class Source(StrEnum):

@@ -5,6 +5,7 @@ from zlib import crc32
 from webapp.clock import HOUR, MINUTE, SECOND, Duration, Instant
 from webapp.orders import money
 from webapp.orders.book import Book
+from webapp.orders.cases import FAILURES_UNTIL_STUCK
 from webapp.orders.model import OPEN, Attempt, Call, Order, Priority, Status
 from webapp.orders.transitions import TRIGGERS
 from webapp.providers.protocol import State
@@ -48,7 +49,8 @@ def _plan_before_closing(order: Order, attempt: Attempt, wanted_at: Instant) -> 
     if attempt.tried_at is None or attempt.tried_at < wanted_at:
         return Call.QUERY, first_go, wanted_at
     if attempt.error:
-        return Call.QUERY, Priority.DEADLINE, _retry_at(attempt, attempt.failures, 30 * SECOND)
+        priority = Priority.STUCK if attempt.failures >= FAILURES_UNTIL_STUCK else Priority.DEADLINE
+        return Call.QUERY, priority, _retry_at(attempt, attempt.failures, 30 * SECOND)
     if order.status == Status.CLOSING and not attempt.shut:
         # Due since the close was wanted, so that in a backlog an order is finished before the next is begun.
         due_at = _retry_at(attempt, attempt.refusals, MINUTE) if attempt.refusals else wanted_at - 1

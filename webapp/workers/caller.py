@@ -85,7 +85,7 @@ class Caller:
         self._account.work_arrived.set()
 
     def _fail_without_calling(self) -> None:
-        """So that the orders waiting to close show as stuck, with the reason."""
+        """So that the orders waiting to close show as stuck, with the reason. Then they leave this queue."""
         name, error = self._account.name, NoAnswer(self._account.breaker.last_error)
         write = self._services.database.write
         checks = write(lambda tx: leases.lease_checks(tx, name, Priority.DEADLINE, MOST_FAILED_AT_ONCE))
