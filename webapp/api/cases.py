@@ -15,9 +15,13 @@ ANY_WAY_OUT = ("not_found", "case_ended")
 
 @routes.add("GET /cases", Role.VIEWER, "bad_cursor")
 def list_cases(query: requests.CaseQuery) -> answers.CasePage:
-    """List open cases, those without an order too, largest amount first."""
+    """List open cases, those without an order too.
+
+    The largest amount comes first if they are all in one currency; otherwise the oldest does.
+    """
+    conditions = [*queue.with_reason(query.reason), *queue.with_currency(query.currency)]
     with services().database.read() as tx:
-        page = queue.page(tx, query.limit, query.cursor, queue.with_reason(query.reason))
+        page = queue.page(tx, query.limit, query.cursor, conditions)
     return {"cases": [answers.case(entry) for entry in page.entries], "next_cursor": page.next_cursor}
 
 

@@ -199,3 +199,4 @@ class OrderQuery(Paged):
 
 class CaseQuery(Paged):
     reason: Reason | None = Field(None, description="Only cases with this reason.")
+    currency: fields.Currency | None = Field(None, description="Only cases in this currency.")

@@ -106,7 +106,7 @@ def _case_pages(conditions: Sequence[ColumnElement[bool]]) -> Iterator[Rows]:
     cursor: str | None = ""
     while cursor is not None:
         with services().database.read() as tx:
-            entries, cursor = queue.page(tx, PAGE, cursor, conditions)
+            entries, cursor, _ = queue.page(tx, PAGE, cursor, conditions)
             notes = casework.notes_around(tx, [entry.case for entry in entries])
         yield [_case_row(entry, notes[entry.case.id]) for entry in entries]
 

@@ -58,10 +58,7 @@ def stuck_queue() -> dict[str, Any]:
     with services().database.read() as tx:
         for risk in queue.at_risk(tx, _in_any_currency()):
             at_risk[risk.currency] += risk.amount
-        # With no exchange rates, amounts in different currencies cannot be ranked.
-        mixed = len(at_risk) > 1 and not chosen["currency"]
-        oldest_first = queue.is_oldest_first(cursor) if cursor else mixed
-        page = queue.page(tx, PAGE_SIZE, cursor, current_conditions(), oldest_first=oldest_first)
+        page = queue.page(tx, PAGE_SIZE, cursor, current_conditions())
         notes = casework.latest_notes(tx, [entry.case.id for entry in page.entries if entry.case.id])
         by_reason = queue.open_by_reason(tx)
     return {
@@ -69,7 +66,7 @@ def stuck_queue() -> dict[str, Any]:
         "notes": notes,
         "by_reason": by_reason,
         "at_risk": at_risk,
-        "oldest_first": oldest_first,
+        "oldest_first": page.oldest_first,
         "chosen": chosen,
         **chosen,
     }

@@ -1,4 +1,4 @@
-"""The stuck queue: open cases, by money at risk and then by age."""
+"""The stuck queue: open cases, by money at risk if they are all in one currency, else by age."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,6 +22,7 @@ class Entry(NamedTuple):
 class Page(NamedTuple):
     entries: list[Entry]
     next_cursor: str | None
+    oldest_first: bool
 
 
 class Risk(NamedTuple):
@@ -32,14 +33,11 @@ class Risk(NamedTuple):
 
 
 def page(
-    tx: Transaction,
-    limit: int,
-    cursor: str | None = None,
-    conditions: Sequence[ColumnElement[bool]] = (),
-    *,
-    oldest_first: bool = False,
+    tx: Transaction, limit: int, cursor: str | None = None, conditions: Sequence[ColumnElement[bool]] = ()
 ) -> Page:
     statement = CASES.select.where(case_is_open, *conditions)
+    # With no exchange rates, amounts in different currencies cannot be ranked. A cursor keeps its order.
+    oldest_first = read_cursor(cursor)[0] < 0 if cursor else _in_several_currencies(tx, conditions)
     rank = -cases.c.opened_at if oldest_first else cases.c.amount
     if cursor:
         key, id = read_cursor(cursor)
@@ -49,12 +47,12 @@ def page(
     if len(found) > limit:
         last = shown[-1]
         next_cursor = write_cursor(-last.opened_at if oldest_first else last.amount, last.id or 0)
-    return Page(entries(tx, shown), next_cursor)
+    return Page(entries(tx, shown), next_cursor, oldest_first)
 
 
-def is_oldest_first(cursor: str) -> bool:
-    """Which order the page that gave this cursor was in."""
-    return read_cursor(cursor)[0] < 0
+def _in_several_currencies(tx: Transaction, conditions: Sequence[ColumnElement[bool]]) -> bool:
+    differ = func.min(cases.c.currency) != func.max(cases.c.currency)
+    return bool(tx.execute(select(differ).where(case_is_open, *conditions)).scalar())
 
 
 def with_reason(reason: str | None) -> list[ColumnElement[bool]]:
