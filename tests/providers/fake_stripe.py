@@ -27,6 +27,7 @@ class FakeStripe(Fake):
         super().__init__()
         self.idempotent_replies = {}  # clear it, and a day has passed
         self.refund_metadata = {}
+        self.charges = {}  # by reference: the status of a manual-capture intent's latest charge
 
     def settings(self, **changes):
         return {
@@ -48,6 +49,11 @@ class FakeStripe(Fake):
         payment.transaction_id = "pi_" + reference[3:]
         return payment
 
+    def set_state(self, reference, state):
+        super().set_state(reference, state)
+        if state == "requires_capture":
+            self.charges[reference] = "succeeded"
+
     def callback(self, reference):
         if reference.startswith("cs_"):
             return self.event("checkout.session.completed", self._session(reference))
@@ -62,8 +68,9 @@ class FakeStripe(Fake):
         digest = hmac.new(self.secret.encode(), b"%d.%s" % (timestamp, body), "sha256").hexdigest()
         return {"content-type": "application/json", "stripe-signature": f"t={timestamp},v1={digest}"}, body
 
-    def intent(self, reference):
+    def intent(self, reference, expand=False):
         payment = self.payments[reference]
+        charge = {"id": "ch_1", "status": self.charges.get(reference), "amount": payment.amount}
         return {
             "id": payment.transaction_id,
             "object": "payment_intent",
@@ -72,6 +79,8 @@ class FakeStripe(Fake):
             "amount_capturable": payment.amount if payment.state == "requires_capture" else 0,
             "amount_received": payment.amount if payment.state == "paid" else 0,
             "currency": payment.currency.lower(),
+            "capture_method": "manual" if reference in self.charges else "automatic_async",
+            "latest_charge": charge["status"] and (charge if expand else charge["id"]),
         } | ({} if reference.startswith("cs_") else self.changes)
 
     def refund_object(self, refund_id):
@@ -108,9 +117,9 @@ class FakeStripe(Fake):
         form = dict(parse_qsl(environ["QUERY_STRING"]) + parse_qsl(body.decode()))
         match environ["REQUEST_METHOD"], *environ["PATH_INFO"].split("/")[2:]:
             case "GET", "payment_intents", intent_id:
-                return self._on_intent("/query", intent_id)
+                return self._on_intent("/query", intent_id, form)
             case "POST", "payment_intents", intent_id, "cancel":
-                return self._on_intent("/close", intent_id)
+                return self._on_intent("/close", intent_id, form)
             case "GET", "checkout", "sessions", reference:
                 return self._on_session("/query", reference, form)
             case "POST", "checkout", "sessions", reference, "expire":
@@ -124,7 +133,7 @@ class FakeStripe(Fake):
                 return self.idempotent_replies[key]
         return 404, {}, b"no such call"
 
-    def _on_intent(self, call, intent_id):
+    def _on_intent(self, call, intent_id, form):
         reference = self._reference_of(intent_id)
         self._begin(call, reference)
         if not reference:
@@ -133,7 +142,7 @@ class FakeStripe(Fake):
             self.set_state(reference, "canceled")
         elif call == "/close" and not self._close(reference):
             return error(400, "payment_intent_unexpected_state")
-        return found(self.intent(reference))
+        return found(self.intent(reference, expand=form.get("expand[0]") == "latest_charge"))
 
     def _on_session(self, call, reference, form):
         self._begin(call, reference)

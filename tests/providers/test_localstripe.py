@@ -69,6 +69,17 @@ def test_a_paid_intent_does_not_close(shop, provider, intent):
     assert provider.close(intent).money == Money(intent, 1050, "EUR")
 
 
+def test_a_released_authorisation_is_money_that_came_and_went_back(shop, provider):
+    form = {"amount": 1050, "currency": "eur", "payment_method": "pm_card_visa", "capture_method": "manual"}
+    intent = shop("POST", "/v1/payment_intents", **form).json()["id"]
+    assert pay(shop, intent)
+    assert shop("POST", f"/v1/payment_intents/{intent}/cancel").ok
+
+    answer = provider.query(intent)
+
+    assert (answer.money, answer.refunded_total) == (Money(intent, 1050, "EUR"), 1050)
+
+
 def test_an_unknown_id_is_no_answer(provider):
     with pytest.raises(NoAnswer):
         provider.query("pi_unknown")

@@ -15,6 +15,8 @@ from webapp.providers.protocol import (
     Unavailable,
 )
 
+RELEASED = "the authorisation was released"
+
 
 @pytest.fixture
 def kind():
@@ -94,7 +96,27 @@ def test_an_authorisation_is_refunded_whole_by_releasing_it(fake, provider, pref
     for repeated in (False, True):
         assert provider.refund(replace(request, repeated=repeated)).state is RefundState.SUCCEEDED
     answer = provider.query(reference)
-    assert (answer.state, answer.closed_means_refunded, fake.refunds) == (State.CLOSED, True, {})
+    assert answer.refunded_total == 1050 if prefix == "pi" else answer.closed_means_refunded
+    assert fake.refunds == {}
+
+
+def test_an_authorisation_that_our_cancel_released_shows_on_its_order(fake, open_shop):
+    shop, intent = open_shop(providers={"gw": fake.settings()}), opened(fake, "pi")
+    number = shop.place(amount=1050, payment={"provider": "gw", "reference": intent})
+    fake.before = lambda path, reference: path == "/close" and fake.set_state(reference, "requires_capture")
+
+    shop.call("POST", f"/orders/{number}/close", {})
+    order = shop.until(number, status="closed")
+
+    assert (order["received"], order["refunded"], order["stuck"]) == (1050, 1050, [])
+    assert [event["data"]["detail"] for event in shop.events(number, "payment.refunded")] == [RELEASED]
+    assert shop.events(number, "order.paid") == []
+
+
+def test_a_declined_card_is_no_authorisation(fake, provider):
+    intent = opened(fake, "pi")
+    fake.charges[intent] = "failed"
+    assert provider.close(intent).state is provider.query(intent).state is State.CLOSED
 
 
 def test_a_partial_capture_counts_what_was_taken(fake, provider):

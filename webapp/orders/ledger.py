@@ -73,7 +73,7 @@ class Ledger:
         for reporter in reporters:
             self._withdraw_report(reporter, paid.transaction_id)
         if answer.refunded_total:
-            self.hear_refunded_total(paid.transaction_id, answer.refunded_total)
+            self.hear_refunded_total(paid.transaction_id, answer.refunded_total, answer.refund_detail)
 
     def _enter(self, order: Order | None, reference: str, paid: Money, source: Source) -> None:
         stray = self._strays.get(paid.transaction_id) or self._new_stray(reference, paid, source)
@@ -114,11 +114,12 @@ class Ledger:
         )
         refunds.hear(self._book, order, known, self._account, payment_id, currency, notice)
 
-    def hear_refunded_total(self, transaction_id: str, total: int) -> None:
+    def hear_refunded_total(self, transaction_id: str, total: int, detail: str | None = None) -> None:
         """Whatever exceeds the refunds that we know of was made at the provider."""
         _, payment, known = self._find(transaction_id)
         if payment and (more := money.unrefunded(payment, known) - max(payment.amount - total, 0)) > 0:
-            self.hear_refund(RefundNotice(transaction_id, secrets.token_hex(16), RefundState.SUCCEEDED, more))
+            id = secrets.token_hex(16)
+            self.hear_refund(RefundNotice(transaction_id, id, RefundState.SUCCEEDED, more, detail))
 
     def _find(self, transaction_id: str) -> tuple[Order | None, Payment | None, list[Refund]]:
         for order in self._book.orders.values():

@@ -88,6 +88,7 @@ def hear(
     refund = Refund(
         theirs, order_id, payment_id, account, kind, notice.amount, currency, book.now, notice.state
     )
+    refund.detail = notice.detail
     book.add(None, refund)
     known.append(refund)
     _announce(book, order, refund)

@@ -42,6 +42,7 @@ class Answer:
     refunded_total: int | None = None
     # For providers whose "closed" also means "paid, then refunded in full".
     closed_means_refunded: bool = False
+    refund_detail: str | None = None  # shown to staff with the refund that `refunded_total` reveals
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,7 @@ class RefundNotice:
     refund_id: str  # our id where the refund is ours, else the provider's
     state: RefundState
     amount: int
+    detail: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

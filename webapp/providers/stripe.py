@@ -30,6 +30,7 @@ from webapp.providers.settings import StripeSettings
 from webapp.providers.transport import Refused, Transport, failure
 
 _OUR_REFUND_ID = "orderwatch_refund_id"  # a key in the refund's metadata
+_RELEASED = "the authorisation was released"
 
 _INTENT_STATES = {
     "requires_payment_method": State.OPEN,
@@ -53,6 +54,11 @@ _UNITS = {"ISK": Fraction(100), "UGX": Fraction(100), "MGA": Fraction(1, 100)}
 T = TypeVar("T")
 
 
+class _Charge(Message):
+    status: Code
+    amount: Amount
+
+
 class _Intent(Message):
     id: Identifier
     status: Code
@@ -60,6 +66,8 @@ class _Intent(Message):
     amount: Amount
     amount_capturable: Amount | None = None
     amount_received: Amount | None = None
+    capture_method: Code | None = None
+    latest_charge: _Charge | Identifier | None = None
 
 
 class _Session(Message):
@@ -205,19 +213,30 @@ class Stripe:
         if _is_session(reference):
             answer = _session_answer(self._call(_Session, method, path, expand=["payment_intent"]))
         else:
-            answer = _intent_answer(self._call(_Intent, method, path))
+            intent = self._call(_Intent, method, path)
+            answer = self._released_authorisation(intent) or _intent_answer(intent)
         if answer.reference != reference:
             raise NoAnswer("Stripe answered about another payment")
         return answer
+
+    def _released_authorisation(self, intent: _Intent) -> Answer | None:
+        """It may have come just before our cancel. Only the charge tells it from a card that was declined."""
+        if not (intent.status == "canceled" and intent.capture_method == "manual" and intent.latest_charge):
+            return None
+        charge = self._call(_Intent, "get", _path(intent.id), expand=["latest_charge"]).latest_charge
+        if not isinstance(charge, _Charge) or charge.status != "succeeded":
+            return None
+        money = Money(intent.id, _minor_units(charge.amount, intent.currency), intent.currency)
+        return Answer(intent.id, State.PAID, money, refunded_total=money.amount, refund_detail=_RELEASED)
 
     def _release(self, intent: _Intent, request: RefundRequest) -> RefundAnswer:
         """Money that is only authorised goes back by cancelling, which releases all of it."""
         if intent.status == "requires_capture":
             if request.amount != request.paid_amount:
                 return RefundAnswer(RefundState.FAILED, "capture it before refunding a part")
-            if self._ask(intent.id, "/cancel").state is not State.CLOSED:
+            if self._call(_Intent, "post", f"{_path(intent.id)}/cancel").status != "canceled":
                 raise NoAnswer("Stripe did not release the authorisation")
-        return RefundAnswer(RefundState.SUCCEEDED, "the authorisation was released")
+        return RefundAnswer(RefundState.SUCCEEDED, _RELEASED)
 
     def _send_refund(self, request: RefundRequest, amount: int) -> RefundAnswer:
         try:
