@@ -8,7 +8,7 @@ from alipay import AliPay
 
 from tests.providers.fake_alipay import BEIJING, SUCCESS, refusal
 from tests.providers.fake_base import key_pair
-from webapp.providers.protocol import BadCallback, NoAnswer, RefundState, State, Unavailable
+from webapp.providers.protocol import BadCallback, NoAnswer, RefundState, State
 
 
 @pytest.fixture
@@ -43,15 +43,6 @@ def test_only_the_signed_part_of_a_reply_counts(fake, provider):
     fake.canned = status, headers, body[:-1] + b',"alipay_trade_query_response":' + forged + b"}"
     with pytest.raises(NoAnswer, match="INVALID_PARAMETER"):
         provider.query("a")
-
-
-def test_a_reply_or_notification_signed_by_a_stranger_is_refused(fake, provider):
-    fake.key = key_pair("stranger")
-    for call, reference in [(provider.close, fake.opened()), (provider.query, fake.new_reference())]:
-        with pytest.raises(Unavailable, match="signature"):
-            call(reference)
-    with pytest.raises(BadCallback, match="signature"):
-        provider.read_callback(*fake.callback(fake.paid()))
 
 
 def test_a_signed_reply_about_another_payment_is_no_answer(fake, provider):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import gevent
 import pytest
 
+from tests.providers.fake_base import key_pair
 from tests.providers.fakes import running
 from webapp.clock import DAY, SECOND, from_datetime
 from webapp.providers.protocol import BadCallback, NoAnswer, RefundState, State, Unavailable
@@ -110,6 +111,16 @@ def test_wrong_credentials_make_the_account_unavailable(fake):
         with pytest.raises(Unavailable):
             call()
     assert fake.bad_signatures == 4
+
+
+@pytest.mark.parametrize("kind", ["wechat", "alipay"])
+def test_a_reply_or_callback_signed_by_a_stranger_is_refused(fake, provider):
+    fake.key = key_pair("stranger")
+    for call, reference in [(provider.close, fake.opened()), (provider.query, fake.new_reference())]:
+        with pytest.raises(Unavailable, match="signature"):
+            call(reference)
+    with pytest.raises(BadCallback, match="signature"):
+        provider.read_callback(*fake.callback(fake.paid()))
 
 
 def test_nonsense_is_no_answer(fake, provider):

@@ -59,15 +59,6 @@ def test_a_reply_about_another_payment_is_no_answer(fake, provider):
         provider.query(fake.opened())
 
 
-def test_a_reply_or_callback_signed_by_a_stranger_is_refused(fake, provider):
-    fake.key = key_pair("stranger")
-    for call, reference in [(provider.close, fake.opened()), (provider.query, fake.new_reference())]:
-        with pytest.raises(Unavailable, match="signature"):
-            call(reference)
-    with pytest.raises(BadCallback, match="signature"):
-        provider.read_callback(*fake.callback(fake.paid()))
-
-
 def test_a_signature_probe_is_no_answer_and_no_outage(fake, provider):
     fake.header_changes = {"wechatpay-signature": "WECHATPAY/SIGNTEST/c0ffee=="}
     with pytest.raises(NoAnswer) as raised:
@@ -125,6 +116,36 @@ def test_an_error_that_we_dont_know_fails_no_refund(fake, provider):
     fake.canned = 403, JSON, b'{"code": "SOMETHING_NEW"}'
     with pytest.raises(NoAnswer, match="SOMETHING_NEW"):
         provider.refund(fake.refund_request(fake.paid(), 1))
+
+
+@pytest.mark.parametrize("code", ["ORDER_NOT_EXIST", "ORDER_NOT_EXISTS"])
+def test_not_found_has_two_spellings(fake, provider, code):
+    fake.canned = fake.reply(404, {"code": code})
+    assert provider.query(fake.new_reference()).state is State.NOT_FOUND
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "NO_AUTH",
+        "NOT_ENOUGH",
+        "USER_ACCOUNT_ABNORMAL",
+        "INVALID_REQUEST",
+        "PARAM_ERROR",
+        "RESOURCE_NOT_EXISTS",
+    ],
+)
+def test_the_codes_that_refuse_a_refund(fake, provider, monkeypatch, code):
+    monkeypatch.setattr(fake, "_on_refund", lambda request: fake.reply(403, {"code": code}))
+    answer = provider.refund(fake.refund_request(fake.paid(), 1))
+    assert (answer.state, answer.detail) == (RefundState.FAILED, f"the provider answered {code}")
+
+
+@pytest.mark.parametrize("code", ["NO_AUTH", "RULE_LIMIT", "MCH_NOT_EXISTS"])
+def test_the_codes_that_concern_the_whole_account(fake, provider, code):
+    fake.canned = fake.reply(403, {"code": code})
+    with pytest.raises(Unavailable, match=code):
+        provider.query(fake.opened())
 
 
 def test_an_independent_sdk_signs_our_requests_identically(fake, provider, monkeypatch):

@@ -62,7 +62,9 @@ _REFUND_ANSWERS = {
     "ABNORMAL": RefundAnswer(RefundState.PENDING),
 }
 _ACCOUNT_FAULTS = {"RULE_LIMIT", "NO_AUTH", "MCH_NOT_EXISTS"}
+_NOT_FOUND = {"ORDER_NOT_EXIST", "ORDER_NOT_EXISTS"}  # WeChat Pay's own documents have both
 _REFUND_REFUSALS = {
+    "NO_AUTH",  # here it is about this one payment
     "NOT_ENOUGH",
     "USER_ACCOUNT_ABNORMAL",
     "INVALID_REQUEST",
@@ -195,7 +197,7 @@ class WeChatPay:
         try:
             status, body = self._call("GET", path)
         except Refused as refusal:
-            if refusal.code == "ORDER_NOT_EXIST":
+            if refusal.code in _NOT_FOUND:
                 return Answer(reference, State.NOT_FOUND)
             raise
         answer = Answer(reference, State.PROCESSING) if status == 202 else self._answer(body)
@@ -247,7 +249,7 @@ class WeChatPay:
         if succeeded or "wechatpay-signature" in headers:
             self._verify(headers, response.body)
         if not succeeded:
-            raise _error(response.status, response.body)
+            raise _error(path, response.status, response.body)
         return response.status, response.body
 
     def _signed_headers(self, method: str, path: str, body: bytes) -> dict[str, str]:
@@ -300,12 +302,12 @@ def _keys_by_serial(settings: WeChatSettings) -> dict[str, RSAPublicKey]:
     return by_serial
 
 
-def _error(status: int, body: bytes) -> NoAnswer:
+def _error(path: str, status: int, body: bytes) -> NoAnswer:
     try:
         code = read(_Error, body).code
     except NoAnswer:
         return failure(status)
-    if code in _ACCOUNT_FAULTS:
+    if code in _ACCOUNT_FAULTS and not (path == _REFUNDS and code in _REFUND_REFUSALS):
         return Unavailable(f"WeChat Pay answered {code}")
     return Refused(code) if status in {400, 403, 404} else failure(status, code)
 
