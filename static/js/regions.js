@@ -2,7 +2,7 @@
 import { Idiomorph } from "../vendor/idiomorph/idiomorph.esm.js";
 import { tick } from "./clock.js";
 import { all } from "./dom.js";
-import { holdStill, whenReleased } from "./stillness.js";
+import { holdStill, keepPlace, whenReleased } from "./stillness.js";
 
 /** @typedef {Record<string, string>} Parts */
 
@@ -48,10 +48,11 @@ function draw(id) {
   else held.delete(id);
   markChanges(next);
   tick(next);
-  Idiomorph.morph(region, [...next.childNodes], {
-    morphStyle: "innerHTML",
-    callbacks: { beforeNodeMorphed: differs, beforeAttributeUpdated: mayUpdate },
-  });
+  const callbacks = { beforeNodeMorphed: differs, beforeAttributeUpdated: mayUpdate };
+  keepPlace(
+    region,
+    () => Idiomorph.morph(region, [...next.childNodes], { morphStyle: "innerHTML", callbacks }),
+  );
   region.dispatchEvent(new Event("drawn", { bubbles: true }));
 }
 

@@ -18,7 +18,42 @@ document.addEventListener("acted", () => pointing = false);
 
 /** @param {() => void} redraw */
 export function whenReleased(redraw) {
-  setInterval(() => all("[data-still]").some(isInUse) || redraw(), 300);
+  setInterval(() => {
+    if (!pointedList()) all("[data-steadied]").forEach(settle);
+    if (!all("[data-still]").some(isInUse)) redraw();
+  }, 300);
+}
+
+/**
+ * If redrawing `region` would move the list under the pointer, the region's margin takes up the difference.
+ * So a new banner lies over the page's heading until the pointer leaves.
+ * @param {HTMLElement} region
+ * @param {() => void} redraw
+ */
+export function keepPlace(region, redraw) {
+  const list = pointedList();
+  if (!list) return redraw();
+  const top = () => list.getBoundingClientRect().top + scrollY;
+  const before = top();
+  redraw();
+  if (!list.checkVisibility() || Math.abs(top() - before) < 0.5) return;
+  region.toggleAttribute("data-steadied", true);
+  const margin = region.contains(list) ? "marginTop" : "marginBottom";
+  region.style[margin] = `${parseFloat(getComputedStyle(region)[margin]) + before - top()}px`;
+}
+
+/** @param {HTMLElement} region */
+function settle(region) {
+  region.removeAttribute("data-steadied");
+  region.style.margin = "";
+}
+
+function pointedList() {
+  return pointing && isAwake() ? all("[data-still]:hover")[0] : undefined;
+}
+
+function isAwake() {
+  return performance.now() - activeAt < IDLE_MS;
 }
 
 /**
@@ -42,8 +77,8 @@ export function holdStill(region, next) {
 /** @param {HTMLElement} list */
 function isInUse(list) {
   const selection = getSelection();
-  const aimedAt = (pointing && list.matches(":hover")) || list.querySelector(":focus-visible") !== null;
-  return (aimedAt && performance.now() - activeAt < IDLE_MS) ||
+  return list === pointedList() ||
+    (isAwake() && list.querySelector(":focus-visible") !== null) ||
     list.querySelector(":checked") !== null ||
     document.querySelector("dialog[open]") !== null ||
     (selection !== null && !selection.isCollapsed && list.contains(selection.anchorNode));
