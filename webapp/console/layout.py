@@ -41,6 +41,7 @@ class Layout:
 
     navigation: list[NavEntry] = field(default_factory=lambda: list(NAVIGATION))
     banners: list[str] = field(default_factory=list)
+    sign_in_page: str = "login.html"
 
 
 def layout_of(app: Flask) -> Layout:

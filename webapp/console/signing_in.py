@@ -2,7 +2,7 @@
 
 import re
 
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, current_app, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
@@ -12,6 +12,7 @@ from webapp.actions.access import change_access
 from webapp.clock import SECOND
 from webapp.console import forms, guard
 from webapp.console.guard import needs, public
+from webapp.console.layout import layout_of
 from webapp.console.words.refusals import explain
 from webapp.orders.model import Refusal
 from webapp.web import services
@@ -44,7 +45,7 @@ def login() -> ResponseReturnValue:
 def _login_page(name: str = "", error: str | None = None) -> str:
     with services().database.read() as tx:
         has_people = first_run.has_people(tx)
-    return render_template("login.html", name=name, error=error, has_people=has_people)
+    return render_template(layout_of(current_app).sign_in_page, name=name, error=error, has_people=has_people)
 
 
 def _check_password(name: str, password: str) -> None:

@@ -15,20 +15,10 @@ blueprint = Blueprint("doorway", __name__, url_prefix="/demo")
 
 
 @blueprint.before_app_request
-def greet() -> ResponseReturnValue | None:
-    if request.method != "GET":
-        return None
-    if session.get("world", demo().world.id) != demo().world.id:
+def carry_over_a_reset() -> None:
+    if request.method == "GET" and session.get("world", demo().world.id) != demo().world.id:
         _sign_in(Role(session["role"]))
         flash(gettext("The demo was reset."), "good")
-    if request.endpoint == "signing_in.login" and "password" not in request.args and not guard.signed_in():
-        return welcome()
-    return None
-
-
-@public
-def welcome() -> ResponseReturnValue:
-    return render_template("demo/welcome.html")
 
 
 @blueprint.post("/sign-in")
