@@ -7,8 +7,13 @@ import pytest
 from gevent.pool import Pool
 from sqlalchemy import func, insert, select, update
 
+from tests.console.sockets import Socket
+from tests.support.browser import signed_in_client
 from tests.support.programs import free_port
+from tests.support.shops import PASSWORD, TESTER
 from tests.support.waiting import eventually
+from webapp.access import users
+from webapp.access.roles import Role
 from webapp.clock import DAY, HOUR, from_datetime, to_datetime
 from webapp.demo import scoreboard
 from webapp.demo import world as worlds
@@ -86,7 +91,15 @@ def test_too_much_data_wears_a_world_out(world, monkeypatch):
     assert world.is_worn_out()
 
 
-def test_after_a_day_the_world_is_replaced_and_the_old_one_freed(tmp_path):
+def open_page(database, url):
+    password_hash = users.hash_password(PASSWORD)
+    database.write(lambda tx: users.add(tx, TESTER, "Ada", Role.VIEWER, password_hash))
+    page = Socket(url, signed_in_client(url, "Ada"), "/orders")
+    page.next_frame()
+    return page
+
+
+def test_after_a_day_the_world_is_replaced_and_the_old_one_freed_though_a_page_was_open(tmp_path):
     port = free_port()
     host = Host(tmp_path, f"http://127.0.0.1:{port}")
     server = PromptServer(("127.0.0.1", port), host, spawn=Pool(), log=None)
@@ -95,9 +108,13 @@ def test_after_a_day_the_world_is_replaced_and_the_old_one_freed(tmp_path):
         old = weakref.ref(host.site.world.services)
         host.reset_if_worn_out()
         assert host.site.world.services is old()
+        host.site.app.extensions["socketio"].server.eio.ping_interval = 3600  # so waiting frees nothing
+        page = open_page(old().database, f"http://127.0.0.1:{port}")
 
         host.site.world.began_at -= DAY
         host.reset_if_worn_out()
+        page.until_ended()
+        page.raw.shutdown()
 
         eventually(lambda: len(list(tmp_path.iterdir())) == 1)
         eventually(lambda: gc.collect() >= 0 and old() is None, every=0.5)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from flask_babel import lazy_gettext
+from gevent.pool import Group
 
 from webapp.app import create_app
 from webapp.console.layout import NavEntry, layout_of
@@ -22,7 +23,11 @@ class Site:
         app.extensions["demo"] = app.jinja_env.globals["demo"] = Demo(world, self.tour, reset)
         for blueprint in (doorway.blueprint, tour.blueprint, storefront.blueprint):
             app.register_blueprint(blueprint)
+        # Each socket leaves a task asleep until its next ping, which would keep a closed world in memory.
+        self._socket_tasks = Group()
+        app.extensions["socketio"].server.eio.start_background_task = self._socket_tasks.spawn
         layout = layout_of(app)
+        layout.sign_in_page = "demo/welcome.html"
         layout.banners.append("demo/banner.html")
         layout.navigation[:0] = [
             NavEntry("tour.tour", lazy_gettext("Guided tour"), "play"),
@@ -45,4 +50,5 @@ class Site:
             sockets.disconnect(sid)
         if sockets.eio.service_task_handle:
             sockets.shutdown()
+        self._socket_tasks.kill()
         self.world.close()
