@@ -18,6 +18,7 @@ WAYS_OUT = {
     "overpaid": ("refund", {}),
     "refund_failed": ("refund", {}),
     "on_hold": ("release", {}),
+    "processing_error": ("requery", {}),
 }
 OPEN_CASES = """
     SELECT reason, number, cases.id FROM cases LEFT JOIN orders ON orders.id = order_id WHERE ended_at IS NULL
@@ -80,6 +81,22 @@ def test_one_click_needs_the_token_and_a_persons_role_and_stays_on_this_site(dem
     assert client.get(demo.url + onward.headers["Location"], allow_redirects=False).headers["Location"] == "/"
 
 
+def test_the_sign_in_page_takes_one_click_or_a_password(demo, visit):
+    person = {"name": "Ada", "role": "viewer", "password": "a long enough password"}
+    assert demo.client("admin").post(f"{demo.url}/admin/people/add", person).json()["ok"]
+    page = visit.signed_out()
+    page.goto(f"{demo.url}/login")
+
+    for password in ("a wrong guess", person["password"]):
+        expect(page.get_by_role("button", name="Enter as admin")).to_be_visible()
+        page.locator("[name=username]").fill("Ada")
+        page.locator("[name=password]").fill(password)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Sign in").click()
+
+    expect(page.get_by_role("button", name="Account: Ada")).to_be_visible()
+
+
 def test_no_webhook_can_be_added(demo):
     answer = demo.client("admin").post(f"{demo.url}/webhooks/add", {"url": f"{demo.url}/hook"})
 
@@ -94,9 +111,8 @@ def test_the_first_overview_is_of_a_healthy_shop_with_a_measured_delay(demo):
     eventually(lambda: '<rect class="bar' in viewer.get(demo.url).text)
 
 
-def test_every_kind_of_case_but_our_own_faults_waits_and_each_can_be_resolved(demo):
-    everyday = set(Reason) - {Reason.PROCESSING_ERROR}
-    eventually(lambda: {reason for reason, *_ in demo.rows(OPEN_CASES)} == everyday)
+def test_every_kind_of_case_waits_and_each_can_be_resolved(demo):
+    eventually(lambda: {reason for reason, *_ in demo.rows(OPEN_CASES)} == set(Reason))
 
     for reason, number, case in demo.rows(OPEN_CASES):
         if number:

@@ -36,6 +36,9 @@ def overview() -> dict[str, Any]:
     with services().database.read() as tx:
         risks, providers = queue.at_risk(tx), health.providers(tx)
         behind = _behind(tx)
+        unclaimed = queue.open_count(
+            tx, [*queue.with_reason(Reason.PROCESSING_ERROR), *queue.with_owner(None)]
+        )
         return {
             **_activity(tx, chosen),
             **_needs_a_person(risks),
@@ -46,7 +49,7 @@ def overview() -> dict[str, Any]:
             "redis": redis,
             "providers": providers,
             "behind": behind,
-            "faults": list(_faults(behind, redis, providers, risks)),
+            "faults": list(_faults(behind, redis, providers, unclaimed)),
         }
 
 
@@ -78,9 +81,9 @@ def _faults(
     behind: Duration | None,
     redis: Health,
     providers: Sequence[health.ProviderHealth],
-    risks: Sequence[queue.Risk],
+    unclaimed_errors: int,
 ) -> Iterator[str]:
-    """What support cannot mend."""
+    """What support cannot mend. Whoever claims a processing error takes on telling engineering of it."""
     if behind:
         yield gettext("Closing is %(span)s behind.", span=span(behind))
     if redis.configured and (redis.problem == Problem.UNREACHABLE or not redis.reachable):
@@ -89,5 +92,5 @@ def _faults(
         yield gettext("Redis is not announcing deadlines. Orders still close, by the other triggers.")
     if down := [provider.name for provider in providers if provider.down]:
         yield gettext("No answer from %(providers)s.", providers=", ".join(down))
-    if any(risk.reason == Reason.PROCESSING_ERROR for risk in risks):
+    if unclaimed_errors:
         yield gettext("Some orders were set aside after a processing error.")

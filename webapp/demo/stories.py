@@ -1,4 +1,4 @@
-"""What became of the history's orders: three everyday stories, and the cases that a healthy shop has."""
+"""What became of the history's orders: three everyday stories, and one for each kind of case."""
 
 from collections.abc import Callable
 from zlib import crc32
@@ -6,8 +6,8 @@ from zlib import crc32
 from webapp.clock import DAY, MILLISECOND, MINUTE, SECOND, Duration, Instant
 from webapp.demo.past import SHOP, Past, Story
 from webapp.demo.staff import SCRIPTED
-from webapp.orders import attempts, cases, refunds, verbs
-from webapp.orders.model import Call, Order, Reason
+from webapp.orders import attempts, cases, quarantine, refunds, verbs
+from webapp.orders.model import Actor, Call, Order, Reason
 from webapp.orders.review import review
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, RefundState, State
 from webapp.timers.names import Timer
@@ -119,6 +119,15 @@ def _is_disputed(past: Past, order: Order) -> Story:
     review(past.book, order)
 
 
+def _is_set_aside(past: Past, order: Order) -> Story:
+    """Nothing really failed, and the case says so. It has an owner, so the overview raises no alarm."""
+    yield _a_while_after_ordering(past, order)
+    past.book.actor = Actor("system:closer")
+    quarantine.set_aside(past.book, order.id, "staged for the demo; Re-query clears it")
+    (case,) = order.open_cases
+    case.owner = SCRIPTED.name
+
+
 # With the time to pay. It is long where resolving the case would otherwise let a timer close the order,
 # and so put a made-up delay among the measured ones.
 CASES: dict[Reason, tuple[Callable[[Past, Order], Story], Duration]] = {
@@ -130,4 +139,5 @@ CASES: dict[Reason, tuple[Callable[[Past, Order], Story], Duration]] = {
     Reason.UNMATCHED_PAYMENT: (_pays_under_another_reference, 2 * DAY),
     Reason.REFUND_FAILED: (_is_refused_a_refund, 2 * MINUTE),
     Reason.ON_HOLD: (_is_disputed, 2 * MINUTE),
+    Reason.PROCESSING_ERROR: (_is_set_aside, 2 * DAY),
 }
