@@ -24,29 +24,35 @@ def redis_failure(stage: Stage) -> None:
         [(f"{stage.prefix}{n + 1}", rfc3339(start + gap // 2 + n * gap)) for n in range(count)], FAN
     )
     stage.say(
-        lazy_gettext("Five orders fall due every second. Redis, our alarm clock, rings for each."), "info", 0
+        lazy_gettext(
+            "Five orders run out of time each second. An alarm clock, a program called Redis, rings for each."
+        ),
+        "info",
+        0,
     )
     stage.wait_until(start + 4 * SECOND)
     stage.world.redis.wipe()
     stage.mark(lazy_gettext("Wiped"), "warn")
-    stage.say(lazy_gettext("We erase every alarm. Orderwatch sets them again from its database."), "warn", 0)
+    stage.say(
+        lazy_gettext("We erase every alarm. Orderwatch sets them again from its own records."), "warn", 0
+    )
     stage.wait_until(start + 9 * SECOND)
     with stage.world.redis.switched_off():
         stage.mark(lazy_gettext("Stopped"), "bad")
         stage.say(
             lazy_gettext(
-                "We stop Redis altogether. The sweep, a look at the database each second, takes over."
+                "We switch the alarm clock off. The backup takes over: a sweep of the records, once a second."
             ),
             "bad",
             0,
         )
         _when_closed(stage, 16 * DUE_A_SECOND)
     stage.mark(lazy_gettext("Restarted"), "good")
-    stage.say(lazy_gettext("Redis starts again, empty, and gets its alarms back."), "good", 0)
+    stage.say(lazy_gettext("We switch it on again, and Orderwatch sets its alarms anew."), "good", 0)
     found = _when_closed(stage, count)
     stage.end(
         lazy_gettext(
-            "All %(count)s orders closed, %(early)s of them early. The slowest was %(ms)s ms late.",
+            "All %(count)s orders closed, %(early)s too early. The slowest was %(ms)s milliseconds late.",
             count=found.closed,
             early=found.early,
             ms=found.slowest // MILLISECOND,
@@ -70,7 +76,7 @@ def flash_sale(stage: Stage) -> None:
     found = _when_closed(stage, FLASH_ORDERS)
     stage.end(
         lazy_gettext(
-            "All %(count)s orders closed within %(seconds)s s, %(early)s of them early.",
+            "All %(count)s orders closed within %(seconds)s seconds, %(early)s too early.",
             count=format(found.closed, ","),
             early=found.early,
             seconds=round(found.slowest / SECOND, 2),

@@ -29,7 +29,9 @@ def last_unit(stage: Stage) -> None:
     order = stage.look_up(number)
     delay = ((order.closed_at or 0) - order.deadline) // MILLISECOND
     stage.say(
-        lazy_gettext("The deadline passes. Her order closes %(ms)s ms later.", ms=delay), "good", seconds=1
+        lazy_gettext("The deadline passes. Her unpaid order is closed %(ms)s milliseconds later.", ms=delay),
+        "good",
+        seconds=1,
     )
     stage.end(lazy_gettext("The lantern is back on sale, and nobody had to lift a finger."))
 
@@ -39,7 +41,7 @@ def lost_callback(stage: Stage) -> None:
     number = stage.order(Basket(BOB, PRODUCTS["LAMP"]), 11)
     stage.say(lazy_gettext("Bob orders a lamp, and has 11 seconds to pay."), "info")
     stage.world.shop.pay(number, callback=False)
-    stage.say(lazy_gettext("He pays. But the provider's message to the shop is lost on the way."), "warn")
+    stage.say(lazy_gettext("He pays. But the payment provider's message to the shop gets lost."), "warn")
     stage.say(lazy_gettext("The order still looks unpaid. A plain timer would cancel it."), seconds=0)
     stage.wait_for_orders(_is_paid, number)
     stage.say(
@@ -55,7 +57,7 @@ def extension(stage: Stage) -> None:
         lazy_gettext("Carol has 9 seconds to pay, and cannot find her card. She calls support."), "info"
     )
     only(stage.colleague_on(number).extend(MINUTE, reason="The buyer called"))
-    stage.say(lazy_gettext("Sam, an agent, presses Extend and gives her another minute."), "info", 0)
+    stage.say(lazy_gettext("Sam, in support, presses Extend and gives her another minute."), "info", 0)
     stage.wait_until(old_deadline + SECOND)
     stage.wait_for_orders(lambda order: order.status == Status.PENDING, number)
     stage.say(lazy_gettext("The old deadline has passed, and the order is still open."), "good")
@@ -77,7 +79,7 @@ def provider_outage(stage: Stage) -> None:
         stage.say(lazy_gettext("Two of them pay. The provider goes down before it can say so."), "bad", 0)
         stage.wait_for_orders(lambda order: Reason.PROVIDER_UNREACHABLE in order.stuck, *numbers)
         stage.say(
-            lazy_gettext("The deadline passes. Orderwatch does not guess: all four wait, with the reason."),
+            lazy_gettext("Time is up. Orderwatch does not guess: all four stay open, and say why."),
             "warn",
             4,
         )
@@ -107,7 +109,13 @@ def late_money(stage: Stage) -> None:
         stage.world.gateways[PROVIDER].set_state(number, "paid")
         shop.send_callback(number)
     stage.wait_for_orders(lambda order: Reason.PAID_AFTER_CLOSE in order.stuck, *late)
-    stage.say(lazy_gettext("Now their slow bank transfers arrive. Each opens a case for support."), "bad", 4)
+    stage.say(
+        lazy_gettext(
+            "Now Alice's and Bob's slow bank transfers arrive. Each becomes a case for Sam, in support."
+        ),
+        "bad",
+        4,
+    )
     for name, number in zip(("Alice", "Bob"), late, strict=True):
         _reopen_or_refund(stage, name, number)
     stage.wait_for_orders(lambda order: not order.stuck and (_is_paid(order) or order.refunded), *late)

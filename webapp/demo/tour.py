@@ -37,13 +37,13 @@ SCENES = {
     2: Scene(
         scenes.lost_callback,
         lazy_gettext("The lost payment"),
-        lazy_gettext("Nobody tells the shop of it."),
-        lazy_gettext("Watch the order's status and the provider's books disagree."),
+        lazy_gettext("The shop never hears of it."),
+        lazy_gettext("Compare the order's status with the payment provider's books."),
     ),
     3: Scene(
         scenes.extension,
         lazy_gettext("A little more time"),
-        lazy_gettext("An agent moves a deadline."),
+        lazy_gettext("Support moves a deadline."),
         lazy_gettext("Watch the countdown jump."),
     ),
     4: Scene(
@@ -56,13 +56,13 @@ SCENES = {
         scenes.late_money,
         lazy_gettext("Money after closing"),
         lazy_gettext("Two payments arrive too late."),
-        lazy_gettext("Watch two cases open, and end in different ways."),
+        lazy_gettext("Watch two late payments end in different ways."),
     ),
     6: Scene(
         crowd_scenes.redis_failure,
         lazy_gettext("The alarm clock breaks"),
-        lazy_gettext("Redis is wiped, then stopped."),
-        lazy_gettext("Watch the bars change colour, and keep coming."),
+        lazy_gettext("Do orders still close on time?"),
+        lazy_gettext("Watch the bars: the colour changes, but orders keep closing."),
     ),
     7: Scene(
         crowd_scenes.flash_sale,
