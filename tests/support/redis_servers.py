@@ -145,13 +145,14 @@ class RedisSentinel(_Group):
         eventually(replica.is_in_sync)
         settings = [
             f"sentinel monitor shop 127.0.0.1 {primary.port} 2",
-            "sentinel down-after-milliseconds shop 1000",
-            "sentinel failover-timeout shop 3000",
+            "sentinel down-after-milliseconds shop 60000",
             *([f"sentinel auth-pass shop {password}"] if password else []),
         ]
         self.sentinels = [
             RedisServer(*settings, password=sentinel_password, tls=tls, sentinel=True) for _ in range(3)
         ]
+        for sentinel in self.sentinels:  # or one that is held up for 2 s does nothing for the next 30
+            sentinel.client.execute_command("SENTINEL", "DEBUG", "TILT-TRIGGER", 60_000)
         self.servers = [*self.nodes, *self.sentinels]
         hosts = ",".join(sentinel.address for sentinel in self.sentinels)
         options = [f"sentinel_password={sentinel_password}"] if sentinel_password else []
@@ -166,6 +167,10 @@ class RedisSentinel(_Group):
         old = self.primary()
         if crash:
             eventually(self._sentinels_have_met)
+            for sentinel in self.sentinels:
+                sentinel.client.execute_command(
+                    "SENTINEL", "SET", "shop", "down-after-milliseconds", 1000, "failover-timeout", 3000
+                )
             old.stop()
         else:
             eventually(self._failover_accepted)

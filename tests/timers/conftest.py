@@ -60,6 +60,12 @@ class Instance:
         self.alarms.set(Alarm(timer, number, due_at) for number in numbers)
         return due_at
 
+    def trigger_of(self, number):
+        """Which trigger serves an order that is committed and armed, and soon due."""
+        due_at = self.store([number], 0.03)
+        self.alarms.set([Alarm(Timer.PAY, number, due_at)])
+        return self.woken_by(due_at)
+
     def woken_by(self, due_at, timer=Timer.PAY):
         """Wait for the wake that would close an order due then."""
         return eventually(
@@ -69,7 +75,7 @@ class Instance:
 
     def triggers_of(self, count):
         """Which triggers serve that many alarms, one after another, each with a key of its own."""
-        return Counter(self.woken_by(self.arm([f"n{next(self._ids)}"], 0.02)) for _ in range(count))
+        return Counter(self.trigger_of(f"n{next(self._ids)}") for _ in range(count))
 
     def health(self):
         return self.alarms.health()

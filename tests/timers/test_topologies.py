@@ -26,7 +26,7 @@ def follow(shop, servers):
 def assert_everything_works(shop, other, stack):
     for node in shop.link.primaries():
         number = shop.link.key_on(node, "pay").decode().rpartition(":")[2]
-        assert any(shop.woken_by(shop.arm([number], 0.03)) is Trigger.EXPIRY_EVENT for _ in range(20))
+        assert any(shop.trigger_of(number) is Trigger.EXPIRY_EVENT for _ in range(20))
 
     ringer, hearer, heard = Bell(shop.link), Bell(other.link), []
     hearer.listen("orders", lambda: heard.append(1))
