@@ -158,9 +158,9 @@ def record_callback(book: Book, account: Terms, news: Sequence[Answer | RefundNo
     orders = {reference: by_id[order_id] for reference, order_id in order_ids.items()}
     if numbers := {answer.reference for answer in answers if answer.money} - orders.keys():
         orders |= book.lock_numbers(numbers)
-    transaction_ids = {a.money.transaction_id for a in answers if a.money} | {
-        n.transaction_id for n in notices
-    }
+    transaction_ids = {notice.transaction_id for notice in notices}
+    transaction_ids |= {answer.money.transaction_id for answer in answers if answer.money}
+    transaction_ids |= {answer.reference for answer in answers if answer.closed_means_refunded}
     ledger = Ledger(book, account.name, transaction_ids, shared=account.shared)
     for answer in answers:
         _hear(book, ledger, account, orders.get(answer.reference), answer)
@@ -182,6 +182,10 @@ def _hear(book: Book, ledger: Ledger, account: Terms, order: Order | None, answe
     elif answer.money:
         ledger.receive(order, answer, answer.money, Source.CALLBACK)
         order = ledger.owner(answer.money.transaction_id)
+    elif answer.closed_means_refunded:
+        # No attempt has this reference, but a transaction may: that of a checkout, or unmatched money.
+        ledger.hear_all_returned(answer.reference)
+        order = ledger.owner(answer.reference)
     if order:
         review(book, order)
 
@@ -199,7 +203,7 @@ def _apply(
     elif was_paid and answer.closed_means_refunded and answer.state == State.CLOSED:
         for payment in order.payments:
             if (payment.account, payment.reference) == (attempt.account, attempt.reference):
-                ledger.hear_refunded_total(payment.transaction_id, payment.amount)
+                ledger.hear_all_returned(payment.transaction_id)
     elif not attempt.finished and attempt.state != answer.state:
         if attempt.state != State.UNKNOWN or answer.state != State.OPEN:
             facts = {"provider": attempt.account, "reference": attempt.reference, "state": answer.state}

@@ -72,6 +72,8 @@ class Ledger:
             self._enter(order or next(iter(reporters), None), answer.reference, paid, source)
         for reporter in reporters:
             self._withdraw_report(reporter, paid.transaction_id)
+        if answer.captured:
+            self._release_uncaptured(paid)
         if answer.refunded_total:
             self.hear_refunded_total(paid.transaction_id, answer.refunded_total, answer.refund_detail)
 
@@ -88,6 +90,12 @@ class Ledger:
             if order is not owner and (payment.account, payment.transaction_id) == (None, transaction_id):
                 reports.withdraw(self._book, order, payment, owner)
                 review(self._book, order)
+
+    def _release_uncaptured(self, paid: Money) -> None:
+        _, payment, _ = self._find(paid.transaction_id)
+        if payment and (rest := payment.amount - paid.amount) > 0:
+            id, detail = f"{paid.transaction_id}/uncaptured", "this part was not captured"
+            self.hear_refund(RefundNotice(paid.transaction_id, id, RefundState.SUCCEEDED, rest, detail))
 
     def _new_stray(self, reference: str, paid: Money, source: Source) -> Stray:
         now, id = self._book.now, self._payment_id(paid.transaction_id)
@@ -120,6 +128,11 @@ class Ledger:
         if payment and (more := money.unrefunded(payment, known) - max(payment.amount - total, 0)) > 0:
             id = secrets.token_hex(16)
             self.hear_refund(RefundNotice(transaction_id, id, RefundState.SUCCEEDED, more, detail))
+
+    def hear_all_returned(self, transaction_id: str) -> None:
+        _, payment, _ = self._find(transaction_id)
+        if payment:
+            self.hear_refunded_total(transaction_id, payment.amount)
 
     def _find(self, transaction_id: str) -> tuple[Order | None, Payment | None, list[Refund]]:
         for order in self._book.orders.values():

@@ -42,6 +42,8 @@ class Answer:
     refunded_total: int | None = None
     # For providers whose "closed" also means "paid, then refunded in full".
     closed_means_refunded: bool = False
+    # The money may have been counted as a larger authorisation, whose rest has now been released.
+    captured: bool = False
     refund_detail: str | None = None  # shown to staff with the refund that `refunded_total` reveals
 
 

@@ -331,7 +331,8 @@ def _intent_answer(intent: _Intent) -> Answer:
         return Answer(intent.id, state, closed_means_refunded=state is State.CLOSED)
     taken = intent.amount_received if intent.status == "succeeded" else intent.amount_capturable
     amount = _minor_units(intent.amount if taken is None else taken, intent.currency)
-    return Answer(intent.id, state, Money(intent.id, amount, intent.currency))
+    captured = intent.status == "succeeded" and intent.capture_method == "manual"
+    return Answer(intent.id, state, Money(intent.id, amount, intent.currency), captured=captured)
 
 
 def _session_answer(session: _Session) -> Answer:
