@@ -66,6 +66,9 @@ class Shop(Api):
     def stop(self):
         if self._server.started:
             self._server.stop(timeout=0)
+            channel = self.app.extensions["channel"]
+            for sid in list(channel.watchers):  # or their pages would be drawn for the rest of the test run
+                channel.leave(sid)
             self.crew.stop()
             self.database.close()
 
