@@ -1,7 +1,8 @@
 """Statements over many rows whose text does not depend on how many, so each is compiled and planned once."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import lru_cache
+from itertools import starmap
 from operator import itemgetter
 from typing import Any
 
@@ -32,6 +33,7 @@ from webapp.store.engines import dump_json
 
 Rows = Sequence[Mapping[str, Any]]  # each has the same keys
 Columns = Mapping[str, Sequence[Any]]  # each has the same length
+MANY_ROWS = 50  # with fewer, columns are alike by chance, and each new pattern is a statement to prepare
 
 
 class _JsonList(TypeDecorator[Any]):
@@ -79,7 +81,8 @@ def update_rows(tx: Transaction, table: Table, rows: Rows) -> None:
 def insert_columns(tx: Transaction, table: Table, columns: Columns, *, skip_known: bool = False) -> None:
     """Ids are drawn in the order given."""
     if tx.on_postgres:
-        tx.execute(_postgres_insert(table, tuple(columns), skip_known), _lists(columns))
+        shape, values = _for_postgres(table, columns)
+        tx.execute(_postgres_insert(table, shape, skip_known), values)
     else:
         _sqlite_insert(tx, table, columns, skip_known)
 
@@ -87,7 +90,8 @@ def insert_columns(tx: Transaction, table: Table, columns: Columns, *, skip_know
 def update_columns(tx: Transaction, table: Table, columns: Columns) -> None:
     """The table's primary key is among the columns."""
     if tx.on_postgres:
-        tx.execute(_postgres_update(table, tuple(columns)), _lists(columns))
+        shape, values = _for_postgres(table, columns)
+        tx.execute(_postgres_update(table, shape), values)
     else:
         _sqlite_update(tx, table, columns)
 
@@ -97,31 +101,42 @@ def _columns(rows: Rows) -> Columns:
 
 
 # PostgreSQL gets each column as one JSON list, which both sides handle faster than rows or arrays.
+# A column with one value throughout, as most have in a burst, is sent as that value.
+
+Shape = tuple[tuple[str, bool], ...]  # each column's name, and whether it is sent as one value
 
 
-def _lists(columns: Columns) -> Columns:
-    return {f"{name}_list": values for name, values in columns.items()}
+def _for_postgres(table: Table, columns: Columns) -> tuple[Shape, dict[str, Any]]:
+    def is_uniform(name: str, values: Sequence[Any]) -> bool:
+        # Not JSON, in which true and 1 differ, though Python finds them equal.
+        comparable = len(values) >= MANY_ROWS and not isinstance(table.c[name].type, JSON)
+        return comparable and values.count(values[0]) == len(values)
+
+    first, *others = columns.items()  # always a list, which gives the number of rows
+    shape = ((first[0], False), *((name, is_uniform(name, values)) for name, values in others))
+    return shape, {f"new_{name}": columns[name][0] if uniform else columns[name] for name, uniform in shape}
 
 
-def _from_lists(table: Table, names: tuple[str, ...]) -> Select[*tuple[Any, ...]]:
-    def values(name: str) -> ColumnElement[Any]:
-        texts = func.json_array_elements_text(cast(listed(f"{name}_list"), postgresql.JSON))
-        return cast(texts, table.c[name].type).label(name)
+def _given_rows(table: Table, shape: Shape) -> Select[*tuple[Any, ...]]:
+    def given(name: str, uniform: bool) -> ColumnElement[Any]:
+        key, kind = f"new_{name}", table.c[name].type
+        texts = func.json_array_elements_text(cast(listed(key), postgresql.JSON))
+        return cast(bindparam(key, type_=kind) if uniform else texts, kind).label(name)
 
-    return select(*map(values, names))
+    return select(*starmap(given, shape))
 
 
-@cache
-def _postgres_insert(table: Table, names: tuple[str, ...], skip_known: bool) -> Executable:
-    statement = postgresql.insert(table).from_select(names, _from_lists(table, names))
+@lru_cache(256)
+def _postgres_insert(table: Table, shape: Shape, skip_known: bool) -> Executable:
+    statement = postgresql.insert(table).from_select([name for name, _ in shape], _given_rows(table, shape))
     return statement.on_conflict_do_nothing() if skip_known else statement
 
 
-@cache
-def _postgres_update(table: Table, names: tuple[str, ...]) -> Executable:
+@lru_cache(256)
+def _postgres_update(table: Table, shape: Shape) -> Executable:
     (key,) = table.primary_key
-    rows = _from_lists(table, names).subquery()
-    changes = {name: rows.c[name] for name in names if name != key.name}
+    rows = _given_rows(table, shape).subquery()
+    changes = {name: rows.c[name] for name, _ in shape if name != key.name}
     return update(table).where(key == rows.c[key.name]).values(changes)
 
 
