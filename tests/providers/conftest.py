@@ -29,4 +29,4 @@ def fake(kind):
 
 @pytest.fixture
 def provider(fake):
-    return fake.provider(timeout_seconds=10)
+    return fake.provider()

@@ -59,7 +59,7 @@ class Fake(SimulatedGateway):
         return {prefix + name.upper(): str(value) for name, value in self.settings(**changes).items()}
 
     def provider(self, **changes):
-        return connect(ACCOUNT.validate_python(self.settings(**changes)))
+        return connect(ACCOUNT.validate_python(self.settings(**{"timeout_seconds": 10} | changes)))
 
     def opened(self, amount=1050, currency="CNY"):
         return self.open(self.new_reference(), amount, currency).reference

@@ -40,7 +40,7 @@ def scripted(fake):
 
         servers.append(StreamServer(("127.0.0.1", 0), serve))
         servers[-1].start()
-        return fake.provider(url=f"http://127.0.0.1:{servers[-1].server_port}", timeout_seconds=10)
+        return fake.provider(url=f"http://127.0.0.1:{servers[-1].server_port}")
 
     start.connections = 0
     yield start
@@ -98,8 +98,8 @@ def test_https_needs_a_certificate_that_we_trust(fake, tmp_path, monkeypatch):
     server.start()
     url, reference = f"https://127.0.0.1:{server.server_port}", fake.opened()
     with pytest.raises(Unavailable, match="certificate"):
-        fake.provider(url=url, timeout_seconds=10).query(reference)
+        fake.provider(url=url).query(reference)
     monkeypatch.setenv("SSL_CERT_FILE", str(pem))
-    provider = fake.provider(url=url, timeout_seconds=10)
+    provider = fake.provider(url=url)
     assert provider.query(reference).state is State.OPEN
     server.stop(timeout=0)
