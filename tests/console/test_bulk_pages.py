@@ -76,6 +76,19 @@ def test_a_list_from_finance(open_shop, visit):
     assert len(shop.events("1001", "order.extended")) == 1
 
 
+def test_a_form_that_is_sent_before_the_script_has_come_keeps_what_was_typed(open_shop, visit):
+    page = visit(open_shop(), "/bulk")
+    page.route("**/main.js*", lambda route: route.fulfill(content_type="text/javascript", body=""))
+    page.reload()
+    page.get_by_label("Order numbers").fill("1001")
+    page.get_by_label("Bulk extend").check()
+
+    button(page, "Preview").click()  # which waits for any navigation that it starts
+
+    assert page.url.endswith("/bulk")
+    expect(page.get_by_label("Order numbers")).to_have_value("1001")
+
+
 def test_select_all_touches_only_the_previewed_orders_and_a_mistake_is_undone(open_shop, visit):
     shop = open_shop()
     shop.set_stock("tea", 100)
