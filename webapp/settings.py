@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -94,14 +94,35 @@ class Settings(BaseModel):
 
 
 def load_settings(environ: Mapping[str, str] = os.environ, file: Path = FILE) -> Settings:
-    values = {name: value for name, value in _read_file(file).items() if not _is_blank(value)}
+    values = _file_values(file)
     for name, value in environ.items():
         if name.startswith(PREFIX) and not _is_service_link(name, environ) and (meant := _unquoted(value)):
-            _put(values, name, meant)
+            *parents, last = name.removeprefix(PREFIX).lower().split("__")
+            _table(values, parents, name)[last] = meant
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
         raise BadSettings("\n".join(_explain(fault) for fault in error.errors())) from None
+
+
+def _file_values(file: Path) -> dict[str, Any]:
+    """A key may be spelled as its variable is: `PROVIDERS__SHOP__URL` is `providers.shop.url`."""
+    values: dict[str, Any] = {}
+    for key, given in _read_file(file).items():
+        for (*parents, last), value in _leaves(key.lower().split("__"), given):
+            table = _table(values, parents, str(file))
+            if last in table:
+                raise BadSettings(f"{file}: {'.'.join([*parents, last])} is set twice")
+            table[last] = value
+    return values
+
+
+def _leaves(path: list[str], value: object) -> Iterator[tuple[list[str], object]]:
+    if isinstance(value, dict) and value and len(path) < 3:  # providers.account.key is the deepest
+        for key, inner in value.items():
+            yield from _leaves([*path, key.lower()], inner)
+    elif not _is_blank(value):
+        yield path, value
 
 
 def _is_blank(value: object) -> bool:
@@ -130,13 +151,12 @@ def _read_file(file: Path) -> dict[str, Any]:
         raise BadSettings(f"{file}: {error}") from None
 
 
-def _put(values: dict[str, Any], variable: str, value: str) -> None:
-    *parents, last = variable.removeprefix(PREFIX).lower().split("__")
-    for key in parents:
+def _table(values: dict[str, Any], path: Sequence[str], source: str) -> dict[str, Any]:
+    for key in path:
         values = values.setdefault(key, {})
         if not isinstance(values, dict):
-            raise BadSettings(f"{variable}: {key} is already set to a single value")
-    values[last] = value
+            raise BadSettings(f"{source}: {key} is already set to a single value")
+    return values
 
 
 def _explain(fault: Mapping[str, Any]) -> str:

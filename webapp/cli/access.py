@@ -76,8 +76,16 @@ def _time(instant: Instant | None) -> str:
 
 def _ask_password(from_stdin: bool) -> str:
     if from_stdin:
-        return users.hash_password(sys.stdin.readline().rstrip("\r\n"))
+        return users.hash_password(_piped_password())
     return users.hash_password(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+
+
+def _piped_password() -> str:
+    """A byte order mark, or the NULs of UTF-16, would make a password that nobody can type."""
+    line = sys.stdin.buffer.readline().decode("utf-8-sig", errors="replace")
+    if "\0" in line or "\N{REPLACEMENT CHARACTER}" in line:
+        raise click.ClickException("password: send it as UTF-8.")
+    return line.rstrip("\r\n")
 
 
 @click.group()
