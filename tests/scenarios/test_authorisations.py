@@ -66,3 +66,15 @@ def test_a_partial_capture_leaves_its_order_short_whichever_news_comes_first(sho
 
     order = shop.order(number)
     assert (order["balance"], order["stuck"]) == (40, ["amount_mismatch"])
+
+
+def test_an_authorisation_that_is_heard_of_after_its_release_and_before_its_order_is_checked(shop, stripe):
+    intent = authorised(stripe, "pi")
+    old_news = stripe.intent(intent)
+    stripe.set_state(intent, "canceled")
+    tell(shop, stripe, "canceled", stripe.intent(intent))
+    tell(shop, stripe, "amount_capturable_updated", old_news)
+
+    number = shop.place(payment={"provider": "gw", "reference": intent})
+
+    shop.until(number, balance=100, stuck=["amount_mismatch"])

@@ -63,7 +63,10 @@ def _money_findings(order: Order) -> Iterator[Finding]:
     refused = [r for r in ours if r.state == RefundState.FAILED and (r.settled_at or 0) >= changed_at]
     for refund in (*stalled_refunds(order), *(refused if surplus else ()))[:1]:
         yield Reason.REFUND_FAILED, Sum(refund.amount, refund.currency), refund.detail
-    if falls_short(order):
+    if excess := money.returned_in_excess(order):
+        at_risk = Sum(sum(amount for _, amount in excess), order.currency)  # as every report is
+        yield Reason.AMOUNT_MISMATCH, at_risk, "More was given back than the provider says came."
+    elif falls_short(order):
         yield Reason.AMOUNT_MISMATCH, Sum(money.balance(order), order.currency), None
     elif surplus and not refused:
         yield _reason_for_surplus(order), _foremost(order, surplus), None
@@ -74,8 +77,9 @@ def falls_short(order: Order) -> bool:
     if order.status in OPEN:
         return money.holds(order) and not money.net(order)
     if order.status == Status.CONFIRMED:
-        # A refund now is a return, which is the shop's affair. But a report may have proved wrong.
-        return not money.covers(replace(order, refunds=[]))
+        # A refund at the provider is now a return, and the shop's affair. But a report may have proved wrong.
+        decided_here = [refund for refund in order.refunds if refund.kind != RefundKind.AT_PROVIDER]
+        return not money.covers(replace(order, refunds=decided_here))
     return order.status == Status.PAID and not money.covers(order)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from webapp.orders.model import OPEN, Order, Payment, Refund, Status
+from webapp.orders.model import OPEN, Order, Payment, Refund, RefundKind, Status
 from webapp.providers.protocol import RefundState
 
 
@@ -25,6 +25,19 @@ def net(order: Order) -> Counter[str]:
     for payment, rest in _rests(order.payments, order.refunds):
         sums[payment.currency] += rest
     return +sums
+
+
+def returned_in_excess(order: Order) -> list[tuple[Refund, int]]:
+    """What was given back elsewhere on the word of a report, beyond what the provider then said had come."""
+    left = Counter({payment.id: payment.amount for payment in order.payments})
+    excess = []
+    for refund in order.refunds:
+        if refund.kind == RefundKind.ELSEWHERE:
+            covered = min(refund.amount, left[refund.payment_id])
+            left[refund.payment_id] -= covered
+            if covered < refund.amount:
+                excess.append((refund, refund.amount - covered))
+    return excess
 
 
 def holds(order: Order) -> bool:

@@ -106,13 +106,20 @@ def accept(book: Book, order: Order, reason: str | None) -> None:
     refused = Reason.REFUND_FAILED in order.stuck and money.surplus(order) and order.status != Status.CLOSED
     if not (refused or {Reason.AMOUNT_MISMATCH, Reason.OVERPAID} & set(order.stuck)):
         raise Refusal("nothing_to_accept", "The order has no short or surplus money to accept.")
-    _accept_net(book, order)
+    if not _write_off_excess(order):
+        _accept_net(book, order)
     book.record(order, "order.accepted", sums=dict(money.net(order)), reason=reason)
 
 
 def settle_elsewhere(book: Book, order: Order, reference: str) -> None:
     if not cases.MONEY_CASES & set(order.stuck):
         raise Refusal("nothing_to_settle", "The order has no open case about money.")
+    if not _write_off_excess(order):
+        _settle(book, order, reference)
+    book.record(order, "order.settled_elsewhere", reference=reference)
+
+
+def _settle(book: Book, order: Order, reference: str) -> None:
     unknown = cases.stalled_refunds(order)
     returned = [
         _add(book, order, payment, secrets.token_hex(16), RefundKind.ELSEWHERE, amount)
@@ -123,7 +130,15 @@ def settle_elsewhere(book: Book, order: Order, reference: str) -> None:
         _progress(book, order, refund, RefundState.SUCCEEDED)
     if cases.falls_short(order):
         _accept_net(book, order)
-    book.record(order, "order.settled_elsewhere", reference=reference)
+
+
+def _write_off_excess(order: Order) -> bool:
+    """Whether there was any. Its case showed nothing else, so nothing else is decided with it."""
+    excess = money.returned_in_excess(order)
+    for refund, amount in excess:
+        refund.amount -= amount  # history keeps the full sum
+    order.version += bool(excess)
+    return bool(excess)
 
 
 def return_stray(book: Book, payment: Payment, amount: int, reference: str) -> None:
@@ -132,9 +147,13 @@ def return_stray(book: Book, payment: Payment, amount: int, reference: str) -> N
     _progress(book, None, refund, RefundState.SUCCEEDED)
 
 
-def _accept_net(book: Book, order: Order) -> None:
+def withdraw_acceptance(book: Book, order: Order) -> None:
     for earlier in order.acceptances:
         earlier.withdrawn_at = earlier.withdrawn_at or book.now
+
+
+def _accept_net(book: Book, order: Order) -> None:
+    withdraw_acceptance(book, order)
     for currency, amount in (money.net(order) or {order.currency: 0}).items():
         book.add(order, Acceptance(None, order.id, currency, amount))
     order.version += 1

@@ -93,6 +93,8 @@ def attach(book: Book, stray: Stray, order: Order, **details: Any) -> None:
     for attempt in order.attempts:
         if (attempt.account, attempt.reference) == (payment.account, payment.reference):
             attempt.state, attempt.found, attempt.shut = State.PAID, True, False
+            if payment.received_at < book.now:
+                attempt.requery_at = book.now  # its news may have overtaken that of its release
     if stray.case:
         stray.case.ended_at = stray.case.ended_at or book.now
     order.payments.append(payment)
@@ -100,6 +102,8 @@ def attach(book: Book, stray: Stray, order: Order, **details: Any) -> None:
     book.terms += [(search.normal(text), order.id) for text in {payment.transaction_id, payment.reference}]
     if [(each.amount, each.currency) for each in reports] != [(payment.amount, payment.currency)]:
         order.version += 1
+        if reports:
+            refunds.withdraw_acceptance(book, order)  # it was of a sum that never came
     for report in reports:
         _replace(book, order, report, payment, **details)
     if not reports:
@@ -113,7 +117,7 @@ def _replace(book: Book, order: Order, report: Payment, payment: Payment, **deta
     order.payments.remove(report)
     book.tx.execute(delete(payments).where(payments.c.id == report.id))
     for refund in order.refunds:
-        if refund.payment_id == report.id:
+        if (refund.payment_id, refund.currency) == (report.id, payment.currency):
             refund.payment_id = payment.id
     payment.reported_as = report.reference
     book.record(order, "payment.matched", **describe(payment), reported_as=report.reference, **details)
