@@ -248,3 +248,16 @@ def test_attaching_the_payment_that_the_shop_reported_counts_it_once(shop):
 def test_one_bank_transfer_may_pay_two_orders(shop):
     for _ in range(2):
         assert shop.act(shop.place(), "pay", reference="transfer 17")["status"] == "paid"
+
+
+@pytest.mark.parametrize(("unmatched", "expected"), [(True, 160), (False, 100)])
+def test_a_report_that_was_taken_for_the_wrong_payment_never_counts_beside_its_own(shop, unmatched, expected):
+    number = shop.place()
+    hear(shop, Answer(number, State.PAID, Money("t1", 100, "USD")))
+    report(shop, number, "t2")
+    hear(shop, Answer("stray" if unmatched else shop.place(), State.PAID, Money("t2", 60, "USD")))
+
+    report(shop, number, "t1")
+
+    assert shop.order(number)["received"] == expected
+    assert "unmatched_payment" not in [case["reason"] for case in open_cases_after_five_minutes(shop)]

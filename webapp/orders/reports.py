@@ -1,5 +1,6 @@
 """Money that the shop or a person tells us of. It stands in the ledger until a provider names the same."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sqlalchemy import bindparam, select
@@ -30,14 +31,19 @@ class Report:
 def count(book: Book, order: Order, report: Report) -> None:
     if known := twins.known_as(order, report.reference):
         _claim(book, order, known, report)
-    elif stray := _stray_named(book, report):
+    else:
+        _count_new(book, order, report)
+    order.counting_until = None
+
+
+def _count_new(book: Book, order: Order, report: Report) -> None:
+    if stray := _stray_named(book, report):
         stray.payment.reported_as = report.reference
         strays.attach(book, stray, order)
     else:
         # After the strays were locked, so that of two orders that name one at once, the second is refused.
         refuse_if_taken(book, report.reference)
         _match_or_enter(book, order, report)
-    order.counting_until = None
 
 
 def refuse_if_taken(book: Book, reference: str) -> None:
@@ -53,7 +59,8 @@ def _claim(book: Book, order: Order, payment: Payment, report: Report) -> None:
     if payment.account and twins.names(report.reference, payment) and not twins.names(earlier, payment):
         payment.reported_as = report.reference
         if earlier and not twins.known_as(order, earlier):
-            _match_or_enter(book, order, replace(report, reference=earlier, amount=payment.amount))
+            with suppress(Refusal):  # unless it names what has paid another order since
+                _count_new(book, order, replace(report, reference=earlier, amount=payment.amount))
 
 
 def _stray_named(book: Book, report: Report) -> Stray | None:
