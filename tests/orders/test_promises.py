@@ -1,48 +1,27 @@
 """Any sequence of actions, answers and passing time keeps the six promises.
 
-The rules run on a real database, with a clock that the test moves and a provider of a few lines.
+PROMISE_EXAMPLES=2000 makes a long run, with a fresh seed.
 """
 
 import os
 from collections import Counter
-from contextlib import suppress
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
-from sqlalchemy import delete, select
+from hypothesis.stateful import initialize, invariant, run_state_machine_as_test
+from sqlalchemy import select
 
-from webapp.clock import DAY, HOUR, MINUTE, SECOND
-from webapp.orders import (
-    attempts,
-    history,
-    leases,
-    listing,
-    pauses,
-    placing,
-    refunds,
-    reports,
-    review,
-    stock,
-    strays,
-    tallies,
-    verbs,
-)
-from webapp.orders.attempts import NewAttempt, Terms
-from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Actor, Call, Priority, Refusal
-from webapp.orders.pauses import Pause, PauseKind
-from webapp.providers.protocol import Answer, Money, NoAnswer, RefundAnswer, RefundState, State
+from tests.orders.actions import Actions
+from webapp.clock import DAY, MINUTE
+from webapp.orders import history, listing, stock, strays, tallies
+from webapp.orders.model import HOLDING, OPEN
+from webapp.orders.records import CASES, PAYMENTS, REFUNDS
+from webapp.providers.protocol import RefundState
 from webapp.store.database import Database
 from webapp.store.migrate import migrate
-from webapp.store.tables.base import metadata
-from webapp.store.tables.orders import holds, payments
-from webapp.timers.names import Timer, Trigger
+from webapp.store.tables.orders import holds
 
-ACCOUNT = Terms("gw", [30 * SECOND], 2 * HOUR)
-ITEMS = [{"sku": "mug", "quantity": 1}]
-ON_HAND = 3
-STAFF, TIMER, PROVIDER = Actor("user:lead"), Actor("timer:sweep"), Actor("provider:gw")
 MOVES = {
     "order.created": ({None}, "pending"),
     "order.closing": ({"pending"}, "closing"),
@@ -52,181 +31,112 @@ MOVES = {
     "order.confirmed": ({"paid"}, "confirmed"),
     "order.reopened": ({"closed"}, "pending"),
 }
-VERBS = {
-    "close": lambda book, order: verbs.close(book, order, None),
-    "force": lambda book, order: verbs.force_close(book, order, None),
-    "extend": lambda book, order: verbs.extend(book, order, MINUTE, None, None),
-    "requery": verbs.requery,
-    "confirm": lambda book, order: verbs.confirm(book, order, None),
-    "hold": lambda book, order: verbs.hold(book, order, None),
-    "release": lambda book, order: verbs.release(book, order, None),
-    "reopen": lambda book, order: (
-        book.shelves.lock(["mug"]) or verbs.reopen(book, order, ITEMS, MINUTE, None)
-    ),
-    "amend": lambda book, order: verbs.amend(book, order, 60, ITEMS),
-    "refund": lambda book, order: refunds.request(book, order, None),
-    "accept": lambda book, order: refunds.accept(book, order, None),
-    "settle": lambda book, order: refunds.settle_elsewhere(book, order, "ticket"),
-    "report": lambda book, order: reports.count(book, order, reports.Report("transfer", 40, book.now)),
-}
+
+
+def staff(*verbs):
+    return [("staff", "A", verb) for verb in verbs]
+
+
+def pays(reference, amount=100, calls_back=True):
+    return ("buyer_pays", reference, (amount, "USD"), calls_back)
+
+
+def reports(reference, amount):
+    return ("report", "A", reference, amount, "shop")
+
+
 # Head starts, so that short runs reach the states that take many steps.
-OPENED, PAYS = ("buyer_opens", "A"), ("buyer_pays", "A", (100, "USD"), True)
+OPENED, DUE, CALLED = ("buyer_opens", "A"), ("time_passes", MINUTE), ("provider_is_called", True, True)
+B, UNMATCHED = ("place", "B", True), ("time_passes", 5 * MINUTE)
 OPENINGS = [
     [],
-    [OPENED],
-    [OPENED, ("time_passes", MINUTE)],
-    [OPENED, ("time_passes", MINUTE), ("provider_is_called", True, True)],
-    [OPENED, ("time_passes", MINUTE), ("staff", "A", "extend")],
-    [PAYS],
-    [("staff", "A", "force"), PAYS],
-    [("staff", "A", "force"), PAYS, ("staff", "A", "refund")],
+    [OPENED, B],
+    [OPENED, DUE],
+    [OPENED, DUE, CALLED],
+    [OPENED, DUE, *staff("extend")],
+    [OPENED, *staff("close", "extend"), CALLED],
+    [pays("A")],
+    [*staff("force"), pays("A")],
+    [*staff("force"), pays("A"), *staff("refund")],
+    [pays("X"), UNMATCHED],
+    [pays("X"), UNMATCHED, ("unmatched_money_is_decided", "attach", "A")],
+    [pays("B"), UNMATCHED, ("unmatched_money_is_decided", "settle", "A")],
+    [pays("X"), ("refund_is_made_in_the_dashboard", 0), UNMATCHED],
+    [pays("A2", 60), UNMATCHED, ("unmatched_money_is_decided", "dismiss", "A"), ("register", "A2")],
+    [pays("A", 150), *staff("refund"), ("refunds_are_sent", RefundState.FAILED, False)],
+    [pays("A", 60), ("amend", "A", 60, None)],
+    [OPENED, ("amend", "A", 60, None)],
+    [("place", "B", False), ("amend", "B", 60, 3), ("amend", "B", 60, None), pays("B", 60)],
+    [("housekeeping", "recount", 4), ("place", "B", False), ("amend", "B", None, 3)],
+    [("housekeeping", "pause", 0), ("place", "B", False), DUE],
+    [pays("A"), *staff("hold"), DUE],
+    [pays("A", 100, False), reports("own id", 100)],
+    [pays("A"), ("report", "A", "transfer", 100, "separate")],
+    [B, pays("B"), reports("txn B", 100)],
+    [B, reports("txn B", 100)],
+    [pays("A", 120, False), reports("txn A", 150), *staff("accept")],
+    [pays("A", 100, False), reports("txn A", 150), *staff("settle", "confirm")],
+    [pays("A", 60, False), *staff("force"), reports("txn A", 100), *staff("settle")],
+    [B, pays("A"), pays("B", 150, False), reports("txn B", 150), *staff("settle", "confirm")],
 ]
-numbers = st.sampled_from("AB")
-references = st.sampled_from(["A", "B", "A2", "B2"])
 
 
-class Provider:
-    def __init__(self):
-        self.states, self.money, self.refunded, self.told_to_close = {}, {}, {}, set()
-
-    def answer(self, reference, call=Call.QUERY):
-        if call == Call.CLOSE:
-            self.told_to_close.add(reference)
-            if self.states.get(reference) == State.OPEN:
-                self.states[reference] = State.CLOSED
-        return Answer(reference, self.states.get(reference, State.NOT_FOUND), self.money.get(reference))
-
-    def refund(self, request, state):
-        _, state = self.refunded.setdefault(request.refund_id, (request, state))
-        return RefundAnswer(state)
+def kept(payments, refunds, kinds=("orderwatch", "elsewhere", "provider")):
+    """By payment and currency. Negative where more went back than came."""
+    sums = Counter({(payment.id, payment.currency): payment.amount for payment in payments})
+    for refund in refunds:
+        if refund.state != "failed" and refund.kind in kinds:
+            sums[refund.payment_id, refund.currency] -= refund.amount
+    return sums
 
 
-class Orders(RuleBasedStateMachine):
-    database = None
+def by_currency(sums):
+    return sum((Counter({currency: amount}) for (_, currency), amount in (+sums).items()), Counter())
 
-    def __init__(self):
-        super().__init__()
-        self.now, self.provider = 1_800_000_000 * SECOND, Provider()
-        self.in_flight, self.heard, self.history = [], set(), []
-        self.database.write(lambda tx: [tx.execute(delete(table)) for table in metadata.sorted_tables[::-1]])
-        self.change(STAFF, lambda book: book.shelves.recount("mug", ON_HAND, None))
 
-    def change(self, actor, work):
-        def transact(tx):
-            tx.now = self.now
-            book = Book(tx, actor)
-            result = work(book)
-            book.write()
-            return result
-
-        self.now += 1
-        return self.database.write(transact)
-
-    def act(self, number, verb):
-        def work(book):
-            for order in book.lock_numbers([number]).values():
-                with suppress(Refusal):  # what it changed before refusing would be stored, as in the product
-                    verb(book, order)
-                    review.review(book, order)
-
-        self.change(STAFF, work)
+class Promises(Actions):
+    def __init__(self, database):
+        self.history, self.owners, self.reported, self.baskets, self.held = [], {}, {}, {}, 0
+        super().__init__(database)
 
     @initialize(opening=st.sampled_from(OPENINGS))
     def first_order(self, opening):
-        self.place("A", True)
-        for step, *arguments in opening:
+        for step, *arguments in [("place", "A", True), *opening]:
             getattr(self, step)(*arguments)
+            self.promises_hold()
 
-    @rule(number=numbers, with_attempt=st.booleans())
-    def place(self, number, with_attempt):
-        new = placing.NewOrder(number, 100, "USD", timeout=MINUTE, confirm_after=MINUTE, items=ITEMS)
-        new.payment = NewAttempt(ACCOUNT, number) if with_attempt else None
-        self.change(STAFF, lambda book: placing.place(book, [new]))
+    def committed(self, book):
+        """What must be true at the very moment of a move, which later steps may hide."""
+        for order_id, type, *_, details in book.events:
+            order = book.orders.get(order_id)
+            if type in ("order.closing", "order.closed") and not (details or {}).get("forced"):
+                self.check_close(order, type, book)
+            elif type == "order.amended":
+                assert not +kept(order.payments, order.refunds), "what was paid for does not change"
+                assert not any(each.payable for each in order.attempts), "nor what may yet be paid for"
+            elif type in ("payment.matched", "payment.withdrawn"):
+                reported = self.reported.get((order_id, details.get("reported_as")), details["amount"])
+                if type == "payment.withdrawn" or reported != details["amount"]:
+                    assert all(each.withdrawn_at for each in order.acceptances), "accepted, but never came"
+            elif type == "order.confirmed":
+                assert not order.stuck
+                assert book.actor.kind == "user" or book.now >= order.paid_at + order.confirm_after
+                self.on_hand -= self.baskets[order_id]
 
-    @rule(reference=references)
-    def register(self, reference):
-        self.act(
-            reference[0], lambda book, order: verbs.add_attempt(book, order, NewAttempt(ACCOUNT, reference))
-        )
-
-    @rule(number=numbers, verb=st.sampled_from(sorted(VERBS)))
-    def staff(self, number, verb):
-        self.act(number, VERBS[verb])
-
-    @rule(reference=references)
-    def buyer_opens(self, reference):
-        self.provider.states.setdefault(reference, State.OPEN)
-
-    @rule(reference=references, state=st.sampled_from([State.PROCESSING, State.OPEN, State.CLOSED]))
-    def payment_moves(self, reference, state):
-        if self.provider.states.get(reference) in (State.OPEN, State.PROCESSING):
-            self.provider.states[reference] = state
-
-    @rule(
-        reference=references,
-        paid=st.sampled_from([(100, "USD"), (60, "USD"), (150, "USD"), (100, "EUR")]),
-        calls_back=st.booleans(),
-    )
-    def buyer_pays(self, reference, paid, calls_back):
-        if self.provider.states.get(reference, State.OPEN) in (State.OPEN, State.PROCESSING):
-            self.provider.states[reference] = State.PAID
-            self.provider.money[reference] = Money(f"txn {reference}", *paid)
-        if calls_back:
-            self.callback(reference)
-
-    @rule(reference=references)
-    def callback(self, reference):
-        answer = self.provider.answer(reference)
-        self.change(PROVIDER, lambda book: attempts.record_callback(book, ACCOUNT, [answer]))
-        self.heard |= {reference} if answer.money else set()
-
-    @rule(gap=st.sampled_from([0, SECOND, 59 * SECOND, MINUTE, 11 * MINUTE, 3 * HOUR]))
-    def time_passes(self, gap):
-        self.now += gap
-        for timer in Timer:
-            self.change(TIMER, lambda b, t=timer: review.settle_due(b, t, Trigger.SWEEP, b.claim_due(t, 10)))
-        self.change(TIMER, lambda book: strays.attend(book, strays.needing_attention(book.tx)))
-
-    @rule(minutes=st.sampled_from([0, 5]))
-    def pause(self, minutes):
-        self.change(
-            STAFF, lambda b: pauses.begin(b.tx, Pause(PauseKind.ADMIN, self.now + minutes * MINUTE, STAFF))
-        )
-
-    @rule(up=st.booleans(), recorded=st.booleans())
-    def provider_is_called(self, up, recorded):
-        checks = self.change(
-            PROVIDER, lambda b: [c for p in Priority for c in leases.lease_checks(b.tx, "gw", p, 10)]
-        )
-        self.in_flight += [
-            (c, self.provider.answer(c.reference, c.call) if up else NoAnswer("down")) for c in checks
-        ]
-        while recorded and self.in_flight:
-            self.answer_is_recorded(0)
-
-    @rule(which=st.sampled_from([0, -1]))
-    def answer_is_recorded(self, which):
-        if self.in_flight:
-            check, result = self.in_flight.pop(which)
-            self.change(
-                PROVIDER, lambda book: attempts.record_checks(book, ACCOUNT, [(check, result)], proven=True)
-            )
-            self.change(PROVIDER, lambda book: leases.release_checks(book.tx, [check.attempt_id]))
-            self.heard |= {check.reference} if getattr(result, "money", None) else set()
-
-    @rule(state=st.sampled_from([RefundState.SUCCEEDED, RefundState.FAILED]), reply_lost=st.booleans())
-    def refunds_are_sent(self, state, reply_lost):
-        for call in self.change(PROVIDER, lambda book: leases.lease_refunds(book.tx, "gw", 10)):
-            answer = self.provider.refund(call.request, state)
-            result = NoAnswer("lost") if reply_lost else answer
-
-            def record(book, call=call, result=result):
-                order = book.lock([call.order_id])[call.order_id]
-                refund = next(each for each in order.refunds if each.id == call.request.refund_id)
-                refunds.record_call(book, order, refund, result, call.asked_at)
-                review.review(book, order)
-
-            self.change(PROVIDER, record)
+    def check_close(self, order, type, book):
+        if order.number not in self.close_asked:
+            assert book.now >= order.deadline, "never early"
+            if type == "order.closing" or not order.attempts:
+                assert book.now >= self.paused_until, "no timer closes during a pause"
+        assert not +kept(order.payments, order.refunds), "an order with money does not close"
+        for attempt in order.attempts:
+            reference = attempt.reference
+            if attempt.finished:
+                assert self.provider.states[reference] == attempt.state, "never blind"
+            elif type == "order.closed":
+                assert reference in self.provider.told_to_close and not attempt.found, "never blind"
+            else:
+                assert self.provider.asked_at.get(reference, 0) >= (order.close_wanted_at or 1), "never blind"
 
     @invariant()
     def promises_hold(self):
@@ -234,92 +144,144 @@ class Orders(RuleBasedStateMachine):
             orders = listing.by_number(tx, "AB").values()
             events = history.latest(tx, 10_000)[::-1]
             assert events[: len(self.history)] == self.history and all(event.actor.name for event in events)
-            for order in orders:
-                self.check_moves(order, [event for event in events if event.order_id == order.id])
-                self.check_closes(order, [e for e in events[len(self.history) :] if e.order_id == order.id])
-                self.check_money(order)
             self.history = events
+            for order in orders:
+                its_events = [event for event in events if event.order_id == order.id]
+                self.check_moves(order, its_events)
+                self.check_timers(order)
+                self.check_money(order, its_events)
+                self.check_reports(order)
+            self.reported = {
+                (o.id, p.reference): p.amount for o in orders for p in o.payments if p.account is None
+            }
+            self.check_ledger(tx, orders)
             self.check_stock_and_counts(tx, orders)
-            assert (
-                set(tx.execute(select(payments.c.reference).where(payments.c.account == "gw")).scalars())
-                == self.heard
-            )
 
     def check_moves(self, order, events):
-        """Once: the events alone retell the order's statuses."""
-        status = None
+        """Once: the events alone retell the order's statuses and its amount."""
+        status, amount = None, 100
         for event in events:
             if event.type in MOVES:
                 sources, target = MOVES[event.type]
-                assert status in sources and (
-                    status != "paid" or target != "closed" or event.details["forced"]
-                )
+                assert status in sources
+                assert (status, target) != ("paid", "closed") or event.details["forced"]
                 status = target
+            elif event.type == "order.amended":
+                assert status == "pending"
+                amount = event.details["amount"]
             assert event.status == status
-        assert order.status == status
+        assert (order.status, order.amount) == (status, amount)
 
-    def check_closes(self, order, new_events):
-        for event in new_events:
-            if event.type == "order.closed" and not event.details.get("forced"):
-                assert event.actor == STAFF or order.closed_at >= order.deadline, "never early"
-                for attempt in order.attempts:
-                    told = attempt.finished or attempt.reference in self.provider.told_to_close
-                    assert told and (attempt.found is False or attempt.finished), "never blind"
+    def check_timers(self, order):
         for attempt in order.attempts:
             assert attempt.due_at is not None or not attempt.payable, "watched until it cannot be paid"
         if order.status in OPEN:
             assert order.close_due_at is not None or order.stuck, "never forgotten"
-        if order.close_wanted_at and order.close_actor == TIMER:
+        if order.close_wanted_at and order.number not in self.close_asked:
             assert order.deadline <= self.now, "never early"
         if order.status == "paid":
             assert (order.confirm_due_at is None) == bool(order.stuck)
 
-    def check_money(self, order):
-        kept = Counter()
-        for payment in order.payments:
-            kept[payment.currency] += payment.amount
-        for refund in order.refunds:
-            kept[refund.currency] -= refund.amount * (refund.state != "failed")
-        assert min(kept.values(), default=0) >= 0
+    def check_money(self, order, events):
+        has = by_currency(kept(order.payments, order.refunds))
+        before_returns = by_currency(kept(order.payments, order.refunds, ["orderwatch", "elsewhere"]))
         accepted = Counter({a.currency: a.amount for a in order.acceptances if a.withdrawn_at is None})
         price = accepted or Counter(USD=order.amount)
         has_goods = order.status in ("paid", "confirmed")
-        assert not has_goods or kept >= price, "never both the goods and the money"
-        assert kept == (price if has_goods else Counter()) or order.stuck, "no money unexplained"
-        assert +kept or "paid_after_close" not in order.stuck
+        if not {"amount_mismatch", "overpaid", "paid_after_close", "refund_failed"} & set(order.stuck):
+            assert not -kept(order.payments, order.refunds, ["elsewhere"]), "more went back than came"
+            if order.status == "confirmed":
+                assert has <= price, "no money unexplained"
+                assert before_returns >= price or before_returns["USD"] >= order.amount, "goods for nothing"
+            elif has_goods:
+                assert has <= price and (has == price or has["USD"] >= order.amount), "no money unexplained"
+            else:
+                assert not has, "no money unexplained"
+        corrected = any(event.type in ("payment.matched", "payment.withdrawn") for event in events)
+        assert not has_goods or corrected or before_returns >= price, "never both the goods and the money"
+        assert order.status not in OPEN or has["USD"] < order.amount, "money that covers an order pays it"
+        assert has or "paid_after_close" not in order.stuck
+
+    def check_reports(self, order):
+        """None is lost, and none counts beside the transaction that it names."""
+        names = {name for p in order.payments for name in (p.transaction_id, p.reference, p.reported_as)}
+        standing = {payment.reference: payment for payment in order.payments if payment.account is None}
+        for (number, reference), report in self.counted.items():
+            if number == order.number and reference in ("own id", "transfer"):
+                assert reference in names, "a report was lost"
+                assert reference in standing or not report.separate, "separate money was taken for other"
+        for reference in self.heard:
+            assert f"txn {reference}" not in standing or not standing[f"txn {reference}"].amount, "once"
+        assert not standing.keys() & {p.reference for p in order.payments if p.account}, "once"
+
+    def check_ledger(self, tx, orders):
+        payments = PAYMENTS.load(tx, PAYMENTS.select.where(PAYMENTS.table.c.account == "gw"))
+        said = [(r, self.provider.money[r].amount, self.provider.money[r].currency) for r in self.heard]
+        assert sorted((p.reference, p.amount, p.currency) for p in payments) == sorted(said), "once"
+        numbers = {order.id: order.number for order in orders}
+        expected = {order.number for order in orders} | {a.reference for o in orders for a in o.attempts}
+        before_a_person = {case.payment_id for case in CASES.load(tx, CASES.select) if not case.ended_at}
+        refunds = REFUNDS.load(tx, REFUNDS.select)
+        for payment in payments:
+            its_refunds = [refund for refund in refunds if refund.payment_id == payment.id]
+            assert all(refund.order_id == payment.order_id for refund in its_refunds), "refunds follow it"
+            assert payment.id not in self.given_back or not +kept([payment], its_refunds)
+            if payment.order_id:
+                assert self.owners.setdefault(payment.id, payment.order_id) == payment.order_id
+                assert self.attached.get(payment.id) in (None, numbers[payment.order_id])
+                assert payment.id not in before_a_person
+            else:
+                assert payment.id not in self.attached | self.owners and payment.reference not in expected
+                waited = payment.received_at + strays.WAIT_FOR_A_MATCH <= self.attended_at
+                undecided = waited and payment.id not in self.dismissed
+                assert (payment.id in before_a_person) == undecided, "no money unexplained"
 
     def check_stock_and_counts(self, tx, orders):
-        statuses = Counter(order.status for order in orders)
+        self.baskets = {order.id: order.items[0]["quantity"] for order in orders}
+        holding = {order.id: self.baskets[order.id] for order in orders if order.status in HOLDING}
+        assert dict(tx.execute(select(holds.c.order_id, holds.c.quantity)).all()) == holding
         level = stock.levels(tx, ["mug"])["mug"]
-        holding = {order.id for order in orders if order.status in ("pending", "closing", "paid")}
-        assert set(tx.execute(select(holds.c.order_id)).scalars()) == holding
-        assert (level.on_hand, level.held) == (ON_HAND - statuses["confirmed"], len(holding))
-        totals = tallies.totals(tx)
-        assert Counter({name[7:]: n for name, n in totals.items() if name.startswith("status:")}) == statuses
+        assert (level.on_hand, level.held) == (self.on_hand, sum(holding.values()))
+        assert level.held <= max(self.held, level.on_hand), "only a recount makes a shortfall"
+        self.held = level.held
+        totals = {name[7:]: n for name, n in tallies.totals(tx).items() if name.startswith("status:")}
+        assert Counter(totals) == Counter(order.status for order in orders)
 
     def teardown(self):
         """With the provider back, every order is settled or shown as stuck, and no payment is left unseen."""
-        for _ in range(4):
+        for _ in range(3):
             self.time_passes(DAY)
             for _ in range(3):
                 self.provider_is_called(True, True)
-                self.promises_hold()
+            self.promises_hold()
         with self.database.read() as tx:
             for order in listing.by_number(tx, "AB").values():
                 assert order.status in ("closed", "confirmed") or order.stuck
 
 
-def test_the_six_promises_hold(database_url):
-    Orders.database = Database(database_url)
-    migrate(Orders.database)
-    examples = int(os.environ.get("PROMISE_EXAMPLES", 30))
+@pytest.fixture
+def database(database_url):
+    database = Database(database_url)
+    migrate(database)
+    yield database
+    database.close()
+
+
+def test_the_six_promises_hold_after_every_head_start(database):
+    for opening in OPENINGS:
+        machine = Promises(database)
+        machine.first_order(opening)
+        machine.teardown()
+
+
+def test_the_six_promises_hold(database):
+    examples = os.environ.get("PROMISE_EXAMPLES")
     options = settings(
-        max_examples=examples,
+        max_examples=int(examples or 50),
         stateful_step_count=40,
         deadline=None,
-        derandomize=True,
+        derandomize=not examples,
         database=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(Orders, settings=options)
-    Orders.database.close()
+    run_state_machine_as_test(lambda: Promises(database), settings=options)

@@ -1,0 +1,323 @@
+"""All that can happen to two orders, as the rules of a state machine. test_promises.py judges the outcome.
+
+The rules run on a real database, with a clock that the test moves and a provider of a few lines.
+"""
+
+from contextlib import suppress
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+from sqlalchemy import delete, select
+
+from webapp.actions import money as unmatched
+from webapp.actions import pausing
+from webapp.actions.stock import recount
+from webapp.clock import HOUR, MINUTE, SECOND
+from webapp.orders import (
+    attempts,
+    casework,
+    leases,
+    listing,
+    placing,
+    quarantine,
+    refunds,
+    reports,
+    review,
+    strays,
+    verbs,
+)
+from webapp.orders.attempts import NewAttempt, Terms
+from webapp.orders.book import Book
+from webapp.orders.model import Actor, Call, Priority, Refusal
+from webapp.providers.protocol import Answer, Money, NoAnswer, RefundAnswer, RefundNotice, RefundState, State
+from webapp.store.tables.base import metadata
+from webapp.store.tables.orders import case_is_open, cases
+from webapp.timers.names import Timer, Trigger
+
+ACCOUNT = Terms("gw", [30 * SECOND], 2 * HOUR)
+STAFF, SHOP = Actor("user:lead"), Actor("key:shop")
+TIMER, PROVIDER = Actor("timer:sweep"), Actor("provider:gw")
+
+
+def mugs(quantity):
+    return [{"sku": "mug", "quantity": quantity}]
+
+
+def reopen(book, order):
+    book.shelves.lock(["mug"])
+    verbs.reopen(book, order, listing.by_id(book.tx, [order.id])[order.id].items, MINUTE, None)
+
+
+VERBS = {
+    "close": lambda book, order: verbs.close(book, order, None),
+    "force": lambda book, order: verbs.force_close(book, order, None),
+    "extend": lambda book, order: verbs.extend(book, order, MINUTE, None, None),
+    "requery": verbs.requery,
+    "confirm": lambda book, order: verbs.confirm(book, order, None),
+    "hold": lambda book, order: verbs.hold(book, order, None),
+    "release": lambda book, order: verbs.release(book, order, None),
+    "reopen": reopen,
+    "refund": lambda book, order: refunds.request(book, order, None),
+    "accept": lambda book, order: refunds.accept(book, order, None),
+    "settle": lambda book, order: refunds.settle_elsewhere(book, order, "ticket"),
+}
+numbers = st.sampled_from("AB")
+ATTEMPTS = ["A", "B", "A2", "B2"]
+references = st.sampled_from([*ATTEMPTS, "X"])  # no order ever has X
+
+
+class Provider:
+    def __init__(self):
+        self.states, self.money, self.refunded = {}, {}, {}
+        self.asked_at, self.told_to_close = {}, set()
+
+    def state(self, reference):
+        return Answer(reference, self.states.get(reference, State.NOT_FOUND), self.money.get(reference))
+
+    def answer(self, check):
+        if check.call == Call.QUERY:
+            self.asked_at[check.reference] = check.asked_at
+        else:
+            self.told_to_close.add(check.reference)
+            if self.states.get(check.reference) == State.OPEN:
+                self.states[check.reference] = State.CLOSED
+        return self.state(check.reference)
+
+    def refund(self, id, reference, amount, state):
+        paid_out = sum(
+            n for r, n, s in self.refunded.values() if (r, s) == (reference, RefundState.SUCCEEDED)
+        )
+        if paid_out + amount > self.money[reference].amount:
+            state = RefundState.FAILED
+        return self.refunded.setdefault(id, (reference, amount, state))[2]
+
+
+class Actions(RuleBasedStateMachine):
+    def __init__(self, database):
+        super().__init__()
+        self.database, self.now, self.provider = database, 1_800_000_000 * SECOND, Provider()
+        self.in_flight, self.uncounted = [], []
+        # What was asked for and said, kept apart from the database so that it can be held against it.
+        self.heard, self.counted, self.close_asked = set(), {}, set()
+        self.attached, self.dismissed, self.given_back = {}, set(), set()
+        self.on_hand = self.paused_until = self.attended_at = 0
+        database.write(lambda tx: [tx.execute(delete(table)) for table in metadata.sorted_tables[::-1]])
+        self.stock_is_counted(3)
+
+    def change(self, actor, work):
+        """As `Services.change`, so that the machine can stand in for the services."""
+
+        def transact(tx):
+            tx.now = self.now
+            book = Book(tx, actor)
+            result = work(book)
+            book.write()
+            return book, result
+
+        self.now += 1
+        book, result = self.database.write(transact)
+        self.committed(book)
+        return result
+
+    def committed(self, book):
+        raise NotImplementedError
+
+    def act(self, number, verb, actor=STAFF):
+        """Whether it was done."""
+
+        def work(book):
+            for order in book.lock_numbers([number]).values():
+                before = repr(order)
+                try:
+                    verb(book, order)
+                except Refusal:
+                    assert repr(order) == before and not book.events, "a refusal changes nothing"
+                else:
+                    review.review(book, order)
+                    return True
+            return False
+
+        return self.change(actor, work)
+
+    def open_cases(self, *conditions):
+        with self.database.read() as tx:
+            return tx.execute(select(cases).where(case_is_open, *conditions).order_by(cases.c.id)).all()
+
+    @rule(number=numbers, with_attempt=st.booleans())
+    def place(self, number, with_attempt):
+        new = placing.NewOrder(number, 100, "USD", timeout=MINUTE, confirm_after=MINUTE, items=mugs(1))
+        new.payment = NewAttempt(ACCOUNT, number) if with_attempt else None
+        self.change(SHOP, lambda book: placing.place(book, [new]))
+
+    @rule(reference=st.sampled_from(ATTEMPTS))
+    def register(self, reference):
+        new = NewAttempt(ACCOUNT, reference)
+        self.act(reference[0], lambda book, order: verbs.add_attempt(book, order, new), SHOP)
+
+    @rule(number=numbers, amount=st.sampled_from([None, 60, 150]), quantity=st.sampled_from([None, 1, 3]))
+    def amend(self, number, amount, quantity):
+        self.act(number, lambda book, order: verbs.amend(book, order, amount, quantity and mugs(quantity)))
+
+    @rule(number=numbers, verb=st.sampled_from(sorted(VERBS)))
+    def staff(self, number, verb):
+        def ask(book, order):
+            VERBS[verb](book, order)
+            if verb == "close":
+                self.close_asked.add(number)
+            elif verb in ("extend", "reopen"):
+                self.close_asked.discard(number)
+
+        self.act(number, ask)
+
+    @rule(verb=st.sampled_from(["refund", "accept", "settle", "reopen", "confirm"]))
+    def staff_work_the_queue(self, verb):
+        for number in "AB":
+            self.staff(number, verb)
+
+    @rule(
+        number=numbers,
+        reference=st.sampled_from(["txn A", "txn B", "txn X", "A", "A2", "own id", "transfer"]),
+        amount=st.sampled_from([None, 100, 40, 60, 150]),
+        how=st.sampled_from(["shop", "separate", "person", "after asking"]),
+    )
+    def report(self, number, reference, amount, how):
+        report = reports.Report(reference, amount, self.now + 1, how == "separate")
+        if how != "after asking":
+            self.count(number, report, STAFF if how == "person" else SHOP)
+        elif self.act(number, verbs.ask_before_counting, SHOP):
+            self.uncounted.append((number, report))
+
+    @precondition(lambda self: self.uncounted)
+    @rule()
+    def report_is_counted(self):
+        self.count(*self.uncounted.pop(0), SHOP)
+
+    def count(self, number, report, actor):
+        if self.act(number, lambda book, order: reports.count(book, order, report), actor):
+            self.counted.setdefault((number, report.reference), report)
+
+    @precondition(lambda self: self.heard)
+    @rule(way=st.sampled_from(["attach", "dismiss", "settle"]), number=numbers)
+    def unmatched_money_is_decided(self, way, number):
+        self.now = max(self.now, self.attended_at + strays.WAIT_FOR_A_MATCH)
+        self.strays_are_attended()
+        for case in self.open_cases(cases.c.payment_id.is_not(None))[:1]:
+            if way == "attach":
+                with suppress(Refusal):  # there may be no such order
+                    unmatched.attach(self, STAFF, case.id, number)
+                    self.attached[case.payment_id] = number
+            elif way == "dismiss":
+                unmatched.dismiss(self, STAFF, case.id)
+                self.dismissed.add(case.payment_id)
+            else:
+                unmatched.settle_elsewhere(self, STAFF, case.id, "ticket")
+                self.dismissed.add(case.payment_id)
+                self.given_back.add(case.payment_id)
+
+    @rule(what=st.sampled_from(["pause", "resume", "assign", "set aside", "recount"]), n=st.integers(0, 4))
+    def housekeeping(self, what, n):
+        """One rule for what is rare, which leaves the steps to money."""
+        if what == "pause":
+            self.paused_until = self.now + (n + 1) * 2 * MINUTE
+            pausing.pause(self, STAFF, self.paused_until)
+        elif what == "resume":
+            self.paused_until = 0
+            pausing.resume(self, STAFF)
+        elif what == "assign":
+            for case in self.open_cases():
+                self.change(STAFF, lambda book, c=case: casework.assign(book, c.id, f"agent {n}", c.owner))
+        elif what == "set aside":
+            self.change(
+                TIMER, lambda b: [quarantine.set_aside(b, o.id, "bug") for o in b.lock_numbers("A").values()]
+            )
+        else:
+            self.stock_is_counted(n)
+
+    def stock_is_counted(self, on_hand):
+        self.on_hand = on_hand
+        recount(self, STAFF, "mug", on_hand)
+
+    @rule(reference=references)
+    def buyer_opens(self, reference):
+        self.provider.states.setdefault(reference, State.OPEN)
+
+    @rule(reference=references, state=st.sampled_from([State.PROCESSING, State.OPEN, State.CLOSED]))
+    def payment_moves(self, reference, state):
+        if self.provider.states.get(reference) in (State.OPEN, State.PROCESSING):
+            self.provider.states[reference] = state
+
+    @rule(
+        reference=references,
+        paid=st.sampled_from([(100, "USD"), (60, "USD"), (40, "USD"), (150, "USD"), (100, "EUR")]),
+        calls_back=st.booleans(),
+    )
+    def buyer_pays(self, reference, paid, calls_back):
+        if self.provider.states.get(reference, State.OPEN) in (State.OPEN, State.PROCESSING):
+            self.provider.states[reference] = State.PAID
+            self.provider.money[reference] = Money(f"txn {reference}", *paid)
+        if calls_back:
+            self.callback(reference)
+
+    @rule(reference=references)
+    def callback(self, reference):
+        answer = self.provider.state(reference)
+        self.change(PROVIDER, lambda book: attempts.record_callback(book, ACCOUNT, [answer]))
+        self.heard |= {reference} if answer.money else set()
+
+    @precondition(lambda self: self.provider.money)
+    @rule(which=st.sampled_from([0, -1]))
+    def refund_is_made_in_the_dashboard(self, which):
+        reference = list(self.provider.money)[which]
+        state = self.provider.refund(f"re {reference}", reference, 40, RefundState.SUCCEEDED)
+        notice = RefundNotice(f"txn {reference}", f"re {reference}", state, 40)
+        self.change(PROVIDER, lambda book: attempts.record_callback(book, ACCOUNT, [notice]))
+
+    @rule(gap=st.sampled_from([0, SECOND, 59 * SECOND, MINUTE, 11 * MINUTE, 3 * HOUR]))
+    def time_passes(self, gap):
+        self.now += gap
+        for timer in Timer:
+            self.change(TIMER, lambda b, t=timer: review.settle_due(b, t, Trigger.SWEEP, b.claim_due(t, 10)))
+        self.strays_are_attended()
+
+    def strays_are_attended(self):
+        self.change(TIMER, lambda book: strays.attend(book, strays.needing_attention(book.tx)))
+        self.attended_at = self.now
+
+    @rule(up=st.booleans(), recorded=st.booleans())
+    def provider_is_called(self, up, recorded):
+        checks = self.change(
+            PROVIDER, lambda b: [c for p in Priority for c in leases.lease_checks(b.tx, "gw", p, 10)]
+        )
+        self.in_flight += [(c, self.provider.answer(c) if up else NoAnswer("down")) for c in checks]
+        while recorded and self.in_flight:
+            self.answer_is_recorded(0)
+
+    @precondition(lambda self: self.in_flight)
+    @rule(which=st.sampled_from([0, -1]))
+    def answer_is_recorded(self, which):
+        check, result = self.in_flight.pop(which)
+
+        def record(book):
+            attempts.record_checks(book, ACCOUNT, [(check, result)], proven=True)
+            leases.release_checks(book.tx, [check.attempt_id])
+
+        self.change(PROVIDER, record)
+        self.heard |= {check.reference} if getattr(result, "money", None) else set()
+
+    @precondition(lambda self: self.heard)
+    @rule(state=st.sampled_from([RefundState.SUCCEEDED, RefundState.FAILED]), reply_lost=st.booleans())
+    def refunds_are_sent(self, state, reply_lost):
+        for call in self.change(PROVIDER, lambda book: leases.lease_refunds(book.tx, "gw", 10)):
+            request = call.request
+            answer = RefundAnswer(
+                self.provider.refund(request.refund_id, request.reference, request.amount, state)
+            )
+            result = NoAnswer("lost") if reply_lost else answer
+
+            def record(book, call=call, result=result):
+                order = book.lock([call.order_id])[call.order_id]
+                refund = next(each for each in order.refunds if each.id == call.request.refund_id)
+                refunds.record_call(book, order, refund, result, call.asked_at)
+                review.review(book, order)
+
+            self.change(PROVIDER, record)
