@@ -249,6 +249,10 @@ class Order:
     def still_payable(self) -> bool:
         return self.status not in OPEN and any(attempt.payable for attempt in self.attempts)
 
+    def withdraw_acceptance(self, now: Instant) -> None:
+        for acceptance in self.acceptances:
+            acceptance.withdrawn_at = acceptance.withdrawn_at or now
+
 
 @dataclass(slots=True)
 class CustomersOrder(Order):

@@ -147,13 +147,8 @@ def return_stray(book: Book, payment: Payment, amount: int, reference: str) -> N
     _progress(book, None, refund, RefundState.SUCCEEDED)
 
 
-def withdraw_acceptance(book: Book, order: Order) -> None:
-    for earlier in order.acceptances:
-        earlier.withdrawn_at = earlier.withdrawn_at or book.now
-
-
 def _accept_net(book: Book, order: Order) -> None:
-    withdraw_acceptance(book, order)
+    order.withdraw_acceptance(book.now)
     for currency, amount in (money.net(order) or {order.currency: 0}).items():
         book.add(order, Acceptance(None, order.id, currency, amount))
     order.version += 1

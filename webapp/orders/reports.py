@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import bindparam, select
 
 from webapp.clock import SECOND, Instant
-from webapp.orders import money, refunds, strays, twins
+from webapp.orders import money, strays, twins
 from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Refusal, Source
 from webapp.orders.strays import Stray
@@ -92,4 +92,4 @@ def withdraw(book: Book, order: Order, report: Payment, owner: Order) -> None:
         order.version += 1
         book.record(order, "payment.withdrawn", **strays.describe(report), belongs_to=owner.number)
         report.amount = 0
-        refunds.withdraw_acceptance(book, order)
+        order.withdraw_acceptance(book.now)

@@ -103,7 +103,7 @@ def attach(book: Book, stray: Stray, order: Order, **details: Any) -> None:
     if [(each.amount, each.currency) for each in reports] != [(payment.amount, payment.currency)]:
         order.version += 1
         if reports:
-            refunds.withdraw_acceptance(book, order)  # it was of a sum that never came
+            order.withdraw_acceptance(book.now)  # it was of a sum that never came
     for report in reports:
         _replace(book, order, report, payment, **details)
     if not reports:

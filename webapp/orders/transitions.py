@@ -37,8 +37,7 @@ def close(book: Book, order: Order, **details: Any) -> None:
         tallies.count_lateness(book.counts, now - max(order.deadline, order.created_at))
     if order.close_reason:
         details["reason"] = order.close_reason
-    for acceptance in order.acceptances:
-        acceptance.withdrawn_at = acceptance.withdrawn_at or now
+    order.withdraw_acceptance(now)
     _move(book, order, Status.CLOSED, "order.closed", _closer(order), closed_by=order.close_source, **details)
     order.close_wanted_at = order.close_actor = order.close_reason = None
 
