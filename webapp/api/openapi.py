@@ -26,6 +26,7 @@ Errors are `application/problem+json`, with a stable `code`.
 MEANINGS = {
     "already_paid": "the order is paid or confirmed",
     "amount_mismatch": "the order holds money that does not match its amount",
+    "attempt_closed": "that attempt is closed at its provider; begin one with a new reference",
     "bad_cursor": "the cursor did not come from an earlier page",
     "bad_end": "the end is past, or more than 7 days away",
     "bad_reference": "the provider could not have such a reference",
@@ -35,6 +36,7 @@ MEANINGS = {
     "forbidden": "the key's role may not do this",
     "has_money": "the order already has money",
     "invalid": "a field is missing, unknown or wrong; `errors` names it",
+    "kept_open": "the shop answered that the order stays open; `deadline` says until when",
     "live_attempt": "a payment attempt could still be paid at the old amount",
     "malformed_json": "the body is not JSON",
     "no_provider": "no provider holds the money; return it another way and settle the case",
@@ -52,6 +54,7 @@ MEANINGS = {
     "provider_unreachable": "a provider gave no usable answer",
     "reference_taken": "another order has that reference at that provider",
     "refund_failed": "the provider refused the refund",
+    "shop_unreachable": "the shop gave no usable answer",
     "shutting_down": "this instance is stopping; send the request again",
     "stale": "it has changed since the `version` or count that you sent",
     "too_large": "the body is over its limit",

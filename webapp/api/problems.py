@@ -9,6 +9,7 @@ from pydantic import Field, ValidationError
 from pydantic_core import ErrorDetails, to_json
 from typing_extensions import TypedDict
 
+from webapp.api.answers import Time
 from webapp.orders.model import Refusal
 
 CONTENT_TYPE = "application/problem+json"
@@ -27,7 +28,7 @@ STATUS_OF = {
     **dict.fromkeys(("database_unavailable", "shutting_down"), 503),
 }
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
-_FACTS_SHOWN = ("errors", "missing", "version", "on_hand")
+_FACTS_SHOWN = ("errors", "missing", "version", "on_hand", "deadline")
 _WORDING = {
     "extra_forbidden": "there is no such field",
     "model_type": "expected a JSON object",
@@ -57,6 +58,7 @@ class Problem(TypedDict):
     missing: NotRequired[Annotated[list[Shortage], Field(description="With `out_of_stock`.")]]
     version: NotRequired[Annotated[int, Field(description="With `stale`: the order's version now.")]]
     on_hand: NotRequired[Annotated[int, Field(description="With `stale`: the SKU's count now.")]]
+    deadline: NotRequired[Annotated[Time, Field(description="With `kept_open`: the order's deadline now.")]]
 
 
 def status_of(code: str) -> int:

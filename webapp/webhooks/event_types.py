@@ -23,6 +23,7 @@ EVENT_TYPES = (
     "order.settled_elsewhere",
     "attempt.registered",
     "attempt.changed",
+    "attempt.withdrawn",
     "payment.received",
     "payment.matched",
     "payment.withdrawn",
