@@ -2,14 +2,13 @@
 
 import math
 import re
-from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
 from pydantic_core import to_json
 
-from webapp.clock import SECOND, Instant, from_datetime
+from webapp.clock import SECOND, Instant, parse_time
 from webapp.orders.currencies import known_currencies
 from webapp.orders.limits import (
     LONGEST_REFERENCE,
@@ -26,7 +25,6 @@ DEEPEST_METADATA = 16
 MOST_DIGITS = 100
 MICROSECOND = 1 / SECOND
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d(:?[0-5]\d)?)", re.ASCII)
 
 
 def _storable(text: str) -> str:
@@ -48,15 +46,6 @@ def _currency(text: str) -> str:
     if code not in known_currencies():
         raise ValueError("not an ISO 4217 currency code")
     return code
-
-
-def _instant(text: object) -> Instant:
-    if not isinstance(text, str) or not _TIME.fullmatch(text := text.strip().upper()):
-        raise ValueError("expected an RFC 3339 time with an offset, such as 2030-01-31T09:30:00+08:00")
-    moment = datetime.fromisoformat(text)
-    if not 1970 <= moment.year <= 9000:
-        raise ValueError("the year must be from 1970 to 9000")
-    return from_datetime(moment)
 
 
 def _web_address(text: str) -> str:
@@ -146,6 +135,8 @@ Currency = Annotated[
 ]
 Seconds = Annotated[float, Field(ge=MICROSECOND, le=_LONGEST, allow_inf_nan=False)]
 Delay = Annotated[float, Field(ge=0, le=_LONGEST, allow_inf_nan=False), AfterValidator(_measurable)]
-Time = Annotated[Instant, PlainValidator(_instant), WithJsonSchema({"type": "string", "format": "date-time"})]
+Time = Annotated[
+    Instant, PlainValidator(parse_time), WithJsonSchema({"type": "string", "format": "date-time"})
+]
 WebAddress = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_web_address)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_metadata)]
