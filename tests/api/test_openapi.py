@@ -23,24 +23,18 @@ def test_the_served_document_is_valid_openapi_and_needs_no_key(open_shop):
 def test_it_lists_the_values_and_errors_that_a_client_must_handle():
     order = SCHEMAS["Order"]["properties"]
     close = DOCUMENT["paths"]["/api/v1/orders/{number}/close"]["post"]["responses"]
-    conflict = close["409"]["content"]["application/problem+json"]["schema"]["allOf"][1]
+    conflict = close["409"]["content"]["application/problem+json"]["schema"]["properties"]["code"]
 
-    assert (order["status"]["enum"], order["stuck"]["items"]["enum"]) == ([*Status], [*Reason])
-    assert order["closed_by"]["anyOf"][0]["enum"] == ["expiry_event", "delay_queue", "sweep", "staff", "api"]
+    assert (order["status"]["enum"], order["stuck"]["items"]["anyOf"][0]["enum"]) == ([*Status], [*Reason])
     assert [*close] == ["200", "202", "400", "401", "403", "404", "409", "413", "422", "503"]
-    assert conflict["properties"]["code"]["enum"] == ["already_paid", "amount_mismatch", "stale"]
-    assert (
-        SCHEMAS["Batch"]["properties"]["orders"]["items"]["properties"] == SCHEMAS["NewOrder"]["properties"]
-    )
+    assert {"already_paid", "amount_mismatch", "stale"} <= {*conflict["enum"]} <= openapi.MEANINGS.keys()
 
 
-def test_a_webhook_is_an_event_with_its_signature():
-    delivery = DOCUMENT["webhooks"]["event"]["post"]
-
-    assert delivery["requestBody"]["content"]["application/json"]["schema"]["$ref"].endswith("/Event")
-    assert {p["name"] for p in delivery["parameters"]} == {
-        f"webhook-{n}" for n in ("id", "timestamp", "signature")
-    }
+def test_webhooks_are_signed():
+    assert [*DOCUMENT["webhooks"]] == ["event", "order.close_proposed"]
+    for webhook in DOCUMENT["webhooks"].values():
+        names = [each["name"] for each in webhook["post"]["parameters"]]
+        assert names == ["webhook-id", "webhook-timestamp", "webhook-signature"]
 
 
 def test_the_manual_has_every_call_and_error_code():

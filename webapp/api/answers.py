@@ -9,10 +9,8 @@ from typing_extensions import TypedDict
 from webapp.api.requests import Item
 from webapp.clock import Instant, rfc3339
 from webapp.orders import model, money, queue, stock
-from webapp.providers.protocol import RefundState, State
-from webapp.timers.names import Trigger
-
-CLOSERS = (*Trigger, "staff", "api")
+from webapp.providers.protocol import RefundState
+from webapp.webhooks import value_kinds as kinds
 
 FULL_PAGE_BYTES = 4 * 1024 * 1024
 
@@ -21,20 +19,15 @@ def _about(description: str) -> Any:
     return Field(description=description)
 
 
-def _one_of(values: Iterable[str]) -> WithJsonSchema:
-    return WithJsonSchema({"type": "string", "enum": [str(value) for value in values]})
-
-
 def _counts(names: Iterable[str]) -> WithJsonSchema:
-    counts = {str(name): {"type": "integer"} for name in names}
-    return WithJsonSchema({"type": "object", "properties": counts, "required": [*counts]})
+    return WithJsonSchema(kinds.object_of({str(name): kinds.INTEGER for name in names}))
 
 
-Time = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
-Money = Annotated[int, _about("In the currency's minor units.")]
+Time = Annotated[str, WithJsonSchema(kinds.TIME)]
+Money = Annotated[int, WithJsonSchema(kinds.MONEY)]
 Currency = Annotated[str, Field(examples=["USD"])]
-Reason = Annotated[str, _one_of(model.Reason)]
-Closer = Annotated[str, _one_of(CLOSERS)]
+Reason = Annotated[str, WithJsonSchema(kinds.REASON)]
+Closer = Annotated[str, WithJsonSchema(kinds.CLOSER)]
 Cursor = Annotated[str | None, _about("Pass it as `cursor` for the next page. Null at the end.")]
 
 
@@ -43,7 +36,9 @@ class Attempt(TypedDict):
 
     provider: str
     reference: str
-    state: Annotated[str, _one_of(State), _about("The provider's last word; `unknown` before the first.")]
+    state: Annotated[
+        str, WithJsonSchema(kinds.STATE), _about("The provider's last word; `unknown` before the first.")
+    ]
     expires_at: Time
     answered_at: Time | None
     next_check_at: Time | None
@@ -54,11 +49,11 @@ class Transaction(TypedDict):
     """Money that has come in."""
 
     provider: Annotated[str | None, _about("Null for money that only the shop or staff reported.")]
-    reference: str
+    reference: Annotated[str, _about("Empty where the shop answered `paid` and named no payment.")]
     transaction_id: str
     amount: Money
     currency: Currency
-    source: Annotated[str, _one_of(model.Source), _about("How Orderwatch first heard of it.")]
+    source: Annotated[str, WithJsonSchema(kinds.SOURCE), _about("How Orderwatch first heard of it.")]
     paid_at: Time | None
     received_at: Time
 
@@ -67,8 +62,8 @@ class Refund(TypedDict):
     """Money that has gone back, or is on its way."""
 
     id: str
-    kind: Annotated[str, _one_of(model.RefundKind), _about("Where it was made.")]
-    state: Annotated[str, _one_of(RefundState)]
+    kind: Annotated[str, WithJsonSchema(kinds.REFUND_KIND), _about("Where it was made.")]
+    state: Annotated[str, WithJsonSchema(kinds.one_of(RefundState))]
     amount: Money
     currency: Currency
     requested_at: Time
@@ -76,22 +71,18 @@ class Refund(TypedDict):
 
 
 class Event(TypedDict):
-    """One change. The timeline, the feed and webhooks all carry these."""
+    """/openapi.json describes it type by type: see event_schemas.py."""
 
     id: int
-    type: Annotated[str, Field(description="Later releases may add types.", examples=["order.closed"])]
+    type: str
     timestamp: Time
-    actor: Annotated[str, Field(description="Who or what did it, as `kind:name`.", examples=["key:shop"])]
-    data: Annotated[
-        dict[str, Any],
-        _about("The order's `number`, `status` and `version` where there is one, and the type's own facts."),
-        Field(examples=[{"number": "WEB-1001", "status": "closed", "version": 2}]),
-    ]
+    actor: str
+    data: dict[str, Any]
 
 
 class Order(TypedDict):
     number: Annotated[str, Field(examples=["WEB-1001"])]
-    status: Annotated[str, _one_of(model.Status)]
+    status: Annotated[str, WithJsonSchema(kinds.STATUS)]
     amount: Money
     currency: Currency
     received: Annotated[int, _about("Money that has come in the order's currency.")]
@@ -170,7 +161,7 @@ class Stats(Pause):
     orders: Annotated[dict[str, int], _counts(model.Status)]
     stuck: Annotated[int, _about("Orders with an open case.")]
     open_cases: Annotated[int, _about("Those without an order too.")]
-    closed_by: Annotated[dict[str, int], _counts(CLOSERS), _about("All closes so far.")]
+    closed_by: Annotated[dict[str, int], _counts(kinds.CLOSERS), _about("All closes so far.")]
     rescued: Annotated[int, _about("Orders that the check before closing found to be paid.")]
     units_released: Annotated[int, _about("Units of tracked stock that orders have given back.")]
 

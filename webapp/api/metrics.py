@@ -10,7 +10,6 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
 from webapp.access.roles import Role
-from webapp.api.answers import CLOSERS
 from webapp.api.callers import authorize
 from webapp.clock import SECOND
 from webapp.orders import queue, standing, tallies
@@ -19,6 +18,7 @@ from webapp.store.database import Transaction
 from webapp.timers.health import Health
 from webapp.web import services
 from webapp.webhooks import log as deliveries
+from webapp.webhooks.value_kinds import CLOSERS
 
 blueprint = Blueprint("metrics", __name__)
 

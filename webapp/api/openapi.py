@@ -11,15 +11,15 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from webapp.access.roles import Role
-from webapp.api import answers, outside, problems
-from webapp.api.outside import Json
+from webapp.api import event_schemas, outside, problems
 from webapp.api.routing import Endpoint
+from webapp.webhooks.value_kinds import Json
 
 INTRODUCTION = """\
 Orderwatch closes unpaid orders at their deadline, and never a paid one.
 
 Create a key with `orderwatch key add NAME`, and send it as `Authorization: Bearer KEY`.
-Money is an integer in ISO 4217 minor units. Times are RFC 3339, with an offset.
+Money is an integer in ISO 4217 minor units. Times need an offset, and are answered in RFC 3339.
 Percent-encode an order number or a SKU in a path. An unknown field is refused.
 Errors are `application/problem+json`, with a stable `code`.
 """
@@ -64,7 +64,6 @@ MEANINGS = {
     "unauthorized": "the key is missing, unknown or revoked",
     "unknown_provider": "no provider account has that name",
 }
-_COMPONENT = "#/components/schemas/{model}"
 _KEY = {"type": "http", "scheme": "bearer", "description": "From `orderwatch key add NAME`."}
 
 
@@ -73,15 +72,24 @@ class _Untitled(GenerateJsonSchema):
         return False
 
 
+class _Bodies(_Untitled):
+    def default_schema(self, schema: Any) -> Json:
+        """openapi-typescript makes a field with a `default` required, so descriptions give the defaults."""
+        return self.generate_inner(schema["schema"])
+
+
 def describe(endpoints: Sequence[Endpoint]) -> Json:
     bodies = [endpoint.hints["body"] for endpoint in endpoints if "body" in endpoint.hints]
-    shapes = dict.fromkeys([*map(_answer, endpoints), *bodies, answers.Event, problems.Problem])
+    shapes = dict.fromkeys([*map(_answer, endpoints), *bodies, problems.Problem])
     found, components = TypeAdapter.json_schemas(
         [(shape, "validation", TypeAdapter(shape)) for shape in shapes],
-        ref_template=_COMPONENT,
-        schema_generator=_Untitled,
+        ref_template=event_schemas.component("{model}")["$ref"],
+        schema_generator=_Bodies,
     )
     schemas = {shape: schema for (shape, _), schema in found.items()}
+    named = components["$defs"] | event_schemas.SCHEMAS
+    # Pydantic writes it out in place, from which a generator would make a second class.
+    named["Batch"]["properties"]["orders"]["items"] = event_schemas.component("NewOrder")
     paths: defaultdict[str, Json] = defaultdict(dict)
     for endpoint in endpoints:
         paths[endpoint.path][endpoint.method.lower()] = _operation(endpoint, schemas)
@@ -93,8 +101,8 @@ def describe(endpoints: Sequence[Endpoint]) -> Json:
         "info": {"title": "Orderwatch", "version": version("orderwatch"), "description": INTRODUCTION},
         "security": [{"key": []}],
         "paths": paths,
-        "webhooks": outside.webhooks(schemas[answers.Event]),
-        "components": {"schemas": components["$defs"], "securitySchemes": {"key": _KEY}},
+        "webhooks": event_schemas.WEBHOOKS,
+        "components": {"schemas": named, "securitySchemes": {"key": _KEY}},
     }
 
 
@@ -164,8 +172,8 @@ def _errors(codes: Iterable[str]) -> Json:
 
 
 def _error(status: int, codes: list[str]) -> Json:
-    narrowed = {"properties": {"status": {"const": status}, "code": {"enum": codes}}}
-    schema = {"allOf": [{"$ref": _COMPONENT.format(model="Problem")}, narrowed]}
+    # Validators apply what stands beside a reference. Generators do not, so every error is one `Problem`.
+    schema = event_schemas.component("Problem") | {"properties": {"code": {"enum": codes}}}
     example = {"title": HTTPStatus(status).phrase, "status": status, "code": codes[0]}
     example["detail"] = MEANINGS[codes[0]]
     headers = problems.HEADERS.get(status, {})

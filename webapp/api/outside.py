@@ -1,17 +1,10 @@
-"""The parts of /openapi.json that no endpoint declares: the calls outside /api/v1, and our webhooks."""
+"""The calls outside /api/v1, for /openapi.json. No endpoint declares them."""
 
-from typing import Any
-
-Json = dict[str, Any]
+from webapp.webhooks.value_kinds import Json
 
 _TEXT = {"schema": {"type": "string"}}
 _OK = {"type": "object", "properties": {"status": {"const": "ok"}}, "required": ["status"]}
 _HEALTHY = {"200": {"description": "It is.", "content": {"application/json": {"schema": _OK}}}}
-_SIGNING = {
-    "webhook-id": "The same in every retry of one delivery.",
-    "webhook-timestamp": "When this try was signed, in seconds since the Unix epoch.",
-    "webhook-signature": "`v1,` and the Base64 HMAC-SHA256 of `id.timestamp.body`. Spaces separate several.",
-}
 
 # Each has a method, a path, its error codes and the rest of its operation.
 CALLS: list[tuple[str, str, tuple[str, ...], Json]] = [
@@ -73,24 +66,3 @@ CALLS: list[tuple[str, str, tuple[str, ...], Json]] = [
         },
     ),
 ]
-
-
-def webhooks(event: Json) -> Json:
-    headers = [
-        {"name": name, "in": "header", "required": True, "description": about, **_TEXT}
-        for name, about in _SIGNING.items()
-    ]
-    delivery = {
-        "operationId": "receive_event",
-        "summary": "One event, sent to the shop's endpoint.",
-        "description": "Signed as Standard Webhooks says, with the endpoint's `whsec_` secret. It comes at "
-        "least once: drop an event whose `data.version` is older than one you have seen for that order.",
-        "security": [],
-        "parameters": headers,
-        "requestBody": {"required": True, "content": {"application/json": {"schema": event}}},
-        "responses": {
-            "2XX": {"description": "Delivered."},
-            "default": {"description": "Not delivered. It is sent again later; a redirect is not followed."},
-        },
-    }
-    return {"event": {"post": delivery}}

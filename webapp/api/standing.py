@@ -7,6 +7,7 @@ from webapp.api import answers, requests
 from webapp.api.routing import Routes
 from webapp.orders.standing import standing
 from webapp.web import services
+from webapp.webhooks.value_kinds import CLOSERS
 
 routes = Routes()
 
@@ -20,7 +21,7 @@ def get_stats() -> answers.Stats:
         "orders": now.orders,
         "stuck": now.stuck,
         "open_cases": now.open_cases,
-        "closed_by": {source: now.totals[f"closed_by:{source}"] for source in answers.CLOSERS},
+        "closed_by": {source: now.totals[f"closed_by:{source}"] for source in CLOSERS},
         "rescued": now.totals["rescued"],
         "units_released": now.totals["units_released"],
         "paused_until": answers.time(now.pause.until if now.pause else None),

@@ -1,43 +1,90 @@
-"""The event types that an endpoint can ask for. docs/webhooks.md describes each."""
+"""The event types, with the `data` of each. docs/webhooks.md describes each."""
 
 import re
 from collections.abc import Iterable, Sequence
 
-from webapp.orders.model import Refusal
+from webapp.orders.model import Refusal, Source
+from webapp.webhooks import value_kinds as kinds
+from webapp.webhooks.value_kinds import FLAG, INTEGER, MONEY, TEXT, TIME, Json, about, object_of, so_far
 
-EVENT_TYPES = (
-    "order.created",
-    "order.amended",
-    "order.extended",
-    "order.requeried",
-    "order.close_requested",
-    "order.closing",
-    "order.close_deferred",
-    "order.closed",
-    "order.paid",
-    "order.confirmed",
-    "order.reopened",
-    "order.stuck",
-    "order.unstuck",
-    "order.accepted",
-    "order.settled_elsewhere",
-    "attempt.registered",
-    "attempt.changed",
-    "attempt.withdrawn",
-    "payment.received",
-    "payment.matched",
-    "payment.withdrawn",
-    "payment.unmatched",
-    "payment.dismissed",
-    "payment.settled_elsewhere",
-    "payment.refund_requested",
-    "payment.refunded",
-    "payment.refund_failed",
-    "case.assigned",
-    "stock.counted",
-    "closing.paused",
-    "closing.resumed",
-)
+_ORDER = {"number": TEXT, "status": kinds.STATUS, "version": INTEGER}
+_WHY = {"reason?": about(TEXT, "Why, in the words of whoever did it.")}
+_SUM = {"amount": MONEY, "currency": TEXT}
+_ATTEMPT = {"provider": TEXT, "reference": TEXT}
+_PAYMENT = {"provider?": TEXT, "reference": TEXT, "transaction_id": TEXT, **_SUM, "source": kinds.SOURCE}
+_ATTACHED = {"attached?": about(FLAG, "An admin attached it."), **_WHY}
+_REFUND = {"refund_id": TEXT, **_SUM, "kind": kinds.REFUND_KIND, "detail?": TEXT, **_WHY}
+_CASE = {"reason": kinds.REASON, "detail?": TEXT}
+_ANSWERED = {"shop_answered?": about(so_far(("closed", "paid", "open")), "The shop's answer led to this.")}
+
+# A fact that ends in `?` may be left out. Stored events never change, so one added to a type must be so.
+DATA: dict[str, dict[str, Json]] = {
+    "order.created": _ORDER,
+    "order.amended": {
+        **_ORDER,
+        **_SUM,
+        "previous": about(MONEY, "The amount before."),
+        "items?": {"type": "array", "items": object_of({"sku": TEXT, "quantity": INTEGER})},
+        "deadline?": TIME,
+    },
+    "order.extended": {**_ORDER, "deadline": TIME, "previous": TIME, **_WHY, **_ANSWERED},
+    "order.requeried": _ORDER,
+    "order.close_requested": _ORDER | _WHY,
+    "order.closing": _ORDER,
+    "order.close_deferred": _ORDER,
+    "order.closed": {
+        **_ORDER,
+        "closed_by": kinds.CLOSER,
+        **_WHY,
+        "forced?": FLAG,
+        "still_payable?": FLAG,
+        "cancelled?": about(FLAG, "The shop sent `/cancel`."),
+        **_ANSWERED,
+    },
+    "order.paid": {
+        **_ORDER,
+        "source": so_far((*Source, "free")),
+        "rescued": about(FLAG, "The check before closing found the money."),
+        **_ANSWERED,
+    },
+    "order.confirmed": {**_ORDER, **_WHY, "unpaid?": about(FLAG, "It was confirmed ahead of its money.")},
+    "order.reopened": {
+        **_ORDER,
+        "deadline": TIME,
+        "unchecked_skus": {"type": "array", "items": TEXT},
+        **_WHY,
+    },
+    "order.stuck": _ORDER | _CASE | _SUM,
+    "order.unstuck": _ORDER | _CASE,
+    "order.accepted": {
+        **_ORDER,
+        "sums": {"type": "object", "additionalProperties": MONEY, "description": "By currency."},
+        **_WHY,
+    },
+    "order.settled_elsewhere": {**_ORDER, "reference": TEXT},
+    "attempt.registered": _ORDER | _ATTEMPT,
+    "attempt.changed": {**_ORDER, **_ATTEMPT, "state": kinds.STATE},
+    "attempt.withdrawn": _ORDER | _ATTEMPT,
+    "payment.received": _ORDER | _PAYMENT | _ATTACHED,
+    "payment.matched": {**_ORDER, **_PAYMENT, "reported_as": TEXT, **_ATTACHED},
+    "payment.withdrawn": {**_ORDER, **_PAYMENT, "belongs_to": about(TEXT, "The other order's number.")},
+    "payment.unmatched": _PAYMENT,
+    "payment.dismissed": _PAYMENT | _WHY,
+    "payment.settled_elsewhere": {**_PAYMENT, "settlement": TEXT},
+    "payment.refund_requested": _ORDER | _REFUND,
+    "payment.refunded": _ORDER | _REFUND,
+    "payment.refund_failed": _ORDER | _REFUND,
+    "case.assigned": {
+        **{f"{name}?": kind for name, kind in _ORDER.items()},  # unmatched money has no order
+        "case_id": INTEGER,
+        "reason": kinds.REASON,
+        "owner?": TEXT,
+    },
+    "stock.counted": {"sku": TEXT, "on_hand": INTEGER, "previous?": INTEGER},
+    "closing.paused": {"until": TIME, **_WHY},
+    "closing.resumed": {},
+}
+EVENT_TYPES = tuple(DATA)
 
 
 def _family(type: str) -> str:
