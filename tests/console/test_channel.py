@@ -3,9 +3,11 @@
 import signal
 from collections import Counter
 from contextlib import suppress
+from zoneinfo import ZoneInfo
 
 import pytest
 import websocket
+from werkzeug.exceptions import HTTPException
 
 from tests.console.sockets import Socket
 from tests.support.browser import signed_in_client
@@ -16,6 +18,9 @@ from tests.support.waiting import eventually
 from webapp.access import users
 from webapp.access.roles import Role
 from webapp.console.live import channel, wire
+from webapp.console.live.views import Frame, ViewKey, render_frame
+from webapp.console.viewer import Viewer
+from webapp.orders.model import Refusal
 
 
 @pytest.fixture
@@ -131,3 +136,16 @@ def test_open_sockets_do_not_keep_a_server_from_stopping_cleanly(tmp_path):
         assert instance.process.wait() == 0
         log = instance.log.read_text()
         assert "Stopped" in log and "Traceback" not in log and "SIGKILL" not in log
+
+
+@pytest.mark.parametrize("admin_page", ["/admin/people", "/admin/keys"])
+def test_no_spelling_of_an_admins_page_opens_it_to_a_viewer(console, admin_page):
+    console.add_user("Vi", "viewer")
+    client = signed_in_client(console.url, "Vi")
+    prefixes = ["", "//orders", "/\t/orders", "//stock", "http://orders", "/orders/.."]
+    app, as_viewer = console.app, Viewer("en", ZoneInfo("UTC"), Role.VIEWER)
+
+    for page in (prefix + admin_page for prefix in prefixes):
+        with pytest.raises((HTTPException, Refusal)):
+            render_frame(app, ViewKey(page, "", as_viewer), Frame())
+    assert not Socket(console.url, client, f"//orders{admin_page}").admitted

@@ -17,7 +17,7 @@ from webapp.store.database import DatabaseUnavailable
 def install_live_channel(app: Flask, services: Services) -> None:
     wire = Wire(app)
     channel = app.extensions["channel"] = Channel(app, services, wire)
-    wire.socketio.on_event("connect", lambda auth=None: channel.join(_sid(), _admit(auth)))
+    wire.socketio.on_event("connect", lambda auth=None: channel.join(_sid(), _admit(app, auth)))
     wire.socketio.on_event("disconnect", lambda _reason=None: channel.leave(_sid()))
 
 
@@ -25,13 +25,13 @@ def _sid() -> str:
     return str(cast(Any, request).sid)
 
 
-def _admit(auth: object) -> Watcher:
+def _admit(app: Flask, auth: object) -> Watcher:
     try:
         person = guard.signed_in()
     except DatabaseUnavailable:
         raise ConnectionRefusedError("unavailable") from None
     page = str(auth.get("page") or SURROUNDINGS) if isinstance(auth, dict) else SURROUNDINGS
-    if person is None or not (page == SURROUNDINGS or may_watch(page, viewer())):
-        raise ConnectionRefusedError("forbidden")
     keys = [ViewKey(each, request.environ.get("SCRIPT_NAME", ""), viewer()) for each in {SURROUNDINGS, page}]
+    if person is None or not all(may_watch(app, key) for key in keys):
+        raise ConnectionRefusedError("forbidden")
     return Watcher(guard.token(), person, keys)

@@ -1,14 +1,14 @@
 """Live views: pages whose regions are rendered again after each change, and pushed to those who show them."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
-from flask import Flask, current_app, g, render_template, request
+from flask import Flask, abort, current_app, g, render_template, request
+from flask.ctx import RequestContext
 from markupsafe import Markup
-from werkzeug.exceptions import HTTPException
 from werkzeug.test import create_environ
 
 from webapp.console.guard import View, this_page
@@ -76,26 +76,34 @@ def part(name: str, subject: object = None, *, caller: Callable[[], str]) -> str
     return Markup(f"<!--part {name}-->")
 
 
-def may_watch(page: str, viewer: Viewer) -> bool:
-    if not (page.startswith("/") and page.isascii()):
+def may_watch(app: Flask, key: ViewKey) -> bool:
+    if key.page == SURROUNDINGS:
+        return True
+    if not re.fullmatch(r"/(?!/)[!-~]*", key.page):
         return False
-    try:
-        endpoint, _ = current_app.url_map.bind("").match(unquote(page.partition("?")[0]), "GET")
-    except HTTPException:
-        return False
-    marks = vars(current_app.view_functions[endpoint])
-    return "render_live" in marks and viewer.role is not None and viewer.role.may(marks["role"])
+    with _request_for(app, key):
+        return _allowed_view(key.viewer) is not None
 
 
 def render_frame(app: Flask, key: ViewKey, previous: Frame) -> Frame:
-    """In a request of its own, which has no cookies: nothing of one person can reach another."""
-    path, _, query = key.page.partition("?")
-    environ = create_environ(path or "/", query_string=query) | {"SCRIPT_NAME": key.root}
-    with app.request_context(environ):
+    with _request_for(app, key):
         frame = Frame()
         g.viewer, g.frame, g.previous = key.viewer, frame, previous
         if key.page == SURROUNDINGS:
             render_surroundings()
         else:
-            vars(app.view_functions[str(request.endpoint)])["render_live"](**request.view_args or {})
+            (_allowed_view(key.viewer) or abort(403))(**request.view_args or {})
         return frame
+
+
+def _request_for(app: Flask, key: ViewKey) -> RequestContext:
+    """A request of its own, which has no cookies: nothing of one person can reach another."""
+    path, _, query = key.page.partition("?")
+    return app.request_context(create_environ(path or "/", query_string=query) | {"SCRIPT_NAME": key.root})
+
+
+def _allowed_view(viewer: Viewer) -> View | None:
+    """Judged on the view that this request was routed to, so no spelling of a URL can pass for another."""
+    marks = vars(current_app.view_functions[request.endpoint]) if request.endpoint else {}
+    allowed = "render_live" in marks and viewer.role is not None and viewer.role.may(marks["role"])
+    return marks["render_live"] if allowed else None
