@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.support.shops",
     "tests.support.browser",
     "tests.support.receivers",
+    "tests.support.asked_shop",
 ]
 
 

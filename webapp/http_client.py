@@ -4,6 +4,7 @@ Built on http.client, which takes less CPU per call than the libraries above it,
 connection that went stale from a server that failed.
 """
 
+import select
 import socket
 import ssl
 import time
@@ -13,8 +14,12 @@ from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPMessage, HTTPSConnection
 from urllib.parse import urlsplit
 
+from gevent import monkey
+
 # A firewall or NAT may drop a quiet connection without a word, and using it would then time out.
 _LONGEST_IDLE_SECONDS = 30
+
+_poll = monkey.get_original("select", "poll")  # gevent's own would wait a millisecond
 
 Dial = Callable[[tuple[str, int]], socket.socket]
 
@@ -26,6 +31,10 @@ class Response:
     body: bytes
     too_large: bool
     cut_short: bool
+
+
+class NotConnected(OSError):
+    """The server has seen nothing of the request."""
 
 
 class Connections:
@@ -46,23 +55,29 @@ class Connections:
         Raises OSError, or HTTPException or ValueError for a reply that is not HTTP.
         """
         request = (method, target, {"User-Agent": "Orderwatch", **headers}, body)
-        if kept := self._kept_connection():
-            try:
-                response = self._exchange(kept, *request)
-                if response.status != 408:  # some servers' farewell to an idle connection
-                    return response
-            except (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
-                pass  # the server had closed it, which says nothing of its health
-        return self._exchange(self._new_connection(), *request)
+        kept = self._kept_connection()
+        if kept is None:
+            return self._exchange(self._connect(), *request)
+        try:
+            response = self._exchange(kept, *request)
+            if response.status != 408:  # some servers' farewell to an idle connection
+                return response
+        except (ConnectionError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
+            pass  # the server had closed it, which says nothing of its health
+        try:
+            return self._exchange(self._connect(), *request)
+        except NotConnected as error:
+            raise OSError(*error.args) from error  # the first try may have arrived
+
+    def reach(self) -> None:
+        """Make sure of one open connection, for the next request. Raises NotConnected."""
+        while (kept := self._kept_connection()) and _was_dropped(kept):
+            kept.close()
+        self._idle.append((kept or self._connect(), time.monotonic()))
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop()[0].close()
-
-    def _new_connection(self) -> HTTPConnection:
-        return (
-            HTTPSConnection(self._address, context=self._tls) if self._tls else HTTPConnection(self._address)
-        )
 
     def _kept_connection(self) -> HTTPConnection | None:
         too_old = time.monotonic() - _LONGEST_IDLE_SECONDS
@@ -70,11 +85,18 @@ class Connections:
             self._idle.popleft()[0].close()
         return self._idle.pop()[0] if self._idle else None
 
-    def _connect(self, connection: HTTPConnection) -> None:
-        connection.sock = self._dial((connection.host, connection.port))
-        connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if self._tls:
-            connection.sock = self._tls.wrap_socket(connection.sock, server_hostname=connection.host)
+    def _connect(self) -> HTTPConnection:
+        tls = self._tls
+        connection = HTTPSConnection(self._address, context=tls) if tls else HTTPConnection(self._address)
+        try:
+            connection.sock = self._dial((connection.host, connection.port))
+            connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if tls:
+                connection.sock = tls.wrap_socket(connection.sock, server_hostname=connection.host)
+        except OSError as error:
+            connection.close()
+            raise NotConnected(error.errno, error.strerror or "no connection") from error
+        return connection
 
     def _exchange(
         self,
@@ -86,8 +108,6 @@ class Connections:
     ) -> Response:
         reusable = False
         try:
-            if connection.sock is None:
-                self._connect(connection)
             connection.request(method, target, body, headers)
             with connection.getresponse() as reply:
                 content = reply.read(self._largest_reply + 1)
@@ -100,3 +120,10 @@ class Connections:
                 self._idle.append((connection, time.monotonic()))
             else:
                 connection.close()
+
+
+def _was_dropped(connection: HTTPConnection) -> bool:
+    """An idle connection has something to read only when the server has closed it."""
+    watch = _poll()
+    watch.register(connection.sock, select.POLLIN)
+    return bool(watch.poll(0))

@@ -35,11 +35,18 @@ class BadSettings(Exception):
     pass
 
 
-class Settings(BaseModel):
+class _Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", hide_input_in_errors=True, str_strip_whitespace=True, frozen=True
     )
 
+
+class ShopSettings(_Section):
+    rate: float = Field(200, gt=0, le=1_000_000)  # questions a second
+    pool: int = Field(16, ge=1, le=1_000)  # at once
+
+
+class Settings(_Section):
     data_dir: Path = Path("data")
     database_url: str | None = Field(None, repr=False)
     redis_url: str | None = Field(None, repr=False)
@@ -49,6 +56,7 @@ class Settings(BaseModel):
     alert_urls: Annotated[tuple[str, ...], BeforeValidator(read_urls)] = Field((), repr=False)
     alert_language: Annotated[Language, BeforeValidator(read_language)] = "en"
     providers: dict[AccountName, AccountSettings] = {}
+    shop: ShopSettings = ShopSettings()
 
     @field_validator("log_level", mode="before")
     @classmethod

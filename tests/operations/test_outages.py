@@ -7,7 +7,7 @@ from pathlib import Path
 import gevent
 import psycopg
 import pytest
-from sqlalchemy import text, update
+from sqlalchemy import text
 from urllib3 import request
 
 from tests.support.databases import Postgres
@@ -15,10 +15,8 @@ from tests.support.processes import Instance
 from tests.support.running import api_of
 from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
-from webapp.clock import MINUTE, SECOND
-from webapp.orders import presence, tallies
+from webapp.orders import tallies
 from webapp.store.database import DatabaseUnavailable
-from webapp.store.tables.operations import instances, pauses
 
 needs_linux = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds processes in /proc")
 
@@ -151,21 +149,3 @@ def test_a_full_disk_loses_nothing_that_was_acknowledged(tmp_path):
 
         acknowledged = {number for number, status in answers.items() if status == 201}
         assert {order["number"] for order in api.orders()} == acknowledged
-
-
-def test_after_our_own_outage_overdue_orders_get_a_grace(open_shop, database_url):
-    before = open_shop(database_url)
-    before.crew.stop()
-    paid_meanwhile, abandoned = before.place(timeout_seconds=0.001), before.place(timeout_seconds=0.001)
-    before.database.write(lambda tx: presence.beat(tx, "before"))
-    before.database.write(lambda tx: tx.execute(update(instances).values(seen_at=tx.now - 2 * MINUTE)))
-    before.stop()
-
-    shop = open_shop(database_url)
-
-    eventually(lambda: shop.stats()["paused_until"])
-    shop.until(shop.place(timeout_seconds=0.05), status="closed")
-    assert shop.order(abandoned)["status"] == "pending"
-    assert shop.act(paid_meanwhile, "pay", reference="retried")["status"] == "paid"
-    shop.database.write(lambda tx: tx.execute(update(pauses).values(until=tx.now - SECOND)))
-    shop.until(abandoned, status="closed")

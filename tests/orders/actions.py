@@ -14,6 +14,7 @@ from webapp.actions import pausing
 from webapp.actions.stock import recount
 from webapp.clock import HOUR, MINUTE, SECOND
 from webapp.orders import (
+    amending,
     attempts,
     casework,
     leases,
@@ -156,7 +157,8 @@ class Actions(RuleBasedStateMachine):
 
     @rule(number=numbers, amount=st.sampled_from([None, 60, 150]), quantity=st.sampled_from([None, 1, 3]))
     def amend(self, number, amount, quantity):
-        self.act(number, lambda book, order: verbs.amend(book, order, amount, quantity and mugs(quantity)))
+        change = amending.Amendment(amount, quantity and mugs(quantity))
+        self.act(number, lambda book, order: amending.amend(book, order, change))
 
     @rule(number=numbers, verb=st.sampled_from(sorted(VERBS)))
     def staff(self, number, verb):

@@ -26,6 +26,7 @@ MOVES = {
     "order.created": ({None}, "pending"),
     "order.closing": ({"pending"}, "closing"),
     "order.close_deferred": ({"closing"}, "pending"),
+    "order.extended": ({"pending", "closing"}, "pending"),
     "order.closed": ({"pending", "closing", "paid"}, "closed"),
     "order.paid": ({"pending", "closing"}, "paid"),
     "order.confirmed": ({"paid"}, "confirmed"),

@@ -17,17 +17,23 @@ from webapp.timers.allowance import Allowance
 from webapp.timers.link import Link
 
 
-@dataclass
-class Account:
-    terms: Terms
-    provider: Provider
+@dataclass(kw_only=True)
+class Callee:
+    """Whoever we call, a provider account or the shop, and what paces those calls."""
+
     allowance: Allowance
     rate: float
     pool: int
-    proven: bool = False  # these credentials have found an attempt
     breaker: Breaker = field(default_factory=Breaker)
-    callbacks: SharedCommit[Answer | RefundNotice, None] = field(default_factory=SharedCommit)
     work_arrived: Event = field(default_factory=Event)
+
+
+@dataclass
+class Account(Callee):
+    terms: Terms
+    provider: Provider
+    proven: bool = False  # these credentials have found an attempt
+    callbacks: SharedCommit[Answer | RefundNotice, None] = field(default_factory=SharedCommit)
 
     @property
     def name(self) -> str:
@@ -47,16 +53,14 @@ def open_account(name: str, settings: AccountSettings, link: Link, instances: Ca
     provider = connect(settings)
     gaps = [seconds(gap) for gap in settings.check_after_seconds]
     terms = Terms(name, gaps, provider.longest_life, settings.shared)
-    return Account(
-        terms, provider, Allowance(link, name, settings.rate, instances), settings.rate, settings.pool
-    )
+    allowance = Allowance(link, name, settings.rate, instances)
+    return Account(terms, provider, allowance=allowance, rate=settings.rate, pool=settings.pool)
 
 
 def missing_account(name: str) -> Account:
     """For attempts whose account has left the settings: their orders must show as stuck, not wait unseen."""
-    return Account(
-        Terms(name, [HOUR], DAY), _Missing(name), Allowance(Link(None), name, 200, lambda: 1), 200, 50
-    )
+    allowance = Allowance(Link(None), name, 200, lambda: 1)
+    return Account(Terms(name, [HOUR], DAY), _Missing(name), allowance=allowance, rate=200, pool=50)
 
 
 @dataclass

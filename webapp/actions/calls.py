@@ -2,62 +2,67 @@
 
 import logging
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from webapp.actions.accounts import Account
-from webapp.actions.isolation import in_halves
-from webapp.actions.quarantine import set_aside
+from webapp.actions.call_queue import CallQueue, Outcome
 from webapp.actions.services import Services
+from webapp.clock import Instant
 from webapp.orders import attempts, leases, refunds
 from webapp.orders.attempts import Check
 from webapp.orders.book import Book
-from webapp.orders.leases import RefundCall
-from webapp.orders.model import Call
+from webapp.orders.leases import REFUND_QUEUE, RefundCall
+from webapp.orders.model import Call, Priority
 from webapp.orders.review import review
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, State, Unavailable
+from webapp.store.database import Transaction
 
 log = logging.getLogger(__name__)
 
 Job = Check | RefundCall
+ProviderOutcome = Outcome[Job, Answer | RefundAnswer]
 
 
-class Outcome(NamedTuple):
-    job: Job
-    result: Answer | RefundAnswer | NoAnswer
-    called: bool = True  # not so while the breaker is open
+class ProviderCalls(CallQueue[Job, Answer | RefundAnswer]):
+    def __init__(self, services: Services, account: Account) -> None:
+        super().__init__(services, account, account.actor)
+        self._account = account
 
+    def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[tuple[int, Instant]]:
+        return leases.waiting(tx, self._account.name, now, limit)
 
-def make_call(account: Account, job: Job) -> Outcome:
-    provider = account.provider
-    result: Answer | RefundAnswer
-    try:
+    def hasten_retries(self, tx: Transaction) -> None:
+        leases.hasten_retries(tx, self._account.name)
+
+    def _lease(self, book: Book, queue: int, limit: int, *, sending: bool) -> Sequence[Job]:
+        if queue == REFUND_QUEUE:
+            return leases.lease_refunds(book.tx, self._account.name, limit)
+        return leases.lease_checks(book.tx, self._account.name, Priority(queue), limit)
+
+    def call(self, job: Job) -> ProviderOutcome:
+        account = self._account
+        try:
+            result = self._ask(job)
+        except NoAnswer as error:
+            if isinstance(error, Unavailable):
+                account.breaker.failed(str(job.order_id), str(error))
+            return Outcome(job, error)
+        except Exception as error:
+            log.exception("The adapter for %s failed", account.name)
+            return Outcome(job, NoAnswer(f"Orderwatch could not make the call ({type(error).__name__})."))
+        account.breaker.succeeded(str(job.order_id))
+        return Outcome(job, result)
+
+    def _ask(self, job: Job) -> Answer | RefundAnswer:
+        provider = self._account.provider
         if isinstance(job, RefundCall):
-            result = provider.refund(job.request)
-        else:
-            result = (
-                provider.close(job.reference) if job.call == Call.CLOSE else provider.query(job.reference)
-            )
-    except NoAnswer as error:
-        if isinstance(error, Unavailable):
-            account.breaker.failed(str(job.order_id), str(error))
-        return Outcome(job, error)
-    except Exception as error:
-        log.exception("The adapter for %s failed", account.name)
-        return Outcome(job, NoAnswer(f"Orderwatch could not make the call ({type(error).__name__})."))
-    account.breaker.succeeded(str(job.order_id))
-    return Outcome(job, result)
+            return provider.refund(job.request)
+        return provider.close(job.reference) if job.call == Call.CLOSE else provider.query(job.reference)
+
+    def _record(self, book: Book, outcomes: Sequence[ProviderOutcome]) -> None:
+        _record(book, self._account, outcomes)
 
 
-def record(services: Services, account: Account, outcomes: Sequence[Outcome]) -> None:
-    """Where an outcome cannot be recorded, its lease runs out and the call is made again."""
-    in_halves(
-        outcomes,
-        lambda some: services.change(account.actor, lambda book: _record(book, account, some)),
-        lambda outcome, error: set_aside(services, outcome.job.order_id, error),
-    )
-
-
-def _record(book: Book, account: Account, outcomes: Sequence[Outcome]) -> None:
+def _record(book: Book, account: Account, outcomes: Sequence[ProviderOutcome]) -> None:
     orders = book.lock(outcome.job.order_id for outcome in outcomes)
     checks: list[attempts.Outcome] = []
     refund_ids = []

@@ -6,15 +6,17 @@ Each action takes a set of orders, and gives for each number the order as it now
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import gevent
 
 from webapp.actions.services import Services
-from webapp.clock import Duration, Instant
-from webapp.orders import attempts, listing, money, refunds, reports, twins, verbs
+from webapp.clock import Duration, Instant, rfc3339
+from webapp.orders import amending, attempts, listing, money, refunds, reports, twins, verbs
+from webapp.orders.amending import Amendment
 from webapp.orders.attempts import NewAttempt
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Actor, FullOrder, Item, Order, Refusal, Status
+from webapp.orders.model import OPEN, Actor, Attempt, FullOrder, Item, Order, Refusal, Status
 from webapp.orders.placing import DEFAULT_TIMEOUT
 from webapp.orders.reports import Report
 from webapp.orders.review import review
@@ -41,12 +43,15 @@ class Selection:
     before_commit: Callable[[Book, Mapping[str, Refusal]], None] | None = None  # is given the refusals
 
     def close(self, reason: str | None = None) -> Results:
-        """An order that is returned still open is waiting for its provider."""
+        """An order that is returned still open is waiting for its provider or the shop."""
         results, asked_at = self._apply(lambda book, order: verbs.close(book, order, reason))
         return _judge(self._wait(results, lambda order: close_is_decided(order, asked_at)), why_not_closed)
 
     def force_close(self, reason: str | None = None) -> Results:
         return self.apply(lambda book, order: verbs.force_close(book, order, reason))
+
+    def cancel(self, reason: str | None = None, refunded: int | bool = False) -> Results:
+        return self.apply(lambda book, order: verbs.cancel(book, order, reason, refunded))
 
     def extend(
         self, by: Duration | None = None, until: Instant | None = None, reason: str | None = None
@@ -58,8 +63,8 @@ class Selection:
         answered = self._wait(results, lambda order: was_asked(order) and close_is_decided(order, asked_at))
         return _judge(answered, why_unanswered)
 
-    def confirm(self, reason: str | None = None) -> Results:
-        return self.apply(lambda book, order: verbs.confirm(book, order, reason))
+    def confirm(self, reason: str | None = None, *, unpaid: bool = False) -> Results:
+        return self.apply(lambda book, order: verbs.confirm(book, order, reason, unpaid))
 
     def hold(self, reason: str | None = None) -> Results:
         return self.apply(lambda book, order: verbs.hold(book, order, reason))
@@ -78,8 +83,14 @@ class Selection:
             lambda book, order: verbs.reopen(book, order, items[order.id], timeout, reason), lock_stock
         )[0]
 
-    def amend(self, amount: int | None, items: list[Item] | None) -> Results:
-        return self.apply(lambda book, order: verbs.amend(book, order, amount, items))
+    def amend(self, change: Amendment) -> Results:
+        amend = partial(amending.amend, change=change)
+        if not change.replace_payments:
+            return self.apply(amend)
+        results, asked_at = self._apply(partial(amending.withdraw_attempts, change=change))
+        results = self._wait(results, lambda order: withdrawal_is_decided(order, asked_at))
+        rest = dict.fromkeys(number for number, each in results.items() if isinstance(each, FullOrder))
+        return results | replace(self, versions=rest).apply(amend)
 
     def refund(self, reason: str | None = None) -> Results:
         """An order that is returned with a refund in flight is waiting for its provider."""
@@ -175,12 +186,27 @@ def was_asked(order: Order) -> bool:
 
 
 def close_is_decided(order: Order, asked_at: Instant) -> bool:
-    """It is over, or a provider has put something in its way."""
+    """It is over, or a provider or the shop has put something in its way."""
     if order.close_wanted_at is None or money.holds(order):
         return True
-    asked = (each for each in order.attempts if each.tried_since(asked_at) and not each.finished)
+    if order.question and order.question.failures and order.question.requery_at is None:
+        return True
+    return any(_resists(each, asked_at) for each in order.attempts if not each.finished)
+
+
+def withdrawal_is_decided(order: Order, asked_at: Instant) -> bool:
+    if order.status != Status.PENDING:
+        return True
+    left = [each for each in amending.in_the_way(order) if each.withdrawn_at]
+    return was_asked(order) and (not left or any(_resists(each, asked_at) for each in left))
+
+
+def _resists(attempt: Attempt, asked_at: Instant) -> bool:
     # After a refused close the second question is still to come, and it may find the money.
-    return any(a.failures or a.state == State.PROCESSING or (a.refusals and not a.error) for a in asked)
+    refused = attempt.refusals and not attempt.error
+    return attempt.tried_since(asked_at) and bool(
+        attempt.failures or attempt.state == State.PROCESSING or refused
+    )
 
 
 def why_not_closed(order: Order) -> Refusal | None:
@@ -188,6 +214,9 @@ def why_not_closed(order: Order) -> Refusal | None:
         return verbs.already_paid()
     if order.status in OPEN and money.holds(order):
         return verbs.holds_money()
+    if order.status in OPEN and order.close_wanted_at is None:
+        message = f"The order was not closed: it has been given until {rfc3339(order.deadline)}."
+        return Refusal("kept_open", message, deadline=order.deadline)
     return None
 
 
@@ -198,4 +227,7 @@ def why_unanswered(order: Order) -> Refusal | None:
             return Refusal(
                 "provider_unreachable", f"{attempt.account}: {error}", provider=attempt.account, error=error
             )
+    if (question := order.question) and (question.requery_at is not None or question.failures):
+        error = "No answer yet." if question.requery_at is not None else question.error
+        return Refusal("shop_unreachable", str(error), error=error)
     return None

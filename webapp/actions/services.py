@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from gevent.lock import BoundedSemaphore
 
-from webapp.actions.accounts import Account, open_account
+from webapp.actions.accounts import Account, Callee, open_account
 from webapp.actions.wakeup import Wakeup
 from webapp.clock import SECOND, Instant
 from webapp.orders import outlook, presence, standing
@@ -17,6 +17,7 @@ from webapp.orders.model import Actor, Refusal
 from webapp.settings import Settings
 from webapp.store.database import Database, Transaction
 from webapp.timers.alarms import Alarms
+from webapp.timers.allowance import Allowance
 from webapp.timers.bell import Bell
 from webapp.timers.link import Link
 from webapp.timers.names import Timer, Trigger
@@ -62,6 +63,9 @@ class Services:
             name: open_account(name, account, self.link, lambda: self.instances)
             for name, account in settings.providers.items()
         }
+        # No account's name has a colon.
+        allowance = Allowance(self.link, "shop:questions", settings.shop.rate, lambda: self.instances)
+        self.shop = Callee(allowance=allowance, rate=settings.shop.rate, pool=settings.shop.pool)
 
     def now(self) -> Instant:
         return self.database.clock.now()
@@ -80,6 +84,8 @@ class Services:
             self.alarms.set(book.alarms)
         for name in book.accounts_to_call & self.accounts.keys():
             self.accounts[name].work_arrived.set()
+        if book.shop_to_ask:
+            self.shop.work_arrived.set()
         if book.orders or book.events:
             self.bell.ring(CHANGED)
         return result

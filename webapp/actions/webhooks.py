@@ -17,10 +17,12 @@ def change(services: Services, work: Callable[[Transaction], T]) -> T:
     return services.write_and_ring(work, WEBHOOKS_CHANGED, DELIVERIES_CHANGED)
 
 
-def add_endpoint(services: Services, actor: Actor, url: str, types: Iterable[str]) -> Endpoint:
+def add_endpoint(
+    services: Services, actor: Actor, url: str, types: Iterable[str], ask: bool = False
+) -> Endpoint:
     if not services.may_call_out:
         raise Refusal("switched_off", "Adding webhook endpoints is switched off here.")
-    return change(services, lambda tx: endpoints.add(tx, actor, url, types))
+    return change(services, lambda tx: endpoints.add(tx, actor, url, types, ask))
 
 
 def resend_exhausted(services: Services, actor: Actor, endpoint_id: int) -> int:

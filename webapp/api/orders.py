@@ -13,6 +13,7 @@ from webapp.api.intake import ATTEMPT_REFUSALS, new_attempt
 from webapp.api.routing import Routes
 from webapp.clock import seconds
 from webapp.orders import history, listing, refunds
+from webapp.orders.amending import Amendment
 from webapp.orders.cases import MONEY_CASES
 from webapp.orders.model import Status
 from webapp.orders.paging import write_cursor
@@ -68,11 +69,19 @@ def get_order(number: fields.Number) -> answers.Order:
 
 
 @routes.add(
-    f"PATCH {ORDER}", Role.SHOP, *ANY_ACTION, "not_pending", "has_money", "live_attempt", "out_of_stock"
+    f"PATCH {ORDER}",
+    Role.SHOP,
+    *ANY_ACTION,
+    *("not_pending", "has_money", "live_attempt", "out_of_stock", "too_long"),
+    *("already_paid", "provider_unreachable"),
 )
 def amend_order(caller: Caller, number: fields.Number, body: requests.Amend) -> answers.Order:
-    """Change the amount or the items of a pending order that has no money and no live attempt."""
-    return answers.order(only(_select(caller, number, body).amend(body.amount, body.items)))
+    """Change a pending order's amount, items or deadline.
+
+    The amount and items change only while the order has no money, and no attempt that could still be paid.
+    """
+    change = Amendment(body.amount, body.items, body.deadline, bool(body.replace_payments))
+    return answers.order(only(_select(caller, number, body).amend(change)))
 
 
 @routes.add(
@@ -82,6 +91,7 @@ def amend_order(caller: Caller, number: fields.Number, body: requests.Amend) -> 
     *ATTEMPT_REFUSALS,
     "not_pending",
     "too_many_attempts",
+    "attempt_closed",
     statuses=(201, 200),
 )
 def register_attempt(
@@ -108,18 +118,34 @@ def pay_order(caller: Caller, number: fields.Number, body: requests.Pay) -> tupl
 
 
 @routes.add(
-    f"POST {ORDER}/close", Role.AGENT, *ANY_ACTION, "already_paid", "amount_mismatch", statuses=(200, 202)
+    f"POST {ORDER}/close",
+    Role.AGENT,
+    *ANY_ACTION,
+    "already_paid",
+    "amount_mismatch",
+    "kept_open",
+    statuses=(200, 202),
 )
 def close_order(caller: Caller, number: fields.Number, body: requests.Close) -> tuple[answers.Order, int]:
     """Close an order now.
 
-    202: its provider has not settled it yet, and Orderwatch keeps trying.
+    Its providers are asked first, and then the shop, unless the key is the shop's own.
+    202: one of them has not settled it yet, and Orderwatch keeps trying.
     """
     if body.force:
         require(caller, Role.ADMIN)
     selection = _select(caller, number, body)
     order = only(selection.force_close(body.reason) if body.force else selection.close(body.reason))
     return answers.order(order), 200 if order.status == Status.CLOSED else 202
+
+
+@routes.add(f"POST {ORDER}/cancel", Role.SHOP, *ANY_ACTION)
+def cancel_order(caller: Caller, number: fields.Number, body: requests.Cancel) -> answers.Order:
+    """Say that the shop has cancelled an order, paid or not.
+
+    It closes at once. Money that the shop has not `refunded` opens a `paid_after_close` case.
+    """
+    return answers.order(only(_select(caller, number, body).cancel(body.reason, body.refunded or False)))
 
 
 @routes.add(f"POST {ORDER}/extend", Role.AGENT, *ANY_ACTION, "not_pending", "not_later", "too_long")
@@ -129,16 +155,16 @@ def extend_order(caller: Caller, number: fields.Number, body: requests.Extend) -
     return answers.order(only(_select(caller, number, body).extend(by, body.deadline, body.reason)))
 
 
-@routes.add(f"POST {ORDER}/requery", Role.AGENT, *ANY_ACTION, "provider_unreachable")
+@routes.add(f"POST {ORDER}/requery", Role.AGENT, *ANY_ACTION, "provider_unreachable", "shop_unreachable")
 def requery_order(caller: Caller, number: fields.Number, body: requests.Action) -> answers.Order:
-    """Ask the providers about each attempt now."""
+    """Ask the providers about each attempt now, and the shop if the order waits for its answer."""
     return answers.order(only(_select(caller, number, body).requery()))
 
 
-@routes.add(f"POST {ORDER}/confirm", Role.AGENT, *ANY_ACTION, "not_paid", "open_case")
-def confirm_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
-    """Confirm a paid order, which sells its stock."""
-    return answers.order(only(_select(caller, number, body).confirm(body.reason)))
+@routes.add(f"POST {ORDER}/confirm", Role.AGENT, *ANY_ACTION, "not_paid", "open_case", "not_pending")
+def confirm_order(caller: Caller, number: fields.Number, body: requests.Confirm) -> answers.Order:
+    """Confirm a paid order, or with `unpaid` one that is paid later. This sells its stock."""
+    return answers.order(only(_select(caller, number, body).confirm(body.reason, unpaid=bool(body.unpaid))))
 
 
 @routes.add(f"POST {ORDER}/hold", Role.AGENT, *ANY_ACTION, "not_paid")

@@ -100,17 +100,21 @@ class Register(Action, NewPayment):
 
 
 class Amend(Action):
-    """Give `amount`, `items` or both."""
+    """Give at least one of `amount`, `items`, `deadline` and `replace_payments`."""
 
     model_config = _example(amount=2000)
 
     amount: fields.Amount | None = None
     items: Items | None = Field(None, description="The whole new basket.")
+    deadline: fields.Time | None = Field(None, description="Earlier or later. A past one is due at once.")
+    replace_payments: bool | None = Field(
+        False, description="First close the order's open attempts at their providers."
+    )
 
     @model_validator(mode="after")
     def _some_change(self) -> Self:
-        if self.amount is None and self.items is None:
-            raise ValueError("give amount or items")
+        if (self.amount, self.items, self.deadline) == (None, None, None) and not self.replace_payments:
+            raise ValueError("give amount, items or deadline")
         return self
 
 
@@ -125,7 +129,21 @@ class Pay(Action):
 
 
 class Close(Reasoned):
-    force: bool | None = Field(False, description="Admins only: close without the provider's word.")
+    force: bool | None = Field(False, description="Admins only: close with nobody asked.")
+
+
+class Cancel(Reasoned):
+    refunded: bool | fields.Amount | None = Field(
+        False,
+        description="What the shop has given back so far: true for everything, or minor units.",
+    )
+
+
+class Confirm(Reasoned):
+    unpaid: bool | None = Field(
+        False,
+        description="Cash on delivery or an invoice: ends the timer and the attempts.",
+    )
 
 
 class Extend(Reasoned):

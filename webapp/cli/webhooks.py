@@ -2,9 +2,7 @@ import click
 
 from webapp.cli.store import COMMAND_LINE, configured_database
 from webapp.clock import HOUR, rfc3339
-from webapp.orders.limits import (
-    LARGEST_ID,
-)
+from webapp.orders.limits import LARGEST_ID
 from webapp.webhooks import courier, endpoints
 from webapp.webhooks.endpoints import Endpoint
 
@@ -21,19 +19,33 @@ def webhook() -> None:
 @click.option(
     "--event", "types", multiple=True, metavar="TYPE", help="Only this type, such as order.closed or order.*"
 )
-def add_endpoint(url: str, types: tuple[str, ...]) -> None:
+@click.option(
+    "--ask", is_flag=True, help="Also ask it before each close, so that the shop has the last word."
+)
+def add_endpoint(url: str, types: tuple[str, ...], ask: bool) -> None:
     """Add an endpoint for later events, and print its signing secret."""
     with configured_database() as database:
-        click.echo(database.write(lambda tx: endpoints.add(tx, COMMAND_LINE, url, types)).secret)
+        click.echo(database.write(lambda tx: endpoints.add(tx, COMMAND_LINE, url, types, ask)).secret)
+
+
+@webhook.command("ask")
+@endpoint_argument
+@click.option("--off", is_flag=True, help="Stop asking it. Orders then close without the shop's word.")
+def ask_endpoint(id: int, off: bool) -> None:
+    """Ask an existing endpoint before each close."""
+    with configured_database() as database:
+        database.write(lambda tx: endpoints.set_asking(tx, COMMAND_LINE, id, not off))
+    click.echo(f"Endpoint {id} is {'not ' if off else ''}asked before each close.", err=True)
 
 
 @webhook.command("list")
 def list_endpoints() -> None:
-    """Print each endpoint's id, URL, event types and state."""
+    """Print each endpoint's id, URL, event types and state, and `asks` for the one that is asked."""
     with configured_database() as database, database.read() as tx:
         for endpoint in endpoints.in_use(tx):
             types = ",".join(endpoint.event_types) or "*"
-            click.echo(f"{endpoint.id}\t{endpoint.url}\t{types}\t{_state(endpoint)}")
+            asks = "\tasks" if endpoint.asks else ""
+            click.echo(f"{endpoint.id}\t{endpoint.url}\t{types}\t{_state(endpoint)}{asks}")
 
 
 def _state(endpoint: Endpoint) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, select
 
 from webapp.clock import Duration, Instant
-from webapp.orders import search
+from webapp.orders import money, search
 from webapp.orders.book import Book
 from webapp.orders.ledger import Ledger
 from webapp.orders.model import Attempt, Call, Order, Refusal, Source, Status
@@ -69,6 +69,18 @@ def find(order: Order, account: str, reference: str) -> Attempt | None:
     return next((a for a in order.attempts if (a.account, a.reference) == (account, reference)), None)
 
 
+def is_spent(order: Order, attempt: Attempt) -> bool:
+    """Closed at its provider, about to be, or paid and given back."""
+    if attempt.state != State.PAID:
+        return attempt.state == State.CLOSED or attempt.withdrawn_at is not None
+    its = [
+        each
+        for each in order.payments
+        if (each.account, each.reference) == (attempt.account, attempt.reference)
+    ]
+    return not any(money.unrefunded(payment, order.refunds) for payment in its)
+
+
 def register(book: Book, order: Order, new: NewAttempt) -> Attempt:
     """An attempt that comes too late is stored all the same, so that it is closed at its provider."""
     if len(order.attempts) >= MOST_ATTEMPTS:
@@ -92,7 +104,7 @@ def record_checks(book: Book, account: Terms, outcomes: Sequence[Outcome], *, pr
     """`proven`: these credentials have found some attempt, so that their "not found" means something."""
     orders = book.lock(check.order_id for check, _ in outcomes)
     paid = [result.money for _, result in outcomes if isinstance(result, Answer) and result.money]
-    ledger = Ledger(book, account.name, {money.transaction_id for money in paid}, shared=account.shared)
+    ledger = Ledger(book, account.name, {each.transaction_id for each in paid}, shared=account.shared)
     for check, result in outcomes:
         order = orders[check.order_id]
         attempt = next(each for each in order.attempts if each.id == check.attempt_id)

@@ -6,17 +6,21 @@ of a thousand orders and a single click share one code path.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam
+from sqlalchemy import ColumnElement, bindparam, exists, select
 
 from webapp.clock import Instant
 from webapp.orders import pauses, search, stock, tallies
 from webapp.orders.model import Actor, Order, StaffKey
+from webapp.orders.pauses import Pause, PauseKind
 from webapp.orders.records import ORDERS, RECORDS, Changes, Mapping, load_records
+from webapp.providers.protocol import State
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_columns, listed
-from webapp.store.tables.orders import events, orders
+from webapp.store.tables.orders import attempts, events, orders
+from webapp.store.tables.webhooks import webhook_endpoints
 from webapp.timers.names import Alarm, Timer
 
 EARLIEST: Instant = -(2**62)
@@ -36,10 +40,19 @@ _DUE = {
     .with_for_update(key_share=True, skip_locked=True)
     for timer, due_at in DUE_AT.items()
 }
+_LIVE_ATTEMPT = select(attempts.c.id).where(
+    attempts.c.order_id == orders.c.id, attempts.c.state != State.PAID, attempts.c.state != State.CLOSED
+)
+_DUE_IN_GRACE = _DUE[Timer.PAY].where(_LIVE_ATTEMPT.limit(1).scalar_subquery().is_not(None))
+_SHOP_IS_ASKED = select(exists().where(webhook_endpoints.c.asks.is_not(None)))
 _DUE_BY_ID = {timer: _BY_ID.where(due_at <= bindparam("now")) for timer, due_at in DUE_AT.items()}
 _EVENT_COLUMNS = ("order_id", "type", "at", "actor", "by_staff", "status", "version", "details")
 _INTAKE = frozenset({"order.created", "attempt.registered"})
 _MAPPINGS = {mapping.kind: mapping for mapping in RECORDS}
+
+
+def shop_is_asked(tx: Transaction) -> bool:
+    return bool(tx.execute(_SHOP_IS_ASKED).scalar())
 
 
 class Book:
@@ -55,22 +68,34 @@ class Book:
         # For the caller to act on once the transaction has committed.
         self.alarms: list[Alarm] = []
         self.accounts_to_call: set[str] = set()
+        self.shop_to_ask = False
         self.more_due = False
         self._changes: dict[Mapping[Any], Changes[Any]] = {m: Changes(m) for m in (ORDERS, *RECORDS)}
         self._timers_before: dict[int, tuple[Instant | None, Instant | None]] = {}
-        self._paused_through: Instant | None = None
 
     @property
     def now(self) -> Instant:
         return self.tx.now
 
-    @property
+    @cached_property
+    def asks_shop(self) -> bool:
+        return shop_is_asked(self.tx)
+
+    @cached_property
+    def pause(self) -> Pause | None:
+        return pauses.current(self.tx)
+
+    @cached_property
     def paused_through(self) -> Instant:
         """Timers do not close an order whose deadline is this or earlier."""
-        if self._paused_through is None:
-            pause = pauses.current(self.tx)
-            self._paused_through = (pause.last_deadline or self.now) if pause else EARLIEST
-        return self._paused_through
+        if self.pause and self.pause.kind == PauseKind.ADMIN:
+            return self.now
+        return (self.pause and self.pause.last_deadline) or EARLIEST
+
+    @cached_property
+    def in_grace(self) -> bool:
+        """Then timers close no order that has nobody to ask."""
+        return self.pause is not None and self.pause.kind == PauseKind.GRACE and not self.asks_shop
 
     def lock(self, ids: Iterable[int]) -> dict[int, Order]:
         wanted = set(ids)
@@ -87,7 +112,8 @@ class Book:
         if only is None:
             after = self.paused_through if timer is Timer.PAY else EARLIEST
             after = after if since is None else max(after, since - 1)
-            due = ORDERS.load(self.tx, _DUE[timer], after=after, now=self.now, limit=limit)
+            statement = _DUE_IN_GRACE if timer is Timer.PAY and self.in_grace else _DUE[timer]
+            due = ORDERS.load(self.tx, statement, after=after, now=self.now, limit=limit)
         else:
             due = ORDERS.load(self.tx, _DUE_BY_ID[timer], now=self.now, keys=only)
         left = stock.beyond_one_move(self.tx, [order.id for order in due if order.has_records])
@@ -112,7 +138,7 @@ class Book:
             self._changes[_MAPPINGS[type(record)]].track([record])
 
     def add(self, order: Order | None, record: Any) -> None:
-        """A new attempt, payment, refund, acceptance or case."""
+        """A new attempt, payment, refund, acceptance, case or question."""
         mapping = _MAPPINGS[type(record)]
         self._changes[mapping].add(record)
         if order:

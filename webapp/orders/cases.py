@@ -19,7 +19,7 @@ Finding = tuple[Reason, Sum, str | None]  # with the money at risk and a detail
 
 
 def reconcile(book: Book, order: Order) -> None:
-    findings = [*_money_findings(order), *_closing_findings(order, book.now)]
+    findings = [*_money_findings(order), *_closing_findings(order, book.now), *_doubts(order)]
     found = {reason for reason, _, _ in findings} | {Reason.PROCESSING_ERROR}
     if order.status == Status.PAID:
         found.add(Reason.ON_HOLD)
@@ -76,6 +76,9 @@ def falls_short(order: Order) -> bool:
     """With nothing to give back: a paid order was partly refunded, or an open one was paid nothing."""
     if order.status in OPEN:
         return money.holds(order) and not money.net(order)
+    if order.awaits_payment_on_delivery:
+        # A deposit was known to whoever confirmed it. What comes later should be the rest.
+        return any(each.received_at > (order.confirmed_at or 0) for each in order.payments)
     if order.status == Status.CONFIRMED:
         # A refund at the provider is now a return, and the shop's affair. But a report may have proved wrong.
         decided_here = [refund for refund in order.refunds if refund.kind != RefundKind.AT_PROVIDER]
@@ -103,7 +106,17 @@ def _closing_findings(order: Order, now: Instant) -> Iterator[Finding]:
     if silent := [each for each in asked if each.failures >= FAILURES_UNTIL_STUCK]:
         yield Reason.PROVIDER_UNREACHABLE, at_risk, f"{silent[0].account}: {silent[0].error}"
         return
+    if order.question and order.question.failures >= FAILURES_UNTIL_STUCK:
+        yield Reason.SHOP_UNREACHABLE, at_risk, order.question.error
+        return
     # An order that was merely found overdue, as after an outage, gets its chance to close first.
     resists = any(each.state == State.PROCESSING or each.refusals > 1 for each in asked)
     if now >= (min(wanted_at, order.deadline) if resists else wanted_at) + UNSETTLED_AFTER:
         yield Reason.UNSETTLED, at_risk, None
+
+
+def _doubts(order: Order) -> Iterator[Finding]:
+    """It is not asked again: a shop that has not heard of this money would cancel."""
+    if order.status == Status.PAID and order.question and order.question.unanswered:
+        detail = "The money came while the shop had not answered. It may have cancelled this order."
+        yield Reason.SHOP_UNREACHABLE, Sum(order.amount, order.currency), detail

@@ -1,18 +1,32 @@
-"""Handing out provider calls. A lease keeps other instances off a call, which runs in no transaction."""
+"""Handing out calls to providers and the shop. A lease keeps other instances off a call while it is made."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, Table, bindparam, func, literal, or_, select, union_all, update
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Select,
+    Table,
+    bindparam,
+    func,
+    literal,
+    or_,
+    select,
+    union_all,
+    update,
+)
 
 from webapp.clock import SECOND, Instant
 from webapp.orders.attempts import Check
+from webapp.orders.book import Book
 from webapp.orders.model import Priority
+from webapp.orders.questions import Asking, begin
 from webapp.providers.protocol import RefundRequest
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed
 from webapp.store.tables.operations import proven_accounts
-from webapp.store.tables.orders import attempts, payments, refunds
+from webapp.store.tables.orders import attempts, orders, payments, questions, refunds
 
 LEASE = 12 * SECOND  # longer than any call's timeout
 REFUND_QUEUE = -1
@@ -26,41 +40,51 @@ class RefundCall(NamedTuple):
     asked_at: Instant
 
 
-def _queue(queue: int, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
-    table = _table(queue)
+def _queue(table: Table, queue: int, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
     unleased = or_(table.c.leased_until.is_(None), table.c.leased_until <= bindparam("now"))
-    due = select(*columns).where(
-        table.c.account == bindparam("name"), table.c.due_at <= bindparam("until"), unleased
-    )
-    if table is attempts:
-        due = due.where(attempts.c.priority == queue)
+    due = select(*columns).where(table.c.due_at <= bindparam("until"), unleased)
+    if table is not questions:
+        due = due.where(table.c.account == bindparam("name"))
+    if table is not refunds:
+        due = due.where(table.c.priority == queue)
     return due.order_by(table.c.due_at).limit(bindparam("limit"))
 
 
-def _table(queue: int) -> Table:
-    return refunds if queue == REFUND_QUEUE else attempts
+def _heads(queues: Iterable[tuple[Table, int]]) -> Executable:
+    firsts = (_queue(table, queue, literal(int(queue)), table.c.due_at) for table, queue in queues)
+    return union_all(*(each.subquery().select() for each in firsts))
 
 
-_WAITING = union_all(*(_queue(q, literal(int(q)), _table(q).c.due_at).subquery().select() for q in QUEUES))
+_WAITING = _heads((refunds if queue == REFUND_QUEUE else attempts, queue) for queue in QUEUES)
+_WAITING_FOR_SHOP = _heads((questions, priority) for priority in Priority if priority != Priority.ROUTINE)
+# With its order, which the same transaction changes. Waiting for that lock could deadlock.
+_TAKE_QUESTIONS = {
+    priority: _queue(questions, priority, questions.c.order_id)
+    .join_from(questions, orders)
+    .with_for_update(key_share=True, skip_locked=True)
+    for priority in Priority
+}
 _CHECK = (attempts.c.id, attempts.c.order_id, attempts.c.reference, attempts.c.next_call)
 _TAKE_CHECKS = {
-    priority: _queue(priority, *_CHECK).with_for_update(skip_locked=True) for priority in Priority
+    priority: _queue(attempts, priority, *_CHECK).with_for_update(skip_locked=True) for priority in Priority
 }
 _TAKE_REFUNDS = (
-    _queue(REFUND_QUEUE, refunds.c.order_id, refunds.c.id, payments.c.reference, payments.c.transaction_id)
+    _queue(refunds, REFUND_QUEUE, refunds.c.order_id, refunds.c.id)
+    .add_columns(payments.c.reference, payments.c.transaction_id)
     .add_columns(refunds.c.amount, refunds.c.currency, payments.c.amount, refunds.c.leased_until.is_not(None))
     .join_from(refunds, payments, payments.c.id == refunds.c.payment_id)
     .with_for_update(skip_locked=True, of=refunds)
 )
 _SET_LEASE = {
     table: update(table).where(among(table.c.id, listed("ids"))).values(leased_until=bindparam("until"))
-    for table in (attempts, refunds)
+    for table in (attempts, refunds, questions)
 }
 
 
-def waiting(tx: Transaction, account: str, now: Instant, limit: int) -> list[tuple[int, Instant]]:
-    """The queue and due time of the first calls in each queue, up to a second ahead."""
-    rows = tx.execute(_WAITING, {"name": account, "now": now, "until": now + SECOND, "limit": limit})
+def waiting(tx: Transaction, account: str | None, now: Instant, limit: int) -> list[tuple[int, Instant]]:
+    """The queue and due time of the first calls in each queue, up to a second ahead. No account: the shop."""
+    statement = _WAITING if account else _WAITING_FOR_SHOP
+    rows = tx.execute(statement, {"name": account, "now": now, "until": now + SECOND, "limit": limit})
     return [(queue, due_at) for queue, due_at in rows]
 
 
@@ -86,6 +110,18 @@ def lease_refunds(tx: Transaction, account: str, limit: int) -> list[RefundCall]
     return calls
 
 
+def lease_questions(book: Book, priority: Priority, limit: int, *, sending: bool) -> list[Asking]:
+    due = book.tx.execute(_TAKE_QUESTIONS[priority], {"now": book.now, "until": book.now, "limit": limit})
+    begun = (begin(book, order, sending=sending) for order in book.lock(due.scalars()).values())
+    askings = [each for each in begun if each]
+    _set_lease(book.tx, questions, [each.question_id for each in askings], book.now + LEASE)
+    return askings
+
+
+def release_questions(tx: Transaction, question_ids: Collection[int]) -> None:
+    _set_lease(tx, questions, question_ids, 0)
+
+
 def release_checks(tx: Transaction, attempt_ids: Collection[int]) -> None:
     _set_lease(tx, attempts, attempt_ids, 0)
 
@@ -99,12 +135,13 @@ def _set_lease(tx: Transaction, table: Table, ids: Collection[int | str], until:
         tx.execute(_SET_LEASE[table], {"ids": ids, "until": until})
 
 
-def hasten_retries(tx: Transaction, account: str) -> None:
-    """The provider is back: orders that wait to close need not sit out their back-off."""
-    mine = (attempts.c.account == account, attempts.c.priority.in_([Priority.DEADLINE, Priority.STUCK]))
-    later = select(attempts.c.id).where(*mine, attempts.c.due_at > tx.now, attempts.c.failures > 0)
+def hasten_retries(tx: Transaction, account: str | None) -> None:
+    """The provider, or else the shop, is back: orders that wait to close need not sit out their back-off."""
+    table, mine = (attempts, [attempts.c.account == account]) if account else (questions, [])
+    closing = table.c.priority.in_([Priority.DEADLINE, Priority.STUCK])
+    later = select(table.c.id).where(*mine, closing, table.c.due_at > tx.now, table.c.failures > 0)
     ids = later.with_for_update(skip_locked=True)
-    tx.execute(update(attempts).where(attempts.c.id.in_(ids)).values(due_at=tx.now))
+    tx.execute(update(table).where(table.c.id.in_(ids)).values(due_at=tx.now))
 
 
 def accounts_with_work(tx: Transaction) -> set[str]:

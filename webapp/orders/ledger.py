@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from webapp.orders import money, refunds, reports, strays
 from webapp.orders.book import Book
-from webapp.orders.model import Order, Payment, Refund, Source
+from webapp.orders.model import Order, Payment, Refund, RefundKind, Source
 from webapp.orders.records import PAYMENTS, REFUNDS
 from webapp.orders.review import review
 from webapp.orders.strays import Stray
@@ -125,6 +125,7 @@ class Ledger:
     def hear_refunded_total(self, transaction_id: str, total: int, detail: str | None = None) -> None:
         """Whatever exceeds the refunds that we know of was made at the provider."""
         _, payment, known = self._find(transaction_id)
+        known = [refund for refund in known if refund.kind != RefundKind.SHOP]
         if payment and (more := money.unrefunded(payment, known) - max(payment.amount - total, 0)) > 0:
             id = secrets.token_hex(16)
             self.hear_refund(RefundNotice(transaction_id, id, RefundState.SUCCEEDED, more, detail))

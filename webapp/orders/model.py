@@ -27,6 +27,7 @@ HOLDING = OPEN | {Status.PAID}  # the statuses in which an order holds its stock
 
 class Reason(StrEnum):
     PROVIDER_UNREACHABLE = "provider_unreachable"
+    SHOP_UNREACHABLE = "shop_unreachable"
     UNSETTLED = "unsettled"
     PAID_AFTER_CLOSE = "paid_after_close"
     AMOUNT_MISMATCH = "amount_mismatch"
@@ -55,16 +56,18 @@ class Source(StrEnum):
     CALLBACK = "callback"
     CHECK = "check"
     REPORT = "report"
+    SHOP = "shop"  # it answered "paid" and named no payment: this stands in until one is named
 
 
 class RefundKind(StrEnum):
     OURS = "orderwatch"
     AT_PROVIDER = "provider"  # made in the provider's own dashboard
     ELSEWHERE = "elsewhere"
+    SHOP = "shop"  # the shop says that it gave the money back
 
 
 class Actor(str):
-    """Who or what makes a change, as `kind:name`: user, key, timer, provider or system."""
+    """Who or what makes a change, as `kind:name`: user, key, timer, provider, shop or system."""
 
     __slots__ = ()
 
@@ -81,6 +84,13 @@ class StaffKey(Actor):
     """An API key with an agent's or an admin's role. What it does is audited as a person's actions are."""
 
     __slots__ = ()
+
+
+SHOPS_ANSWER = Actor("shop:answer")
+
+
+def is_the_shop(actor: Actor) -> bool:
+    return actor == SHOPS_ANSWER or (actor.kind == "key" and not isinstance(actor, StaffKey))
 
 
 class Item(TypedDict):
@@ -116,6 +126,7 @@ class Attempt:
     next_call: str = Call.QUERY
     priority: int = Priority.ROUTINE
     due_at: Instant | None = None
+    withdrawn_at: Instant | None = None  # it is to be closed at its provider, though the order stays open
 
     @property
     def finished(self) -> bool:
@@ -129,6 +140,22 @@ class Attempt:
 
     def tried_since(self, moment: Instant) -> bool:
         return self.tried_at is not None and self.tried_at >= moment
+
+
+@dataclass(slots=True)
+class Question:
+    """Asking the shop whether an order may close."""
+
+    id: int | None
+    order_id: int
+    waiting: bool = False  # only the shop's word is missing
+    unanswered: bool = False  # it may have reached the shop, which may then have cancelled the order
+    tried_at: Instant | None = None
+    requery_at: Instant | None = None
+    failures: int = 0  # tries in a row with no usable answer
+    error: str | None = None
+    priority: int = Priority.DEADLINE
+    due_at: Instant | None = None
 
 
 @dataclass(slots=True)
@@ -214,15 +241,24 @@ class Order:
     close_source: str | None = None
     close_actor: str | None = None
     close_reason: str | None = None
-    counting_until: Instant | None = (
-        None  # money was reported, and is counted once its providers have been asked
-    )
-    has_records: bool = False  # any attempt, payment or case, or a large basket: more than its row shows
+    shop_agrees: bool | None = None  # the shop itself wants this close
+    # Money was reported, and is counted once its providers have been asked.
+    counting_until: Instant | None = None
+    has_records: bool = False  # it has some of those below, or a large basket: more than its row shows
     attempts: list[Attempt] = field(default_factory=list)
     payments: list[Payment] = field(default_factory=list)
     refunds: list[Refund] = field(default_factory=list)
     acceptances: list[Acceptance] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)  # one at most
+
+    @property
+    def question(self) -> Question | None:
+        return self.questions[0] if self.questions else None
+
+    @property
+    def awaits_payment_on_delivery(self) -> bool:
+        return self.status == Status.CONFIRMED and self.paid_at is None
 
     @property
     def open_cases(self) -> list[Case]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from webapp.orders.model import OPEN, Order, Payment, Refund, RefundKind, Status
+from webapp.orders.model import OPEN, Order, Payment, Refund, RefundKind, Source, Status
 from webapp.providers.protocol import RefundState
 
 
@@ -53,7 +53,7 @@ def price(order: Order) -> Counter[str]:
 
 def covers(order: Order) -> bool:
     if not order.payments:
-        return False
+        return not order.amount
     have = net(order)
     return have[order.currency] >= order.amount or have >= price(order)
 
@@ -68,6 +68,12 @@ def surplus(order: Order) -> Counter[str]:
 def balance(order: Order) -> int:
     """Still to pay in the order's own currency; negative when the buyer has paid too much."""
     return order.amount - net(order)[order.currency]
+
+
+def still_unnamed(order: Order) -> int:
+    """What is due, or paid only on the shop's word."""
+    stand_ins = [each for each in order.payments if each.source == Source.SHOP]
+    return max(balance(order) + sum(rest for _, rest in _rests(stand_ins, order.refunds)), 0)
 
 
 def surplus_by_payment(order: Order) -> list[tuple[Payment, int]]:

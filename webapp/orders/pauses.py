@@ -12,7 +12,7 @@ from webapp.store.tables.operations import pauses
 
 class PauseKind(StrEnum):
     ADMIN = "admin"
-    GRACE = "grace"  # after our own outage, so that the shop's retried calls arrive first
+    GRACE = "grace"  # after our own outage, so that the retried calls of a shop that is not asked come first
 
 
 class Pause(NamedTuple):
@@ -20,7 +20,7 @@ class Pause(NamedTuple):
     until: Instant
     actor: str
     reason: str | None = None
-    last_deadline: Instant | None = None
+    last_deadline: Instant | None = None  # of the orders with a provider to ask that a grace holds too
 
 
 _CURRENT = select(pauses).where(pauses.c.until > bindparam("now")).order_by(pauses.c.kind)

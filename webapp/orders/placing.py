@@ -132,5 +132,5 @@ def _store(book: Book, admitted: Sequence[_Admitted]) -> None:
     book.counts.update({"created": len(placed), STATUS_TALLY[Status.PENDING]: len(placed)})
     strays.collect(book, placed)
     for order in placed:
-        if order.has_records:
+        if order.has_records or not order.amount:
             review(book, order)

@@ -7,7 +7,17 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import Executable, Table, select
 
-from webapp.orders.model import Acceptance, Attempt, Case, CustomersOrder, FullOrder, Order, Payment, Refund
+from webapp.orders.model import (
+    Acceptance,
+    Attempt,
+    Case,
+    CustomersOrder,
+    FullOrder,
+    Order,
+    Payment,
+    Question,
+    Refund,
+)
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed, update_columns
 from webapp.store.tables import orders as tables
@@ -43,9 +53,10 @@ PAYMENTS = Mapping(Payment, tables.payments, "received_at")
 REFUNDS = Mapping(Refund, tables.refunds, "requested_at")
 ACCEPTANCES = Mapping(Acceptance, tables.acceptances)
 CASES = Mapping(Case, tables.cases)
+QUESTIONS = Mapping(Question, tables.questions)
 
 # In the order that their foreign keys need. Each is kept in the order's list of the table's name.
-RECORDS: tuple[Mapping[Any], ...] = (ATTEMPTS, PAYMENTS, REFUNDS, ACCEPTANCES, CASES)
+RECORDS: tuple[Mapping[Any], ...] = (ATTEMPTS, PAYMENTS, REFUNDS, ACCEPTANCES, CASES, QUESTIONS)
 _OF_ORDERS = {
     mapping: mapping.select.where(among(mapping.table.c.order_id, listed("ids"))).order_by(
         mapping.oldest_first

@@ -2,12 +2,15 @@
 
 import secrets
 
+from sqlalchemy import delete
+
 from webapp.clock import DAY, HOUR, MINUTE, Instant
 from webapp.orders import cases, money
 from webapp.orders.book import Book
 from webapp.orders.model import Acceptance, Order, Payment, Reason, Refund, RefundKind, Refusal, Status
 from webapp.orders.schedule import back_off
 from webapp.providers.protocol import NoAnswer, RefundAnswer, RefundNotice, RefundState
+from webapp.store.tables.orders import refunds
 
 # News can come out of order. A refund that succeeded can still bounce; one that failed is over.
 _PROGRESS: list[str] = [RefundState.PENDING, RefundState.SUCCEEDED, RefundState.FAILED]
@@ -89,9 +92,34 @@ def hear(
         theirs, order_id, payment_id, account, kind, notice.amount, currency, book.now, notice.state
     )
     refund.detail = notice.detail
+    if notice.state != RefundState.FAILED:
+        _displace_shops_word(book, known, refund)
     book.add(None, refund)
     known.append(refund)
     _announce(book, order, refund)
+
+
+def _displace_shops_word(book: Book, known: list[Refund], refund: Refund) -> None:
+    """A shop that says it has refunded has usually done so at the provider, which now tells us too."""
+    left = refund.amount
+    for said in [r for r in known if (r.kind, r.payment_id) == (RefundKind.SHOP, refund.payment_id)]:
+        share = min(left, said.amount)
+        said.amount, left = said.amount - share, left - share
+        if not said.amount:
+            known.remove(said)
+            book.tx.execute(delete(refunds).where(refunds.c.id == said.id))
+
+
+def made_by_shop(book: Book, order: Order, total: int | bool) -> None:
+    """For a closed order. `total` is all that has gone back so far, or True for everything."""
+    gone = order.received - money.net(order)[order.currency]
+    left = total - gone
+    for payment, rest in money.surplus_by_payment(order):
+        amount = rest if total is True else min(rest, left) if payment.currency == order.currency else 0
+        if amount > 0:
+            refund = _add(book, order, payment, secrets.token_hex(16), RefundKind.SHOP, amount)
+            _progress(book, order, refund, RefundState.SUCCEEDED)
+            left -= amount
 
 
 def adopt(book: Book, order: Order, payment: Payment, refund: Refund) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, select
 from webapp.clock import SECOND, Instant
 from webapp.orders import money, strays, twins
 from webapp.orders.book import Book
-from webapp.orders.model import Order, Payment, Refusal, Source
+from webapp.orders.model import Order, Payment, Refusal, Source, is_the_shop
 from webapp.orders.strays import Stray
 from webapp.store.tables.orders import orders, payments
 
@@ -34,6 +34,18 @@ def count(book: Book, order: Order, report: Report) -> None:
     else:
         _count_new(book, order, report)
     order.counting_until = None
+    if order.question and is_the_shop(book.actor):
+        order.question.unanswered = False  # a shop that reports money has not cancelled
+
+
+def stand_in(book: Book, order: Order, total: int | None) -> None:
+    """The shop has the order's money, and does not say which payment that is."""
+    known = money.net(order)[order.currency]
+    if (amount := (order.amount if total is None else total) - known) > 0:
+        id = f"/{order.id}/shop/{book.now}"
+        payment = Payment(id, None, None, "", "", amount, order.currency, Source.SHOP, book.now)
+        book.add(None, payment)
+        strays.attach(book, Stray(payment), order)
 
 
 def _count_new(book: Book, order: Order, report: Report) -> None:
@@ -78,7 +90,7 @@ def _match_or_enter(book: Book, order: Order, report: Report) -> None:
         book.record(order, "payment.matched", **strays.describe(same[0]), reported_as=report.reference)
         return
     reference = report.reference
-    amount = (max(money.balance(order), 0) or order.amount) if report.amount is None else report.amount
+    amount = (money.still_unnamed(order) or order.amount) if report.amount is None else report.amount
     id = f"/{order.id}:{reference}"
     payment = Payment(id, None, None, reference, reference, amount, order.currency, Source.REPORT, report.at)
     payment.reported_as = None if report.separate else reference

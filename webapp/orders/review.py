@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from webapp.clock import Instant
 from webapp.orders import cases, money, schedule, transitions
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Attempt, Order, Reason, Status
+from webapp.orders.model import OPEN, Attempt, Order, Question, Reason, Status
 from webapp.providers.protocol import State
 from webapp.timers.names import Timer, Trigger
 
@@ -24,9 +24,14 @@ def settle_due(book: Book, timer: Timer, trigger: Trigger, due: Sequence[Order])
 
 
 def review(book: Book, order: Order) -> None:
+    waits_for_shop = False
     if order.status in OPEN:
-        _advance(book, order)
+        waits_for_shop = _advance(book, order)
+    elif order.has_records and order.awaits_payment_on_delivery and money.covers(order):
+        transitions.pay(book, order)
     if order.has_records:
+        if (question := order.question) and not waits_for_shop:
+            question.waiting, question.failures, question.requery_at = False, 0, None
         cases.reconcile(book, order)
         schedule.plan_calls(book, order)
     waits_for_a_person = order.has_records and Reason.PROCESSING_ERROR in order.stuck
@@ -34,35 +39,55 @@ def review(book: Book, order: Order) -> None:
     order.confirm_due_at = _confirm_due_at(order)
 
 
-def _advance(book: Book, order: Order) -> None:
+def _advance(book: Book, order: Order) -> bool:
+    """Money first, then the providers, then the shop. Return whether only the shop's word is missing."""
     if money.covers(order):
         transitions.pay(book, order)
-    elif order.close_wanted_at is None or (order.counting_until and order.counting_until > book.now):
-        return
-    elif _is_paused(book, order):
+        return False
+    wanted_at = order.close_wanted_at
+    if wanted_at is None or (order.counting_until and order.counting_until > book.now):
+        return False
+    live = [attempt for attempt in order.attempts if not attempt.finished]
+    if _is_paused(book, order, live):
         transitions.withdraw_close(order)
-    elif live := [attempt for attempt in order.attempts if not attempt.finished]:
-        _advance_with_attempts(book, order, live, order.close_wanted_at)
-    elif not money.holds(order):
-        transitions.close(book, order)
-    elif order.status == Status.CLOSING:
-        transitions.defer_closing(book, order)
-
-
-def _advance_with_attempts(book: Book, order: Order, live: list[Attempt], wanted_at: Instant) -> None:
-    if money.holds(order) or any(attempt.state == State.PROCESSING for attempt in live):
+    elif money.holds(order) or (live and any(attempt.state == State.PROCESSING for attempt in live)):
         if order.status == Status.CLOSING:
             transitions.defer_closing(book, order)
-        return
-    if order.status == Status.PENDING and all((each.answered_at or 0) >= wanted_at for each in live):
-        transitions.start_closing(book, order)
-    if order.status == Status.CLOSING and all(attempt.shut for attempt in live):
+    elif live and not all(attempt.shut and (attempt.answered_at or 0) >= wanted_at for attempt in live):
+        if order.status == Status.PENDING and all((each.answered_at or 0) >= wanted_at for each in live):
+            transitions.start_closing(book, order)
+    elif _needs_shops_word(book, order):
+        _wait_for_shop(book, order)
+        return True
+    elif live:
         transitions.close(book, order, still_payable=True)
+    else:
+        transitions.close(book, order)
+    return False
 
 
-def _is_paused(book: Book, order: Order) -> bool:
-    by_timer = order.status == Status.PENDING and order.close_source in transitions.TRIGGERS
-    return by_timer and order.deadline <= book.paused_through
+def _is_paused(book: Book, order: Order, live: list[Attempt]) -> bool:
+    if book.pause is None or order.status != Status.PENDING or order.close_source not in transitions.TRIGGERS:
+        return False
+    return order.deadline <= book.paused_through or (book.in_grace and not live)
+
+
+def _needs_shops_word(book: Book, order: Order) -> bool:
+    """Removing the endpoint is no answer for an order that already waits for one."""
+    if order.shop_agrees:
+        return False
+    return book.asks_shop or (order.has_records and any(each.waiting for each in order.questions))
+
+
+def _wait_for_shop(book: Book, order: Order) -> None:
+    question = order.question
+    if question is None:
+        book.add(order, question := Question(None, order.id))
+    question.waiting = True
+    if question.unanswered and order.status == Status.PENDING:
+        transitions.start_closing(book, order)
+    elif question.failures and not question.unanswered and order.status == Status.CLOSING:
+        transitions.defer_closing(book, order)  # the shop cannot be reached at all
 
 
 def _close_due_at(order: Order, now: Instant) -> Instant | None:

@@ -1,4 +1,7 @@
-"""Which call each attempt needs next, and when: ask, then close; after a refused close, ask again."""
+"""Which calls an order needs next, and when.
+
+For each attempt: ask, then close; after a refused close, ask again. Then the shop is asked.
+"""
 
 from zlib import crc32
 
@@ -6,7 +9,7 @@ from webapp.clock import HOUR, MINUTE, SECOND, Duration, Instant
 from webapp.orders import money
 from webapp.orders.book import Book
 from webapp.orders.cases import FAILURES_UNTIL_STUCK
-from webapp.orders.model import OPEN, Attempt, Call, Order, Priority, Status
+from webapp.orders.model import OPEN, Attempt, Call, Order, Priority, Question, Status
 from webapp.orders.transitions import TRIGGERS
 from webapp.providers.protocol import State
 
@@ -29,6 +32,26 @@ def plan_calls(book: Book, order: Order) -> None:
             attempt.next_call, attempt.priority, attempt.due_at = plan
             if attempt.due_at is not None and attempt.due_at <= book.now + SECOND:
                 book.accounts_to_call.add(attempt.account)
+    for question in order.questions:
+        due = _plan_question(order, question)
+        if due != (question.priority, question.due_at):
+            question.priority, question.due_at = due
+            book.shop_to_ask |= question.due_at is not None
+
+
+def _plan_question(order: Order, question: Question) -> tuple[Priority, Instant | None]:
+    if not question.waiting or order.close_wanted_at is None:
+        return Priority.DEADLINE, None
+    if question.requery_at is not None:
+        return Priority.WAITED_FOR, question.requery_at
+    tried_at = question.tried_at or 0
+    if question.failures:
+        priority = Priority.STUCK if question.failures >= FAILURES_UNTIL_STUCK else Priority.DEADLINE
+        return priority, tried_at + back_off(order.number, question.failures, 30 * SECOND)
+    if order.close_source not in TRIGGERS:
+        return Priority.WAITED_FOR, order.close_wanted_at
+    # However soon a shop wants to be asked again, one order is asked about once a second at most.
+    return Priority.DEADLINE, max(order.close_wanted_at, tried_at + SECOND)
 
 
 def _plan(order: Order, attempt: Attempt) -> Plan:
@@ -37,8 +60,10 @@ def _plan(order: Order, attempt: Attempt) -> Plan:
     if attempt.finished:
         return NOTHING
     if order.status not in OPEN:
-        return _plan_after_settling(attempt, order.closed_at or order.paid_at or 0)
+        return _plan_after_settling(attempt, order.closed_at or order.paid_at or order.confirmed_at or 0)
     if order.close_wanted_at is None or money.holds(order):
+        if attempt.withdrawn_at is not None:
+            return _plan_after_settling(attempt, attempt.withdrawn_at)
         return Call.QUERY, Priority.ROUTINE, attempt.poll_at
     return _plan_before_closing(order, attempt, order.close_wanted_at)
 
@@ -60,7 +85,7 @@ def _plan_before_closing(order: Order, attempt: Attempt, wanted_at: Instant) -> 
 
 
 def _plan_after_settling(attempt: Attempt, settled_at: Instant) -> Plan:
-    """The order is paid or closed: close this attempt too, and watch it until it cannot be paid."""
+    """The order has no more use for this attempt: close it, and watch it until it cannot be paid."""
     if attempt.tried_at is None or (attempt.tried_at < settled_at and not attempt.shut):
         return Call.QUERY, Priority.DEADLINE, settled_at
     if attempt.error:

@@ -10,7 +10,7 @@ from webapp.orders.limits import MOST_ITEMS
 from webapp.orders.model import Item, Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed, update_rows
-from webapp.store.tables.orders import holds, stock
+from webapp.store.tables.orders import holds, orders, stock
 
 LARGE_BASKET = 20  # items; even a full batch of smaller ones moves quickly
 MOST_HOLDS_AT_ONCE = 20_000
@@ -83,6 +83,12 @@ class Shelves:
 
     def take(self, items: Sequence[Item], own: Counter[str] | None = None) -> Counter[str]:
         """Set aside all of these locked items, or none. `own` is what the order is about to give back."""
+        wanted = self._require(items, own)
+        for sku, quantity in wanted.items():
+            self._level_to_move(sku).held += quantity
+        return wanted
+
+    def _require(self, items: Sequence[Item], own: Counter[str] | None) -> Counter[str]:
         wanted: Counter[str] = Counter()
         for item in items:
             if item["sku"] in self._levels:
@@ -95,18 +101,20 @@ class Shelves:
             ]
             listing = "; ".join("{sku}: {wanted} wanted, {available} available".format(**m) for m in missing)
             raise Refusal("out_of_stock", f"Not enough stock. {listing}.", missing=missing)
-        for sku, quantity in wanted.items():
-            self._level_to_move(sku).held += quantity
         return wanted
 
     def hold(self, order_id: int, taken: Counter[str]) -> None:
         self._new_holds += [{"order_id": order_id, "sku": sku, "quantity": n} for sku, n in taken.items()]
 
-    def exchange(self, order_id: int, items: Sequence[Item]) -> None:
-        """Hold these items in place of what the order holds now."""
+    def check_exchange(self, order_id: int, items: Sequence[Item]) -> Counter[str]:
+        """Refuse if the order could not hold these items instead. Return what it holds now."""
         own = Counter(held_by(self._tx, order_id))
         self.lock([*own, *(item["sku"] for item in items)])
-        self.hold(order_id, self.take(items, own))
+        self._require(items, own)
+        return own
+
+    def exchange(self, order_id: int, items: Sequence[Item]) -> None:
+        self.hold(order_id, self.take(items, self.check_exchange(order_id, items)))
         self.release(order_id)
 
     def release(self, order_id: int) -> None:
@@ -114,6 +122,15 @@ class Shelves:
 
     def sell(self, order_id: int) -> None:
         self._leaving[order_id] = True
+
+    def take_back(self, order_id: int) -> None:
+        """What a confirmed order had sold goes on sale again."""
+        items = self._tx.execute(select(orders.c["items"]).where(orders.c.id == order_id)).scalar_one()
+        self.lock(item["sku"] for item in items)
+        for item in items:
+            if item["sku"] in self._levels:
+                self._level_to_move(item["sku"]).on_hand += item["quantity"]
+                self.released += item["quantity"]
 
     def recount(self, sku: str, on_hand: int, expected: int | None) -> tuple[int | None, Level]:
         """Return the count before, if there was one, and the level now."""

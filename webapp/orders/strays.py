@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, or_, se
 from webapp.clock import MINUTE
 from webapp.orders import money, refunds, search, twins
 from webapp.orders.book import Book
-from webapp.orders.model import Case, Order, Payment, Reason, Refund, Refusal
+from webapp.orders.model import Case, Order, Payment, Reason, Refund, Refusal, Source, Status
 from webapp.orders.records import CASES, PAYMENTS, REFUNDS
 from webapp.orders.review import review
 from webapp.providers.protocol import State
@@ -90,6 +90,7 @@ def attach(book: Book, stray: Stray, order: Order, **details: Any) -> None:
     payment = stray.payment
     reports = twins.reports_of(order, payment)
     payment.order_id, payment.dismissed_at = order.id, None
+    stood_in = not reports and payment.source != Source.SHOP and _displace_stand_ins(book, order, payment)
     for attempt in order.attempts:
         if (attempt.account, attempt.reference) == (payment.account, payment.reference):
             attempt.state, attempt.found, attempt.shut = State.PAID, True, False
@@ -99,7 +100,8 @@ def attach(book: Book, stray: Stray, order: Order, **details: Any) -> None:
         stray.case.ended_at = stray.case.ended_at or book.now
     order.payments.append(payment)
     order.has_records = True
-    book.terms += [(search.normal(text), order.id) for text in {payment.transaction_id, payment.reference}]
+    names = {payment.transaction_id, payment.reference} - {""}
+    book.terms += [(search.normal(text), order.id) for text in names]
     if [(each.amount, each.currency) for each in reports] != [(payment.amount, payment.currency)]:
         order.version += 1
         if reports:
@@ -107,20 +109,42 @@ def attach(book: Book, stray: Stray, order: Order, **details: Any) -> None:
     for report in reports:
         _replace(book, order, report, payment, **details)
     if not reports:
-        book.record(order, "payment.received", **describe(payment), **details)
+        book.record(
+            order, "payment.matched" if stood_in else "payment.received", **describe(payment), **details
+        )
     for refund in stray.refunds:
         refunds.adopt(book, order, payment, refund)
 
 
 def _replace(book: Book, order: Order, report: Payment, payment: Payment, **details: Any) -> None:
     """The provider's word replaces the shop's report of the same payment, which history keeps."""
+    _give_way(book, order, report, payment)
+    payment.reported_as = report.reference
+    book.record(order, "payment.matched", **describe(payment), reported_as=report.reference, **details)
+
+
+def _displace_stand_ins(book: Book, order: Order, payment: Payment) -> bool:
+    """The shop's bare "paid" stands only for what no payment explains. Return whether it stood for this."""
+    left, displaced = payment.amount, False
+    for stand_in in [each for each in order.payments if each.source == Source.SHOP]:
+        rest = money.unrefunded(stand_in, order.refunds)
+        whole = left >= stand_in.amount or payment.currency != stand_in.currency
+        # Once that money has gone back and the order is open again, what comes is a new payment.
+        if whole and (rest == stand_in.amount or order.status == Status.CLOSED):
+            _give_way(book, order, stand_in, payment)
+            left, displaced = max(left - stand_in.amount, 0), True
+        elif share := min(left, rest):
+            stand_in.amount -= share
+            left, displaced = left - share, True
+    return displaced
+
+
+def _give_way(book: Book, order: Order, report: Payment, payment: Payment) -> None:
     order.payments.remove(report)
     book.tx.execute(delete(payments).where(payments.c.id == report.id))
     for refund in order.refunds:
         if (refund.payment_id, refund.currency) == (report.id, payment.currency):
             refund.payment_id = payment.id
-    payment.reported_as = report.reference
-    book.record(order, "payment.matched", **describe(payment), reported_as=report.reference, **details)
 
 
 def settle_elsewhere(book: Book, stray: Stray, reference: str) -> None:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from webapp.clock import Instant, rfc3339
 from webapp.orders import tallies
 from webapp.orders.book import Book
-from webapp.orders.model import Actor, Order, Source, Status
+from webapp.orders.model import SHOPS_ANSWER, Actor, Order, Source, Status
 from webapp.timers.names import Trigger
 
 TRIGGERS = frozenset(Trigger)
@@ -18,6 +19,7 @@ def want_close(book: Book, order: Order, source: str, reason: str | None = None)
 
 def withdraw_close(order: Order) -> None:
     order.close_wanted_at = order.close_source = order.close_actor = order.close_reason = None
+    order.shop_agrees = None
 
 
 def start_closing(book: Book, order: Order) -> None:
@@ -28,9 +30,20 @@ def defer_closing(book: Book, order: Order) -> None:
     _move(book, order, Status.PENDING, "order.close_deferred")
 
 
+def keep_open(book: Book, order: Order, deadline: Instant, **details: Any) -> None:
+    previous, order.deadline = order.deadline, deadline
+    withdraw_close(order)
+    times = {"deadline": rfc3339(deadline), "previous": rfc3339(previous)}
+    _move(book, order, Status.PENDING, "order.extended", **times, **details)
+
+
 def close(book: Book, order: Order, **details: Any) -> None:
     order.closed_at = now = book.now
-    book.shelves.release(order.id)
+    if order.confirmed_at is None:
+        book.shelves.release(order.id)
+    else:
+        book.shelves.take_back(order.id)
+        order.confirmed_at = None
     book.counts["closed"] += 1
     book.counts[f"closed_by:{order.close_source}"] += 1
     if order.close_source in TRIGGERS:
@@ -39,21 +52,24 @@ def close(book: Book, order: Order, **details: Any) -> None:
         details["reason"] = order.close_reason
     order.withdraw_acceptance(now)
     _move(book, order, Status.CLOSED, "order.closed", _closer(order), closed_by=order.close_source, **details)
-    order.close_wanted_at = order.close_actor = order.close_reason = None
+    order.close_wanted_at = order.close_actor = order.close_reason = order.shop_agrees = None
 
 
 def pay(book: Book, order: Order) -> None:
-    latest = order.payments[-1]
-    # Nobody told us of this money: without the check before closing, a paid order would have been closed.
-    rescued = order.close_wanted_at is not None and latest.source == Source.CHECK
+    source = order.payments[-1].source if order.payments else "free"
+    answered = {"shop_answered": "paid"} if book.actor == SHOPS_ANSWER else {}
+    # Nobody told us of this money: without asking before closing, a paid order would have been closed.
+    rescued = order.close_wanted_at is not None and (source == Source.CHECK or bool(answered))
     order.paid_at = book.now
     withdraw_close(order)
     book.counts.update(paid=1, rescued=int(rescued))
-    _move(book, order, Status.PAID, "order.paid", source=latest.source, rescued=rescued)
+    status = Status.PAID if order.confirmed_at is None else Status.CONFIRMED
+    _move(book, order, status, "order.paid", source=source, rescued=rescued, **answered)
 
 
 def confirm(book: Book, order: Order, **details: Any) -> None:
     order.confirmed_at = book.now
+    withdraw_close(order)
     book.shelves.sell(order.id)
     book.counts["confirmed"] += 1
     _move(book, order, Status.CONFIRMED, "order.confirmed", **details)
@@ -61,6 +77,8 @@ def confirm(book: Book, order: Order, **details: Any) -> None:
 
 def reopen(book: Book, order: Order, **details: Any) -> None:
     order.closed_at = order.paid_at = None
+    for question in order.questions:  # an answer that is still on its way is about the close before
+        question.tried_at, question.unanswered = None, False
     withdraw_close(order)
     _move(book, order, Status.PENDING, "order.reopened", **details)
 

@@ -1,15 +1,14 @@
 """What a shop or a person can ask of one locked order. A verb refuses before it changes anything."""
 
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from webapp.clock import Duration, Instant, rfc3339
-from webapp.orders import attempts, cases, money, reports, strays, transitions
+from webapp.orders import attempts, cases, money, refunds, reports, strays, transitions
 from webapp.orders.attempts import NewAttempt
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Item, Order, Reason, Refusal, Status, Sum
+from webapp.orders.model import OPEN, Actor, Item, Order, Reason, Refusal, Status, Sum, is_the_shop
 from webapp.orders.placing import check_life
-from webapp.orders.stock import LARGE_BASKET
-from webapp.store.tables.orders import events, orders
+from webapp.store.tables.orders import events
 
 
 def check_version(book: Book, order: Order, version: int | None) -> None:
@@ -32,19 +31,34 @@ def close(book: Book, order: Order, reason: str | None) -> None:
     asked_before = order.close_wanted_at is not None and order.close_source not in transitions.TRIGGERS
     if order.close_wanted_at is not None:
         ask_again(book, order)
-    transitions.want_close(book, order, _source(book), reason or order.close_reason)
-    if not asked_before and any(not attempt.finished for attempt in order.attempts):
+    transitions.want_close(book, order, source_of(book.actor), reason or order.close_reason)
+    order.shop_agrees = order.shop_agrees or is_the_shop(book.actor) or None
+    must_wait = any(not each.finished for each in order.attempts) or (
+        book.asks_shop and not order.shop_agrees
+    )
+    if must_wait and not asked_before:
         book.record(order, "order.close_requested", reason=reason)
 
 
 def force_close(book: Book, order: Order, reason: str | None) -> None:
-    """Without the provider's word. Its attempts are still closed and watched; any money becomes surplus."""
+    """With nobody asked. Its attempts are still closed and watched; any money becomes surplus."""
     if order.status == Status.CONFIRMED:
         raise Refusal("already_paid", "The order is confirmed and its stock is sold.")
+    _close_at_once(book, order, reason, forced=True)
+
+
+def cancel(book: Book, order: Order, reason: str | None, refunded: int | bool) -> None:
+    """The shop has cancelled it already, paid or not, so there is nobody left to ask."""
+    _close_at_once(book, order, reason, cancelled=True, refunded=refunded or None)
+    if refunded:
+        refunds.made_by_shop(book, order, refunded)
+
+
+def _close_at_once(book: Book, order: Order, reason: str | None, **details: object) -> None:
     if order.status != Status.CLOSED:
-        transitions.want_close(book, order, _source(book), reason)
+        transitions.want_close(book, order, source_of(book.actor), reason)
         payable = any(attempt.payable for attempt in order.attempts)
-        transitions.close(book, order, forced=True, still_payable=payable)
+        transitions.close(book, order, still_payable=payable, **details)
 
 
 def already_paid() -> Refusal:
@@ -72,14 +86,8 @@ def extend(book: Book, order: Order, by: Duration | None, until: Instant | None,
     if deadline < order.deadline or deadline <= book.now:
         raise Refusal("not_later", "deadline: it must be in the future, and no earlier than the present one.")
     check_life(order.created_at, deadline)
-    if deadline == order.deadline and order.close_wanted_at is None:
-        return
-    previous, order.deadline = order.deadline, deadline
-    order.version += 1
-    transitions.withdraw_close(order)
-    book.record(
-        order, "order.extended", deadline=rfc3339(deadline), previous=rfc3339(previous), reason=reason
-    )
+    if deadline != order.deadline or order.close_wanted_at is not None:
+        transitions.keep_open(book, order, deadline, reason=reason)
 
 
 def requery(book: Book, order: Order) -> None:
@@ -93,6 +101,8 @@ def ask_again(book: Book, order: Order, *, finished_too: bool = False) -> None:
     for attempt in order.attempts:
         if finished_too or not attempt.finished:
             attempt.requery_at = book.now
+    if order.question and order.question.waiting:
+        order.question.requery_at = book.now
 
 
 def ask_before_counting(book: Book, order: Order) -> None:
@@ -101,8 +111,11 @@ def ask_before_counting(book: Book, order: Order) -> None:
     order.counting_until = book.now + reports.COUNTING_TIME
 
 
-def confirm(book: Book, order: Order, reason: str | None) -> None:
+def confirm(book: Book, order: Order, reason: str | None, unpaid: bool = False) -> None:
     if order.status == Status.CONFIRMED:
+        return
+    if unpaid and order.status != Status.PAID:
+        _confirm_unpaid(book, order, reason)
         return
     _require_paid(order)
     if order.stuck:
@@ -112,6 +125,13 @@ def confirm(book: Book, order: Order, reason: str | None) -> None:
     transitions.confirm(book, order, reason=reason)
 
 
+def _confirm_unpaid(book: Book, order: Order, reason: str | None) -> None:
+    """Only the shop can know that it has not cancelled an order that is closing."""
+    if order.status not in (OPEN if is_the_shop(book.actor) else {Status.PENDING}):
+        raise not_pending(order)
+    transitions.confirm(book, order, reason=reason, unpaid=True)
+
+
 def hold(book: Book, order: Order, reason: str | None) -> None:
     _require_paid(order)
     cases.open_case(book, order, Reason.ON_HOLD, Sum(order.amount, order.currency), reason)
@@ -119,6 +139,9 @@ def hold(book: Book, order: Order, reason: str | None) -> None:
 
 def release(book: Book, order: Order, reason: str | None) -> None:
     if case := cases.find(order, Reason.ON_HOLD):
+        cases.end(book, order, case, detail=reason)
+    elif order.status == Status.PAID and (case := cases.find(order, Reason.SHOP_UNREACHABLE)):
+        order.questions[0].unanswered = False  # a person has looked at the shop
         cases.end(book, order, case, detail=reason)
 
 
@@ -141,26 +164,14 @@ def reopen(book: Book, order: Order, items: list[Item], timeout: Duration, reaso
     transitions.reopen(book, order, deadline=rfc3339(deadline), unchecked_skus=unchecked, reason=reason)
 
 
-def amend(book: Book, order: Order, amount: int | None, items: list[Item] | None) -> None:
-    if order.status != Status.PENDING:
-        raise not_pending(order)
-    if money.net(order):
-        raise Refusal("has_money", "The order already has money.")
-    if any(attempt.payable for attempt in order.attempts):
-        raise Refusal("live_attempt", "A payment attempt could still be paid at the old amount.")
-    if items is not None:
-        book.shelves.exchange(order.id, items)
-        order.has_records |= len(items) > LARGE_BASKET
-        book.tx.execute(update(orders).where(orders.c.id == order.id).values(items=items))
-    previous, order.amount = order.amount, order.amount if amount is None else amount
-    order.version += 1
-    book.record(
-        order, "order.amended", amount=order.amount, previous=previous, currency=order.currency, items=items
-    )
-
-
 def add_attempt(book: Book, order: Order, new: NewAttempt) -> None:
     if known := attempts.find(order, new.account.name, new.reference):
+        if order.status == Status.PENDING and attempts.is_spent(order, known):
+            message = (
+                f"The {known.account} attempt {known.reference} is over, and would not be checked again. "
+                "Begin a payment under a new reference."
+            )
+            raise Refusal("attempt_closed", message)
         known.late = known.late and order.status != Status.PENDING
         return
     if attempts.owners(book.tx, new.account.name, [new.reference]):
@@ -169,5 +180,5 @@ def add_attempt(book: Book, order: Order, new: NewAttempt) -> None:
     strays.collect(book, [order])
 
 
-def _source(book: Book) -> str:
-    return "staff" if book.actor.kind == "user" else "api"
+def source_of(actor: Actor) -> str:
+    return "staff" if actor.kind == "user" else "api"

@@ -1,7 +1,8 @@
 """Posting one event to one endpoint, signed as Standard Webhooks says."""
 
 import base64
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from http.client import HTTPException
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from pydantic_core import to_json
 from standardwebhooks.webhooks import Webhook
 
 from webapp.clock import SECOND, Duration, from_datetime, host_now, to_datetime
-from webapp.http_client import Connections
+from webapp.http_client import Connections, NotConnected, Response
 from webapp.orders.history import Event
 from webapp.orders.model import Actor
 from webapp.store.database import Database
@@ -32,11 +33,17 @@ class Result(NamedTuple):
     retry_after: Duration | None = None
 
 
+class NoReply(Exception):
+    def __init__(self, cause: str, *, may_have_arrived: bool) -> None:
+        super().__init__(cause)
+        self.may_have_arrived = may_have_arrived
+
+
 class Courier:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, at_once: int = AT_ONCE) -> None:
         self.endpoint = endpoint
         url = urlsplit(endpoint.url)
-        self._connections = Connections(endpoint.url, AT_ONCE, LARGEST_REPLY, addresses.dial)
+        self._connections = Connections(endpoint.url, at_once, LARGEST_REPLY, addresses.dial)
         self._target = (url.path or "/") + (f"?{url.query}" if url.query else "")
         self._headers = {"Content-Type": "application/json"}
         if url.username is not None:
@@ -44,33 +51,49 @@ class Courier:
             self._headers["Authorization"] = f"Basic {base64.b64encode(credentials).decode()}"
 
     def post(self, event: Event) -> Result:
-        body = to_json(event.as_json())
-        headers = self._headers | self._sign(event, body)
         try:
-            with gevent.Timeout(TIMEOUT_SECONDS, TimeoutError(0, f"no answer within {TIMEOUT_SECONDS:g} s")):
-                reply = self._connections.send("POST", self._target, headers, body)
-        except OSError as error:
-            return Result(None, error.strerror or "connection lost")
-        except (HTTPException, ValueError):
-            return Result(None, "the reply is not valid HTTP")
+            # The time tells apart two events that got the same id, before and after a backup was restored.
+            reply = self.send(f"{event.id}_{event.at:x}", to_json(event.as_json()), TIMEOUT_SECONDS)
+        except NoReply as error:
+            return Result(None, str(error))
         if 200 <= reply.status < 300:
             return Result(reply.status)
         hint = " (redirects are not followed)" if 300 <= reply.status < 400 else ""
         return Result(reply.status, f"HTTP {reply.status}{hint}", _wait(reply.headers.get("Retry-After", "")))
 
+    def send(self, message_id: str, body: bytes, seconds: float) -> Response:
+        headers = self._headers | self._sign(f"msg_{self.endpoint.tag}_{message_id}", body)
+        with _within(seconds):
+            return self._connections.send("POST", self._target, headers, body)
+
+    def reach(self, seconds: float) -> None:
+        """Connect, and send nothing yet."""
+        with _within(seconds):
+            self._connections.reach()
+
     def close(self) -> None:
         self._connections.close()
 
-    def _sign(self, event: Event, body: bytes) -> dict[str, str]:
+    def _sign(self, id: str, body: bytes) -> dict[str, str]:
         now = host_now()
-        # The time tells apart two events that got the same id, before and after a backup was restored.
-        id = f"msg_{self.endpoint.tag}_{event.id}_{event.at:x}"
         signatures = (Webhook(key).sign(id, to_datetime(now), body) for key in self.endpoint.secrets_at(now))
         return {
             "webhook-id": id,
             "webhook-timestamp": str(now // SECOND),
             "webhook-signature": " ".join(signatures),
         }
+
+
+@contextmanager
+def _within(seconds: float) -> Iterator[None]:
+    try:
+        with gevent.Timeout(seconds, TimeoutError(0, f"no answer within {seconds:g} s")):
+            yield
+    except OSError as error:
+        sent = not isinstance(error, NotConnected)
+        raise NoReply(error.strerror or "connection lost", may_have_arrived=sent) from error
+    except (HTTPException, ValueError) as error:
+        raise NoReply("the reply is not valid HTTP", may_have_arrived=True) from error
 
 
 def send_test(database: Database, actor: Actor, endpoint_id: int) -> Result:

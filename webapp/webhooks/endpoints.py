@@ -23,6 +23,7 @@ FAILING_AFTER = MINUTE
 
 IN_USE = select(table).where(table.c.removed_at.is_(None)).order_by(table.c.id)
 _ONE = IN_USE.where(table.c.id == bindparam("id"))
+_ASKING = IN_USE.where(table.c.asks.is_not(None))
 _LOCKED = _ONE.with_for_update()
 
 
@@ -48,6 +49,7 @@ class Endpoint:
     probe_at: Instant | None
     leased_by: str | None
     leased_until: Instant | None
+    asks: bool | None  # it also gets the question before each close
 
     @property
     def origin(self) -> str:
@@ -66,6 +68,11 @@ def in_use(tx: Transaction) -> list[Endpoint]:
     return [Endpoint(*row) for row in tx.execute(IN_USE)]
 
 
+def asking(tx: Transaction) -> Endpoint | None:
+    row = tx.execute(_ASKING).first()
+    return Endpoint(*row) if row else None
+
+
 def get(tx: Transaction, id: int, *, lock: bool = False) -> Endpoint:
     """Whoever changes an endpoint's deliveries holds its lock."""
     if row := tx.execute(_LOCKED if lock else _ONE, {"id": id}).first():
@@ -73,26 +80,37 @@ def get(tx: Transaction, id: int, *, lock: bool = False) -> Endpoint:
     raise Refusal("not_found", f"There is no webhook endpoint {id}.")
 
 
-def add(tx: Transaction, actor: Actor, url: str, types: Iterable[str] = ()) -> Endpoint:
+def add(tx: Transaction, actor: Actor, url: str, types: Iterable[str] = (), ask: bool = False) -> Endpoint:
     """It gets the events from now on."""
     wanted = {"url": addresses.clean_url(url), "event_types": event_types.clean_filter(types)}
     if len(in_use(tx)) >= MOST_ENDPOINTS:
         raise Refusal("too_many_endpoints", f"There can be {MOST_ENDPOINTS} webhook endpoints at most.")
-    fresh = {"tag": secrets.token_hex(8), "secret": _new_secret(), "created_at": tx.now, "failures": 0}
+    fresh = {"tag": secrets.token_hex(8), "secret": new_secret(), "created_at": tx.now, "failures": 0}
     statement = insert(table).values(**wanted, **fresh, queued_through=NEWEST.scalar_subquery())
     endpoint = Endpoint(*tx.execute(statement.returning(table)).one())
     note(tx, actor, "added", endpoint, event_types=endpoint.event_types)
-    return endpoint
+    if ask:
+        set_asking(tx, actor, endpoint.id, True)
+    return get(tx, endpoint.id)
+
+
+def set_asking(tx: Transaction, actor: Actor, id: int, asks: bool) -> None:
+    if bool(get(tx, id, lock=True).asks) == asks:
+        return
+    if asks and (other := asking(tx)):
+        message = f"Endpoint {other.id} ({other.origin}) gets the question already, and only one can."
+        raise Refusal("already_asking", message, endpoint=other.id)
+    _change(tx, actor, id, "asking_started" if asks else "asking_stopped", asks=asks or None)
 
 
 def remove(tx: Transaction, actor: Actor, id: int) -> None:
     """The row stays, without its secrets, until its deliveries have been pruned."""
-    _change(tx, actor, id, "removed", removed_at=tx.now, url="", secret="", old_secret=None)
+    _change(tx, actor, id, "removed", removed_at=tx.now, url="", secret="", old_secret=None, asks=None)
 
 
 def rotate(tx: Transaction, actor: Actor, id: int, overlap: Duration = SECRET_OVERLAP) -> str:
     """Return the new secret. During the overlap, deliveries are signed with the old one too."""
-    secret = _new_secret()
+    secret = new_secret()
     old = {"old_secret": table.c.secret, "old_secret_until": tx.now + overlap}
     _change(tx, actor, id, "secret_rotated", secret=secret, **old)
     return secret
@@ -115,5 +133,5 @@ def _change(tx: Transaction, actor: Actor, id: int, what: str, **values: Any) ->
     tx.execute(update(table).where(table.c.id == id).values(values))
 
 
-def _new_secret() -> str:
+def new_secret() -> str:
     return "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()

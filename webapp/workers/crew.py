@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from gevent.event import Event
 from gevent.pool import Group
 
 from webapp.actions.accounts import Account, missing_account
+from webapp.actions.asking import ShopCalls
 from webapp.actions.bulk import prune_previews
+from webapp.actions.calls import ProviderCalls
 from webapp.actions.money import attend_to_strays
 from webapp.actions.services import Services
 from webapp.actions.webhooks import prune_log
@@ -44,6 +47,7 @@ class Crew:
             self.repeat(f"The {timer} timer", partial(settle_when_woken, services, timer, self.stopping))
         for account in services.accounts.values():
             self._call(account)
+        self._greenlets.spawn(self._keep_calling, "the shop", Caller(ShopCalls(services)))
         self.repeat("The search for missing accounts", self._call_missing_accounts, 30)
         self._greenlets.spawn(Dispatcher(services, self.stopping).run)
         for url in services.settings.alert_urls if services.may_call_out else ():
@@ -63,8 +67,8 @@ class Crew:
         self.stopping.set()
         for wakeup in services.wakeups.values():
             wakeup.ring(Trigger.SWEEP)
-        for account in self._called.values():
-            account.work_arrived.set()
+        for callee in (services.shop, *self._called.values()):
+            callee.work_arrived.set()
         self._greenlets.join(DRAIN_SECONDS)
         self._greenlets.kill(timeout=0.5)
         services.alarms.stop()
@@ -81,9 +85,9 @@ class Crew:
 
     def _call(self, account: Account) -> None:
         self._called[account.name] = account
-        self._greenlets.spawn(self._keep_calling, account.name, Caller(self.services, account))
+        self._greenlets.spawn(self._keep_calling, account.name, Caller(ProviderCalls(self.services, account)))
 
-    def _keep_calling(self, name: str, caller: Caller) -> None:
+    def _keep_calling(self, name: str, caller: Caller[Any, Any]) -> None:
         repeat(f"Calling {name}", caller.step, self.stopping)
         with suppress(DatabaseUnavailable):  # the leases run out, and the calls are made again
             caller.finish(DRAIN_SECONDS - 0.5)

@@ -10,7 +10,7 @@ pauses = Table(
     Column("until", Micros, nullable=False),
     Column("actor", Text, nullable=False),
     Column("reason", Text),
-    Column("last_deadline", Micros),  # where set, orders that fall due later close as usual
+    Column("last_deadline", Micros),
 )
 
 instances = Table(

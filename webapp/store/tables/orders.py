@@ -46,6 +46,7 @@ orders = Table(
     Column("url", Text),
     Column("items", Json, nullable=False),
     Column("metadata", Json),
+    Column("shop_agrees", Boolean),  # to the close that is wanted
     CheckConstraint("(status = 'closed') = (closed_at IS NOT NULL)", name="orders_closed_has_its_time"),
     postgresql_with=VACUUM_OFTEN,
 )
@@ -131,6 +132,7 @@ attempts = Table(
     Column("priority", Integer, nullable=False),
     Column("due_at", Micros),
     Column("leased_until", Micros),
+    Column("withdrawn_at", Micros),
     UniqueConstraint("account", "reference"),
     Index("attempts_by_order", "order_id"),
     postgresql_with=VACUUM_OFTEN,
@@ -141,6 +143,27 @@ partial_index(
     attempts.c.priority,
     attempts.c.due_at,
     where=attempts.c.due_at.is_not(None),
+)
+
+# "May this order close?", put to the shop. An order's row serves each time that it is asked.
+questions = Table(
+    "questions",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("order_id", BigInteger, ForeignKey("orders.id"), nullable=False, unique=True),
+    Column("waiting", Boolean, nullable=False),
+    Column("unanswered", Boolean, nullable=False),
+    Column("tried_at", Micros),
+    Column("requery_at", Micros),
+    Column("failures", Integer, nullable=False),
+    Column("error", Text),
+    Column("priority", Integer, nullable=False),
+    Column("due_at", Micros),
+    Column("leased_until", Micros),
+    postgresql_with=VACUUM_OFTEN,
+)
+partial_index(
+    "questions_to_ask", questions.c.priority, questions.c.due_at, where=questions.c.due_at.is_not(None)
 )
 
 payments = Table(

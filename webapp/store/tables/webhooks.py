@@ -1,4 +1,4 @@
-from sqlalchemy import BigInteger, Column, Index, Integer, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 
 from webapp.store.tables.base import VACUUM_OFTEN, Json, Key, Micros, Serial, metadata, partial_index
 
@@ -23,6 +23,8 @@ webhook_endpoints = Table(
     Column("probe_at", Micros),
     Column("leased_by", Text),
     Column("leased_until", Micros),
+    Column("asks", Boolean),  # true or null, so that the index allows one such endpoint
+    Index("webhook_endpoints_one_asks", "asks", unique=True),
     sqlite_autoincrement=True,  # a removed endpoint's id must never come back
 )
 
