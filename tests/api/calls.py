@@ -1,10 +1,14 @@
-"""Checking refusals, and sending bytes that no HTTP client would."""
+"""Checking refusals, answering as a shop, and sending bytes that no HTTP client would."""
 
+import json
 import socket
 from http.client import HTTPResponse
 from urllib.parse import urlsplit
 
 import urllib3
+
+from tests.support.shops import TESTER
+from webapp.actions.webhooks import add_endpoint
 
 
 def refused(response, status, code, field=None):
@@ -31,3 +35,12 @@ def send(api, method, target, *headers, body=b""):
         with HTTPResponse(connection) as reply:
             reply.begin()
             return urllib3.HTTPResponse(reply.read(), dict(reply.headers), reply.status)
+
+
+def ask_before_closing(shop, receiver):
+    """The receiver gets the question, and of the events only a rare one."""
+    add_endpoint(shop.services, TESTER, receiver.url, ["closing.paused"], ask=True)
+
+
+def answer_with(receiver, answer):
+    receiver.answer = lambda request: (200, {}, [json.dumps(answer).encode()])

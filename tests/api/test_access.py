@@ -11,7 +11,7 @@ AGENT = ("close", "extend", "requery", "confirm", "hold", "release", "reopen")
 LEAST_ROLE = {
     **{f"GET /{path}": "viewer" for path in ("orders", "orders/0", "cases", "stock/0", "stats", "events")},
     **{f"POST /orders/0/{action}": "agent" for action in AGENT},
-    **{f"POST /orders{rest}": "shop" for rest in ("", "/batch", "/0/payments", "/0/pay")},
+    **{f"POST /orders{rest}": "shop" for rest in ("", "/batch", "/0/payments", "/0/pay", "/0/cancel")},
     **dict.fromkeys(("PATCH /orders/0", "PUT /stock/0"), "shop"),
     **{f"POST /orders/0/{action}": "admin" for action in ("refund", "accept", "settle")},
     **{f"POST /cases/0/{action}": "admin" for action in ("attach", "dismiss", "settle")},

@@ -2,10 +2,19 @@
 
 import math
 import re
+from collections.abc import Callable
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+    WrapValidator,
+)
 from pydantic_core import to_json
 
 from webapp.clock import SECOND, Instant, parse_time
@@ -60,6 +69,14 @@ def _web_address(text: str) -> str:
 def _whole(number: object) -> object:
     """Some languages write every number with a point."""
     return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+def _flag_or_amount(value: object, validate: Callable[[object], object]) -> object:
+    """Pydantic would give an error for each of the two, under names of its own."""
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError(f"expected true, false or minor units from 0 to {MOST_MONEY:,}") from None
 
 
 def _measurable(seconds: float) -> float:
@@ -124,6 +141,7 @@ Text = Annotated[str, Field(max_length=LONGEST_TEXT), AfterValidator(_storable)]
 # Percent-encoded, the longest still fits in gunicorn's request line of 4,094 bytes.
 Search = Annotated[str, Field(max_length=255), AfterValidator(_storable)]
 Amount = Annotated[int, Field(ge=0, le=MOST_MONEY, description="In the currency's minor units."), _WHOLE]
+FlagOrAmount = Annotated[bool | Amount, WrapValidator(_flag_or_amount)]
 Quantity = Annotated[int, Field(ge=1, le=10**9), _WHOLE]
 Count = Annotated[int, Field(ge=0, le=MOST_ON_HAND), _WHOLE]
 Version = Annotated[int, Field(ge=0, lt=2**31), _WHOLE]

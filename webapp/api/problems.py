@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails, to_json
 from typing_extensions import TypedDict
 
 from webapp.api.answers import Time
+from webapp.clock import Instant, rfc3339
 from webapp.orders.model import Refusal
 
 CONTENT_TYPE = "application/problem+json"
@@ -95,5 +96,7 @@ def refuse(refusal: Refusal) -> Response:
 
 def problem(status: int, code: str, detail: str, facts: Mapping[str, object] | None = None) -> Response:
     shown = {name: value for name, value in (facts or {}).items() if name in _FACTS_SHOWN}
+    if isinstance(deadline := shown.get("deadline"), Instant):
+        shown["deadline"] = rfc3339(deadline)
     body = {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": detail, **shown}
     return Response(to_json(body), status, HEADERS.get(status), content_type=CONTENT_TYPE)

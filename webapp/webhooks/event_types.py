@@ -39,6 +39,7 @@ DATA: dict[str, dict[str, Json]] = {
         "forced?": FLAG,
         "still_payable?": FLAG,
         "cancelled?": about(FLAG, "The shop sent `/cancel`."),
+        "refunded?": about({"anyOf": [FLAG, INTEGER]}, "As the shop sent it with `/cancel`."),
         **_ANSWERED,
     },
     "order.paid": {
@@ -66,7 +67,7 @@ DATA: dict[str, dict[str, Json]] = {
     "attempt.changed": {**_ORDER, **_ATTEMPT, "state": kinds.STATE},
     "attempt.withdrawn": _ORDER | _ATTEMPT,
     "payment.received": _ORDER | _PAYMENT | _ATTACHED,
-    "payment.matched": {**_ORDER, **_PAYMENT, "reported_as": TEXT, **_ATTACHED},
+    "payment.matched": {**_ORDER, **_PAYMENT, "reported_as?": TEXT, **_ATTACHED},
     "payment.withdrawn": {**_ORDER, **_PAYMENT, "belongs_to": about(TEXT, "The other order's number.")},
     "payment.unmatched": _PAYMENT,
     "payment.dismissed": _PAYMENT | _WHY,
