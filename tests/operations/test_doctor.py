@@ -7,11 +7,15 @@ from tests.providers.fakes import FAKES, running
 from tests.support.processes import environment, run
 from tests.support.programs import free_port
 from tests.support.redis_servers import CONFIG_REFUSED, RedisCluster, RedisServer
+from tests.support.shops import TESTER
+from tests.support.waiting import eventually
+from webapp.actions.webhooks import add_endpoint
 from webapp.cli.main import orderwatch
 from webapp.doctor import database, invariants, providers, redis
 from webapp.doctor.findings import Verdict
 from webapp.orders import tallies
 from webapp.settings import Settings
+from webapp.webhooks import endpoints
 
 LAMP = [{"sku": "lamp", "quantity": 2}]
 BREAKAGES = {
@@ -36,6 +40,18 @@ def faults(findings):
     return " | ".join(f"{each.text} {each.remedy}" for each in found)
 
 
+def faults_after(shop, *statements):
+    def try_out(tx):
+        with tx.connection.begin_nested() as trial:
+            for statement in statements:
+                tx.execute(text(statement))
+            found = faults(invariants.check(tx))
+            trial.rollback()
+        return found
+
+    return shop.database.write(try_out)
+
+
 def doctor(folder, **settings):
     return CliRunner().invoke(orderwatch, ["doctor"], env=environment(data_dir=folder, **settings))
 
@@ -53,17 +69,60 @@ def test_each_broken_invariant_is_found(shop):
     shop.database.write(tallies.fold)
     assert not faults(database.examine(shop.settings))
 
-    def faults_after(tx, statement):
-        with tx.connection.begin_nested() as trial:
-            tx.execute(text(statement))
-            found = faults(invariants.check(tx))
-            trial.rollback()
-        return found
-
     for statement, told in BREAKAGES.items():
-        assert told in shop.database.write(lambda tx, statement=statement: faults_after(tx, statement)), (
-            statement
-        )
+        assert told in faults_after(shop, statement), statement
+
+
+def test_what_ordinary_shops_do_breaks_no_invariant(shop, receiver):
+    shop.set_stock("lamp", 100)
+    receiver.answer = lambda request: (200, {}, [b'{"state": "paid"}'])
+    add_endpoint(shop.services, TESTER, receiver.url, ["stock.counted"], ask=True)
+    for number in ("cod", "cod-paid", "cod-cancelled", "cancelled", "reopened"):
+        shop.place(number=number, items=LAMP)
+        shop.act(number, "confirm", unpaid=True)
+    for number in ("cod-paid", "cancelled", "reopened"):
+        shop.act(number, "pay", reference=number)
+    shop.act("cod-cancelled", "cancel")
+    shop.act("cancelled", "cancel", refunded=True)
+    shop.act("reopened", "cancel")
+    shop.act("reopened", "reopen")
+    shop.act("reopened", "confirm")
+    shop.until(shop.place(number="free", amount=0, items=LAMP), status="paid")
+    for number in ("stand-in", "named", "refunded"):
+        shop.until(shop.place(number=number, timeout_seconds=0.01, items=LAMP), status="paid")
+    shop.act("named", "pay", reference="named")
+    shop.act("refunded", "cancel", refunded=True)
+    receiver.answer = lambda request: gevent.sleep(600)
+    shop.until(shop.place(number="waiting", timeout_seconds=0.01, items=LAMP), status="closing")
+
+    assert not faults_after(shop, "SELECT 1")
+    unasked = "UPDATE questions SET due_at = NULL", "UPDATE orders SET close_due_at = NULL"
+    assert "or a case: not so for waiting" in faults_after(shop, *unasked, "DELETE FROM cases")
+    assert "once: not so for cod " in faults_after(shop, "UPDATE orders SET paid_at = 1 WHERE number = 'cod'")
+    assert "once: not so for cod-paid " in faults_after(
+        shop, "UPDATE orders SET paid_at = NULL WHERE number = 'cod-paid'"
+    )
+
+
+def test_closing_on_nobodys_word_is_a_note_and_a_silent_shop_a_fault(open_shop, receiver):
+    shop = open_shop()
+    (note,) = [each for each in database.examine(shop.settings) if "without the shop's word" in each.text]
+    assert (note.verdict, "--ask" in note.remedy) == (Verdict.NOTE, True)
+
+    endpoint = add_endpoint(shop.services, TESTER, receiver.url, [], ask=True)
+    receiver.answer = lambda request: (200, {}, [b'{"state": "closed"}'])
+    findings = list(database.examine(shop.settings))
+    assert not faults(findings)
+    assert note not in findings
+    assert len(receiver.requests) == 1
+
+    receiver.stop()
+    assert "does not answer: Connection refused [unreachable]" in faults(database.examine(shop.settings))
+
+    number = shop.place(timeout_seconds=0.01)
+    eventually(lambda: shop.events(number, "order.stuck"))
+    shop.database.write(lambda tx: endpoints.remove(tx, TESTER, endpoint.id))
+    assert "with nobody to ask: 1" in faults(database.examine(shop.settings))
 
 
 def test_a_busy_server_shows_no_fault(shop, database_url, tmp_path):

@@ -7,26 +7,25 @@ from sqlalchemy import exc, func, select, text
 
 from webapp.actions.services import open_database
 from webapp.clock import MINUTE, SECOND, host_now
-from webapp.doctor import invariants
+from webapp.doctor import invariants, shop
 from webapp.doctor.findings import Finding, fault, note, ok
 from webapp.mishaps import explain
 from webapp.orders import presence, standing
 from webapp.settings import Settings
-from webapp.store.database import DatabaseUnavailable, Transaction
+from webapp.store.database import Database, DatabaseUnavailable, Transaction
 from webapp.store.migrate import NewerSchema, versions
 from webapp.store.tables.operations import instances
+from webapp.store.tables.orders import questions
+from webapp.webhooks import endpoints
 
 RESTORE = "Restore a backup."
+_WAITING_FOR_THE_SHOP = select(func.count()).where(questions.c.waiting)
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
     try:
         with closing(open_database(settings)) as database:
-            if database.file and not database.file.exists():
-                yield note(f"There is no database yet; `orderwatch serve` will create {database.file}")
-                return
-            with database.read() as tx:
-                yield from _examine(tx)
+            yield from _examine(database)
     except NewerSchema as error:
         yield fault(str(error), "Run that release, or restore a backup from before it.")
     except exc.ProgrammingError as error:
@@ -38,15 +37,22 @@ def examine(settings: Settings) -> Iterator[Finding]:
         yield fault(explain(error), f"{remedy} If the data is damaged, restore a backup.")
 
 
-def _examine(tx: Transaction) -> Iterator[Finding]:
-    yield from _postgres(tx) if tx.on_postgres else _sqlite(tx)
-    stored, needed = versions(tx)
-    if stored != needed:
-        yield note(f"Migrations up to {needed} have yet to run; `orderwatch serve` runs them")
+def _examine(database: Database) -> Iterator[Finding]:
+    if database.file and not database.file.exists():
+        yield note(f"There is no database yet; `orderwatch serve` will create {database.file}")
+        yield from shop.examine(None)
         return
-    yield ok(f"Migrations are up to date, at {stored}")
-    yield _closing(tx)
-    yield from invariants.check(tx)
+    with database.read() as tx:
+        yield from _postgres(tx) if tx.on_postgres else _sqlite(tx)
+        stored, needed = versions(tx)
+        if stored != needed:
+            yield note(f"Migrations up to {needed} have yet to run; `orderwatch serve` runs them")
+            return
+        yield ok(f"Migrations are up to date, at {stored}")
+        yield _closing(tx)
+        yield from invariants.check(tx)
+        endpoint, waiting = endpoints.asking(tx), tx.execute(_WAITING_FOR_THE_SHOP).scalar_one()
+    yield from shop.examine(endpoint, waiting)  # not while a transaction is open
 
 
 def _postgres(tx: Transaction) -> Iterator[Finding]:

@@ -11,7 +11,17 @@ from webapp.orders.model import HOLDING, OPEN, Status
 from webapp.orders.transitions import STATUS_TALLY, TRIGGERS
 from webapp.providers.protocol import RefundState
 from webapp.store.database import Transaction
-from webapp.store.tables.orders import attempts, case_is_open, cases, events, holds, orders, payments, refunds
+from webapp.store.tables.orders import (
+    attempts,
+    case_is_open,
+    cases,
+    events,
+    holds,
+    orders,
+    payments,
+    questions,
+    refunds,
+)
 from webapp.store.tables.orders import stock as levels
 
 MOST_NAMED = 5
@@ -50,12 +60,16 @@ def _unrecorded_statuses() -> Select[*tuple[Any, ...]]:
     def being(*statuses: Status) -> ColumnElement[int]:
         return case((orders.c.status.in_(statuses), 1), else_=0)
 
+    # One that was confirmed for cash on delivery is paid only when its money comes.
+    paid_and_confirmed = (orders.c.status == Status.CONFIRMED) & orders.c.paid_at.is_not(None)
+    is_paid = case((or_(orders.c.status == Status.PAID, paid_and_confirmed), 1), else_=0)
     wrong = or_(
         times("created") != 1,
         times("closing") < being(Status.CLOSING),
-        times("paid") < being(Status.PAID, Status.CONFIRMED),
-        times("paid") > being(Status.PAID, Status.CONFIRMED) + times("closed"),  # a close may be forced
-        times("confirmed") != being(Status.CONFIRMED),
+        times("paid") < is_paid,
+        times("paid") > is_paid + times("closed"),  # a paid order may be cancelled
+        times("confirmed") < being(Status.CONFIRMED),
+        times("confirmed") > being(Status.CONFIRMED) + times("closed"),
         times("closed") - times("reopened") != being(Status.CLOSED),
     )
     joined = select(orders.c.number).outerjoin(events, events.c.order_id == orders.c.id)
@@ -63,9 +77,10 @@ def _unrecorded_statuses() -> Select[*tuple[Any, ...]]:
 
 
 def _forgotten() -> Select[*tuple[Any, ...]]:
-    unwatched = orders.c.close_due_at.is_(None) & or_(
-        orders.c.close_wanted_at.is_(None), ~_has(attempts, attempts.c.due_at.is_not(None))
+    no_call = ~_has(attempts, attempts.c.due_at.is_not(None)) & ~_has(
+        questions, questions.c.due_at.is_not(None)
     )
+    unwatched = orders.c.close_due_at.is_(None) & or_(orders.c.close_wanted_at.is_(None), no_call)
     unconfirmable = (orders.c.status == Status.PAID) & orders.c.confirm_due_at.is_(None)
     return _orders(or_(orders.c.status.in_(OPEN) & unwatched, unconfirmable), ~_has(cases, case_is_open))
 
@@ -94,7 +109,7 @@ INVARIANTS = [
         f"Compare these orders with the shop's records, which may have missed a webhook. {RESTORE}",
     ),
     Invariant(
-        "Every unsettled order has a timer, a provider call or a case",
+        "Every unsettled order has a timer, a provider call, a question to the shop or a case",
         _forgotten(),
         "Re-query these orders, which sets their timers again.",
     ),
