@@ -8,12 +8,14 @@ import pytest
 
 from tests.support.shops import TESTER
 from tests.support.waiting import eventually
+from webapp.actions.webhooks import add_endpoint
 from webapp.alerts import notices
 from webapp.clock import MILLISECOND, SECOND
 from webapp.orders import cases
 from webapp.orders.model import Reason, Sum
 from webapp.settings import BadSettings, load_settings
 from webapp.store.tables.alerts import alert_channels
+from webapp.webhooks import endpoints
 from webapp.workers import alerter, closer
 
 
@@ -110,6 +112,33 @@ def test_a_provider_is_announced_as_down_and_then_as_back(open_alerting, chat):
 
     eventually(lambda: "Payment provider gw is back" in titles(chat))
     assert len([title for title in titles(chat) if "provider" in title]) == 2
+
+
+def test_a_silent_shop_makes_one_alert_and_one_all_clear(open_alerting, chat, new_receiver, monkeypatch):
+    shop, asked = open_alerting(), new_receiver()
+    monkeypatch.setattr(notices, "LULL", 600 * SECOND)
+    asked.answer = lambda request: 503
+    endpoint = add_endpoint(shop.services, TESTER, asked.url, [], ask=True)
+    shop.place_many([shop.new_order(timeout_seconds=0.01) for _ in range(12)])
+    (alert,) = eventually(chat.accepted)
+    assert alert["title"] == "Shop not answering"
+    assert "HTTP 503" in alert["message"]
+
+    def is_failing():
+        with shop.database.read() as tx:
+            return endpoints.get(tx, endpoint.id).is_failing(tx.now)
+
+    with monkeypatch.context() as a_minute_later:
+        a_minute_later.setattr(endpoints, "FAILING_AFTER", 1)
+        eventually(is_failing)
+        let_it_look(shop, 3)
+    asked.answer = lambda request: (200, {}, [b'{"state": "closed"}'])
+
+    eventually(lambda: "The shop is answering again" in titles(chat))
+    assert [title for title in titles(chat) if "opened" not in title] == [
+        "Shop not answering",
+        "The shop is answering again",
+    ]
 
 
 def test_closing_that_falls_behind_is_announced_but_a_pause_is_not(open_alerting, chat, monkeypatch):

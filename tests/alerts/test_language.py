@@ -32,6 +32,8 @@ def test_a_trouble_and_its_all_clear_are_translated():
     wording = Wording("zh_Hans")
 
     assert wording.provider_down("wechat", "HTTP 503").title == "支付渠道 wechat 无响应"
+    assert wording.shop_down("HTTP 503").title == "商城无响应"
+    assert wording.shop_down("HTTP 503").all_clear == "商城已恢复响应"
     assert wording.all_clear(wording.closing_behind(MINUTE).all_clear)[:2] == ("关单积压已消除", "无需处理。")
 
 

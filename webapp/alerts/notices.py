@@ -54,6 +54,8 @@ def claim(
     row = _lock(tx, channel_id)
     troubles = dict(row.troubles)
     for trouble in seen:
+        if trouble.part_of in troubles and trouble.key not in troubles:
+            continue
         told = troubles.get(trouble.key, {}).get("told", False)
         troubles[trouble.key] = {**trouble._asdict(), "seen_at": tx.now, "told": told}
     if seen:

@@ -16,6 +16,7 @@ Language = Literal["en", "zh_Hans"]
 # As the Stuck page's tabs name them, which is also how the catalog knows them.
 REASONS: dict[str, str] = {
     Reason.PROVIDER_UNREACHABLE: "Provider not answering",
+    Reason.SHOP_UNREACHABLE: "Shop not answering",
     Reason.UNSETTLED: "Payment not settled",
     Reason.PAID_AFTER_CLOSE: "Paid after closing",
     Reason.AMOUNT_MISMATCH: "Wrong amount",
@@ -29,6 +30,7 @@ _CATALOGS = Path(__file__).parents[1] / "console" / "translations"
 # What some chat service reads as a mention, markup or a link.
 _ACTIVE = re.compile(r"[@<>\[\]{}*_~`|\\&!]|#(?!\d)|[.:](?=\S)")
 _FULL_WIDTH = 0xFEE0
+SHOP_KEY = "shop"
 
 
 class Trouble(NamedTuple):
@@ -38,6 +40,7 @@ class Trouble(NamedTuple):
     title: str
     body: str
     all_clear: str
+    part_of: str | None = None  # the key of a trouble whose alert makes this one needless
 
 
 def read_language(given: object) -> str:
@@ -70,6 +73,15 @@ class Wording:
             _("Payment provider %(account)s is back") % values,
         )
 
+    def shop_down(self, error: str) -> Trouble:
+        _, values = self._catalog.gettext, {"error": inert(error)}
+        return Trouble(
+            SHOP_KEY,
+            _("Shop not answering"),
+            _("Its orders stay open until it answers. Last error: %(error)s") % values,
+            _("The shop is answering again"),
+        )
+
     def closing_behind(self, lag: Duration) -> Trouble:
         _ = self._catalog.gettext
         body = _("The most overdue order has waited %(seconds)s s to be closed.") % {"seconds": lag // SECOND}
@@ -84,6 +96,7 @@ class Wording:
             (disabled if endpoint.disabled_at else failing) % values,
             _("Events for %(origin)s are being kept. Last error: %(error)s") % values,
             _("Webhook endpoint %(id)s is no longer failing") % values,
+            SHOP_KEY if endpoint.asks and not endpoint.disabled_at else None,
         )
 
     def all_clear(self, title: str) -> Message:

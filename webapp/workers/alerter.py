@@ -5,7 +5,7 @@ import logging
 from webapp.actions.services import Services
 from webapp.alerts import notices
 from webapp.alerts.channels import Channel
-from webapp.alerts.wording import Trouble, Wording, provider_key
+from webapp.alerts.wording import SHOP_KEY, Trouble, Wording, provider_key
 from webapp.clock import SECOND, Instant
 from webapp.orders import standing
 from webapp.webhooks import endpoints
@@ -48,10 +48,11 @@ class Alerter:
         self._failing = not delivered
 
     def _troubles(self) -> list[Trouble]:
-        wording = self._wording
+        wording, shop = self._wording, self._services.shop.breaker
+        found = [wording.shop_down(shop.last_error or "")] if shop.open else []
         with self._services.database.read() as tx:
             lag = standing.closing_lag(tx)
-            found = [wording.endpoint_failing(it) for it in endpoints.in_use(tx) if it.is_failing(tx.now)]
+            found += [wording.endpoint_failing(it) for it in endpoints.in_use(tx) if it.is_failing(tx.now)]
         # Twice running, because an order that arrives overdue, or a pause that ends, is a moment of long lag.
         if lag > BEHIND and self._was_behind:
             found.append(wording.closing_behind(lag))
@@ -60,7 +61,9 @@ class Alerter:
         return found + [wording.provider_down(it.name, it.breaker.last_error or "") for it in down]
 
     def _has_mended(self, key: str, last_seen_at: Instant) -> bool:
-        """A provider is back only once it has answered: an instance that has just started knows nothing."""
+        """Who was down is back only on answering: an instance that has just started knows nothing."""
         ago = (self._services.now() - last_seen_at) / SECOND
+        if key == SHOP_KEY:
+            return self._services.shop.breaker.answered_within(ago)
         accounts = (it for it in self._services.accounts.values() if provider_key(it.name) == key)
         return all(account.breaker.answered_within(ago) for account in accounts)
