@@ -12,8 +12,12 @@ def require(program, package):
     folders = [os.environ["PATH"], "/usr/sbin", *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True)]
     if path := shutil.which(program, path=os.pathsep.join(folders)):
         return path
+    return missing(program, package)
+
+
+def missing(what, package):
     give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-    return give_up(f"{program} was not found: install {package}")
+    give_up(f"{what} was not found: install {package}")
 
 
 def _ports():
