@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.console import scenes
 from tests.support.api import Api, moment
 from tests.support.processes import Instance
 from tests.support.shops import account_for, new_gateway
@@ -10,7 +11,7 @@ from tests.support.waiting import eventually
 from webapp.actions import bulk as actions
 from webapp.actions import bulk_steps
 from webapp.actions.services import Services
-from webapp.clock import HOUR
+from webapp.clock import HOUR, rfc3339
 from webapp.orders import bulk, listing, search, verbs
 from webapp.orders.bulk import Action, Outcome
 from webapp.orders.model import Actor, Refusal
@@ -48,6 +49,22 @@ def refusals(shop, job_id, outcome=Outcome.FAILED):
 def hours_given(order):
     given = moment(order["deadline"]) - moment(order["created_at"]) - timedelta(minutes=30)
     return given / timedelta(hours=1)
+
+
+def test_a_job_reports_what_the_shop_answered(shop, receiver):
+    answers = scenes.ask_at(shop, receiver)
+    numbers = gone, paid, kept, silent = [shop.place() for _ in range(4)]
+    answers |= {gone: {"state": "closed"}, paid: {"state": "paid"}}
+    answers[kept] = {"state": "open", "deadline": rfc3339(shop.services.now() + 5 * HOUR)}
+
+    job = run(shop, "close", numbers)
+
+    assert job.counts == {"done": 1, "failed": 2, "waiting_for_shop": 1}
+    assert refusals(shop, job.id) == {paid: "already_paid", kept: "kept_open"}
+    assert refusals(shop, run(shop, "requery", [silent]).id) == {silent: "shop_unreachable"}
+    answers[silent] = {"state": "closed"}
+    assert run(shop, "requery", [silent]).counts == {"done": 1}
+    assert shop.order(silent)["status"] == "closed"
 
 
 def test_only_previewed_orders_are_touched_and_each_has_its_result(shop):

@@ -1,9 +1,12 @@
 """Situations that support meets, made through the API and the gateway."""
 
+import json
 import re
 
 from tests.support.money import paid_after_close
+from tests.support.shops import TESTER
 from tests.support.waiting import eventually
+from webapp.actions import webhooks
 from webapp.clock import MINUTE
 from webapp.store.tables.orders import payments
 
@@ -54,6 +57,25 @@ def provider_outage(shop, orders=4):
         for _ in range(3):
             shop.act(number, "requery", 502)
     return numbers
+
+
+def ask_at(shop, receiver):
+    """Returns the shop's answers by order number. About any other order it sends a bare 204."""
+    answers = {}
+
+    def answer(request):
+        said = request.json["type"] == "order.close_proposed" and answers.get(request.json["data"]["number"])
+        return (200, {"Content-Type": "application/json"}, [json.dumps(said).encode()]) if said else 204
+
+    receiver.answer = answer
+    webhooks.add_endpoint(shop.services, TESTER, receiver.url, [], ask=True)
+    return answers
+
+
+def stuck_on_the_shop(shop, **fields):
+    number = shop.place(timeout_seconds=0.01, **fields)
+    eventually(lambda: shop.call("POST", f"/orders/{number}/requery", {}) and shop.order(number)["stuck"], 60)
+    return number
 
 
 def busy_day(shop):

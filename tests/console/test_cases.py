@@ -1,12 +1,11 @@
 """Each way out of each case, through the buttons that the stuck queue really shows."""
 
-import html
 import re
 
 import pytest
 
 from tests.console import scenes
-from tests.support.browser import signed_in_client
+from tests.console.desks import Desk
 from tests.support.money import paid_after_close
 from tests.support.shops import TESTER, account_for, new_gateway
 from webapp.actions.breaker import FAILURES_TO_OPEN
@@ -17,39 +16,6 @@ from webapp.console.words.events import SENTENCES
 from webapp.orders import quarantine
 from webapp.timers.health import Problem
 from webapp.webhooks.event_types import EVENT_TYPES
-
-
-class Desk:
-    def __init__(self, shop, name="Ada", role="admin"):
-        shop.add_user(name, role)
-        self.url, self.client = shop.url, signed_in_client(shop.url, name)
-
-    def read(self, path):
-        answer = self.client.get(self.url + path)
-        assert answer.status_code == 200, answer.text
-        return html.unescape(answer.text)
-
-    def every_order(self, path):
-        page = self.read(path)
-        following = re.search(r'href="([^"]+)" rel="next"', page)
-        return re.findall(r'data-order="([^"]+)"', page) + (
-            self.every_order(following[1]) if following else []
-        )
-
-    def buttons(self, path):
-        found = re.findall(r'<button[^>]* data-(dialog|post)="([^"]+)">([^<]+)', self.read(path))
-        return {label: (kind, url) for kind, url, label in reversed(found)}
-
-    def press(self, path, label, **typed):
-        return self.use(self.buttons(path)[label], **typed)
-
-    def use(self, button, **typed):
-        kind, url = button
-        if kind == "dialog":
-            dialog = self.read(url)
-            url = re.search(r'action="([^"]+)"', dialog)[1]
-            typed = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', dialog)) | typed
-        return self.client.post(self.url + url, typed).json()
 
 
 @pytest.fixture
@@ -245,11 +211,12 @@ def test_the_outage_banner_counts_only_orders_that_wait_for_the_provider_that_is
     assert "No answer from gw" in desk.read("/")
 
 
-def test_a_provider_that_nobody_has_called_lately_is_not_reported_as_down(sqlite_shop, desk):
+def test_a_provider_that_nobody_has_called_lately_is_not_reported_as_down(sqlite_shop):
+    sqlite_shop.place()
     for index in range(FAILURES_TO_OPEN):
         sqlite_shop.services.accounts["gw"].breaker.failed(str(index), "HTTP 503")
 
-    assert "Everything is running" in desk.read("/")
+    assert "Everything is running" in Desk(sqlite_shop, role="agent").read("/")
 
 
 def test_in_chinese_an_english_error_follows_words_that_say_what_went_wrong(sqlite_shop, desk):

@@ -15,7 +15,7 @@ HOSTILE = "\"'><i id=x>%(a)s{{7*7}}<!--part tabs-->$&"
 
 
 @pytest.mark.parametrize("browser", [{}, PHONE], ids=["desk-light-english", "phone-dark-chinese"])
-def test_axe_finds_nothing_and_nothing_is_wider_than_the_screen(visit, open_shop, browser):
+def test_axe_finds_nothing_and_nothing_is_wider_than_the_screen(visit, open_shop, receiver, browser):
     shop = open_shop()
     faults = {}
 
@@ -33,7 +33,10 @@ def test_axe_finds_nothing_and_nothing_is_wider_than_the_screen(visit, open_shop
     inspect(page, "empty")
     number = scenes.busy_day(shop)
     scenes.provider_outage(shop)
-    for path in ("/", "/stuck", "/stock", "/stock/TEA-JASMINE-250", f"/orders/{number}", "/orders"):
+    scenes.ask_at(shop, receiver)
+    scenes.stuck_on_the_shop(shop)
+    stock = ("/stock", "/stock/TEA-JASMINE-250")
+    for path in ("/", "/stuck", *stock, "/webhooks", "/webhooks/1", f"/orders/{number}", "/orders"):
         page.goto(shop.url + path)
         is_live(page)
         inspect(page, path)

@@ -26,7 +26,8 @@ def shop(open_shop):
 
 
 def test_the_overview_says_what_needs_a_person_and_an_outage_shows_and_clears(visit, shop):
-    page = visit(shop, "/")
+    shop.place()
+    page = visit(shop, "/", "agent")
     expect(page.locator("#verdict")).to_contain_text("Everything is running")
     expect(page.locator("#health li").first).to_contain_text("Working")
     scenes.paid(shop, 60, currency="EUR")

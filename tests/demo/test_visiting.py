@@ -108,11 +108,15 @@ def test_the_first_overview_is_of_a_healthy_shop_with_a_measured_delay(demo):
     viewer = demo.client("viewer")
 
     assert "Everything is running" in viewer.get(demo.url).text
+    admin = demo.client("admin")
+    assert "Everything is running" in admin.get(demo.url).text
+    assert "without asking the shop" not in admin.get(f"{demo.url}/webhooks").text
     eventually(lambda: '<rect class="bar' in viewer.get(demo.url).text)
 
 
 def test_every_kind_of_case_waits_and_each_can_be_resolved(demo):
-    eventually(lambda: {reason for reason, *_ in demo.rows(OPEN_CASES)} == set(Reason))
+    possible = set(Reason) - {Reason.SHOP_UNREACHABLE}  # the demo's shop is not asked
+    eventually(lambda: {reason for reason, *_ in demo.rows(OPEN_CASES)} == possible)
 
     for reason, number, case in demo.rows(OPEN_CASES):
         if number:

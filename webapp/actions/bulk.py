@@ -134,7 +134,7 @@ def _why_ineligible(action: Action, order: Order) -> Refusal | None:
             return verbs.not_pending(order)
         case Action.REOPEN if order.status != Status.CLOSED:
             return verbs.not_closed(order)
-        case Action.REQUERY if not (order.attempts or order.stuck):
+        case Action.REQUERY if not (order.attempts or order.stuck or order.close_wanted_at):
             return Refusal("nothing_to_ask", "The order has no payment attempt to ask about.")
     return None
 

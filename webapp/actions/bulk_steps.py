@@ -13,15 +13,15 @@ from webapp.actions.orders import Selection, close_is_decided, was_asked, why_no
 from webapp.actions.services import CHANGED, Services
 from webapp.clock import MINUTE, Instant
 from webapp.orders import bulk, leases, listing
-from webapp.orders.book import Book
+from webapp.orders.book import Book, shop_is_asked
 from webapp.orders.bulk import Action, Item, Job, JobState, Outcome, Overtaken, Result
-from webapp.orders.model import OPEN, Actor, Order, Priority, Refusal, Status
+from webapp.orders.model import Actor, Order, Priority, Refusal, Status
 from webapp.store.database import Transaction
 
 log = logging.getLogger(__name__)
 
 CHUNK = 100
-PATIENCE = 2 * MINUTE  # for a provider's answer; after that the order is reported as waiting
+PATIENCE = 2 * MINUTE  # for an answer; after that the order is reported as waiting
 LOOK_AGAIN_SECONDS = 0.1
 # A job's calls go ahead of those for deadlines. So it asks for this much of an account's rate at a time,
 # and then stands back as long if deadlines are waiting.
@@ -35,7 +35,7 @@ def advance(services: Services, job: Job) -> float:
         chunk = [] if asked else _next_chunk(services, tx, job)
     with suppress(Overtaken):
         if asked:
-            return _hear_providers(services, job, asked)
+            return _hear_answers(services, job, asked)
         if chunk:
             in_halves(
                 chunk,
@@ -52,12 +52,15 @@ def _next_chunk(services: Services, tx: Transaction, job: Job) -> list[Item]:
     if job.action not in (Action.CLOSE, Action.REQUERY):
         return queued
     orders = listing.by_number(tx, [item.number for item in queued])
-    seconds: defaultdict[str, float] = defaultdict(float)  # of each account's rate
+    seconds: defaultdict[str | None, float] = defaultdict(float)  # of each account's rate; None is the shop
+    asks_shop = shop_is_asked(tx)
     calls = 2 if job.action == Action.CLOSE else 1  # ask, then close
     for size, item in enumerate(queued, 1):
         for attempt in orders[item.number].attempts:
             if account := services.accounts.get(attempt.account):
                 seconds[account.name] += calls / account.rate
+        if asks_shop and (job.action == Action.CLOSE or orders[item.number].close_wanted_at):
+            seconds[None] += 1 / services.shop.rate
         if max(seconds.values(), default=0) >= TURN_SECONDS:
             return queued[:size]
     return queued
@@ -89,9 +92,9 @@ def _apply(services: Services, job: Job, items: Sequence[Item]) -> None:
 
 
 def _judge(job: Job, order: Order, asked_at: Instant) -> Result | None:
-    """None while a provider's answer is still to come."""
+    """None while the answer of a provider or the shop is still to come."""
     if job.action == Action.REQUERY:
-        if not was_asked(order):
+        if not was_asked(order) or (order.question and order.question.requery_at is not None):
             return None
         refusal = why_unanswered(order)
         return Result(Outcome.FAILED if refusal else Outcome.DONE, refusal)
@@ -99,12 +102,14 @@ def _judge(job: Job, order: Order, asked_at: Instant) -> Result | None:
         return Result(Outcome.DONE)
     if refusal := why_not_closed(order):
         return Result(Outcome.FAILED, refusal)
-    if order.status in OPEN and order.close_wanted_at is None:
-        return Result(Outcome.FAILED, Refusal("close_withdrawn", "The order was given more time meanwhile."))
-    return Result(Outcome.WAITING) if close_is_decided(order, asked_at) else None
+    return _waiting(order) if close_is_decided(order, asked_at) else None
 
 
-def _hear_providers(services: Services, job: Job, asked: Sequence[Item]) -> float:
+def _waiting(order: Order) -> Result:
+    return Result(Outcome.WAITING_FOR_SHOP if order.question and order.question.waiting else Outcome.WAITING)
+
+
+def _hear_answers(services: Services, job: Job, asked: Sequence[Item]) -> float:
     with services.database.read() as tx:
         orders, now = listing.by_number(tx, [item.number for item in asked]), tx.now
     results = []
@@ -113,20 +118,25 @@ def _hear_providers(services: Services, job: Job, asked: Sequence[Item]) -> floa
         if result := _judge(job, orders[item.number], asked_at):
             results.append((item, result))
         elif now > asked_at + PATIENCE:
-            results.append((item, Result(Outcome.WAITING)))
+            results.append((item, _waiting(orders[item.number])))
     if results or (job.leased_until or 0) < now + bulk.LEASE // 2:
         _record(services, job, results)
     if len(results) < len(asked):
         return LOOK_AGAIN_SECONDS
     names = {attempt.account for order in orders.values() for attempt in order.attempts}
-    return max((_others_turn(services, name) for name in names & services.accounts.keys()), default=0)
+    rates: dict[str | None, float] = {
+        name: services.accounts[name].rate for name in names & services.accounts.keys()
+    }
+    if any(order.question for order in orders.values()):
+        rates[None] = services.shop.rate
+    return max((_others_turn(services, name, rate) for name, rate in rates.items()), default=0)
 
 
-def _others_turn(services: Services, account: str) -> float:
+def _others_turn(services: Services, account: str | None, rate: float) -> float:
     with services.database.read() as tx:
         waiting = leases.waiting(tx, account, tx.now, 1)
         urgent = any(queue != Priority.ROUTINE and due_at <= tx.now for queue, due_at in waiting)
-    return max(TURN_SECONDS, 2 / services.accounts[account].rate) if urgent else 0
+    return max(TURN_SECONDS, 2 / rate) if urgent else 0
 
 
 def _give_up(services: Services, job: Job, item: Item, error: Exception) -> None:

@@ -34,7 +34,7 @@ PAGE_SIZE = 50
 FOLLOW_UPS = {
     "retry": (Outcome.FAILED,),
     "rest": (Outcome.CANCELLED,),
-    "undo": (Outcome.DONE, Outcome.WAITING),
+    "undo": (Outcome.DONE, Outcome.WAITING, Outcome.WAITING_FOR_SHOP),
 }
 
 

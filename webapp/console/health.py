@@ -1,19 +1,26 @@
-"""How the providers are doing, from the calls that every instance has counted lately."""
+"""How the providers and the shop are doing, from the calls that every instance has counted lately."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
-from webapp.actions.breaker import FAILURES_TO_OPEN
-from webapp.clock import MINUTE, Instant
+from sqlalchemy import func, select
+
+from webapp.actions.breaker import FAILURES_TO_OPEN, Breaker
+from webapp.clock import MINUTE, SECOND, Instant
 from webapp.orders import leases, queue, tallies
-from webapp.orders.model import Priority
+from webapp.orders.model import OPEN, Priority, Reason, Status
 from webapp.store.database import Transaction
+from webapp.store.tables.orders import case_is_open, cases, orders, questions
 from webapp.web import services
+from webapp.webhooks import endpoints
+from webapp.webhooks.endpoints import Endpoint
 
 LATELY = 5 * MINUTE
 
 
-class ProviderHealth(NamedTuple):
+class CallHealth(NamedTuple):
     name: str
     answered: int
     failed: int
@@ -27,24 +34,42 @@ class Outages(NamedTuple):
     next_try: Instant | None
 
 
-def providers(tx: Transaction) -> list[ProviderHealth]:
-    by_minute = tallies.series(tx, MINUTE, tx.now - LATELY)
-    found = []
-    for name, account in services().accounts.items():
-        calls = [
-            (c[f"calls:{name}:answered"], c[f"calls:{name}:failed"]) for _, c in sorted(by_minute.items())
-        ]
-        totals: Counter[str] = Counter()
-        for answered, failed in calls:
-            totals.update(answered=answered, failed=failed)
-            totals["since_an_answer"] = 0 if answered else totals["since_an_answer"] + failed
-        # A breaker stays open until the next call, which may be hours off if no order is waiting.
-        tripped = account.breaker.open and bool(totals["failed"] or _waiting(tx, [name]))
-        down = tripped or totals["since_an_answer"] >= FAILURES_TO_OPEN
-        found.append(
-            ProviderHealth(name, totals["answered"], totals["failed"], down, account.breaker.last_error)
-        )
-    return found
+class ShopOutage(NamedTuple):
+    endpoint: Endpoint | None  # None if it was removed or switched off while orders waited for it
+    orders: int
+    extendable: int
+    next_try: Instant | None
+
+
+def providers(tx: Transaction) -> list[CallHealth]:
+    minutes = _minutes(tx)
+    return [
+        _judge(name, minutes, f"calls:{name}", account.breaker, partial(_waiting, tx, [name]))
+        for name, account in services().accounts.items()
+    ]
+
+
+def shop(tx: Transaction, endpoint: Endpoint) -> CallHealth:
+    waiting = partial(queue.open_count, tx, queue.with_reason(Reason.SHOP_UNREACHABLE))
+    return _judge(endpoint.origin, _minutes(tx), "calls_to_shop", services().shop.breaker, waiting)
+
+
+def _minutes(tx: Transaction) -> list[Counter[str]]:
+    return [counts for _, counts in sorted(tallies.series(tx, MINUTE, tx.now - LATELY).items())]
+
+
+def _judge(
+    name: str, minutes: list[Counter[str]], tally: str, breaker: Breaker, waiting: Callable[[], int]
+) -> CallHealth:
+    totals: Counter[str] = Counter()
+    for counts in minutes:
+        answered, failed = counts[f"{tally}:answered"], counts[f"{tally}:failed"]
+        totals.update(answered=answered, failed=failed)
+        totals["since_an_answer"] = 0 if answered else totals["since_an_answer"] + failed
+    # A breaker stays open until the next call, which may be hours off if no order is waiting.
+    tripped = breaker.open and bool(totals["failed"] or waiting())
+    down = tripped or totals["since_an_answer"] >= FAILURES_TO_OPEN
+    return CallHealth(name, totals["answered"], totals["failed"], down, breaker.last_error)
 
 
 def _waiting(tx: Transaction, names: list[str]) -> int:
@@ -58,3 +83,25 @@ def outages(tx: Transaction) -> Outages | None:
         return None
     tries = [leases.next_due(tx, name, priority) for name in names for priority in Priority]
     return Outages(names, waiting, min(filter(None, tries), default=None))
+
+
+_STUCK_ON_SHOP = (
+    select(orders.c.status, func.count(), func.max(cases.c.opened_at))
+    .join_from(cases, orders, orders.c.id == cases.c.order_id)
+    .where(case_is_open, cases.c.reason == Reason.SHOP_UNREACHABLE, orders.c.status.in_(sorted(OPEN)))
+    .group_by(orders.c.status)
+)
+
+
+def shop_outage(tx: Transaction) -> ShopOutage | None:
+    """For the banner on every page: orders are stuck on the shop, and it has answered nothing since."""
+    if not (stuck := tx.execute(_STUCK_ON_SHOP).all()):
+        return None
+    endpoint, latest = endpoints.asking(tx), max(opened_at for _, _, opened_at in stuck)
+    if endpoint and services().shop.breaker.answered_within((tx.now - latest) / SECOND):
+        return None
+    waiting = Counter({status: count for status, count, _ in stuck})
+    next_try = tx.execute(
+        select(func.min(questions.c.due_at)).where(questions.c.due_at.is_not(None))
+    ).scalar()
+    return ShopOutage(endpoint, waiting.total(), waiting[Status.PENDING], next_try)

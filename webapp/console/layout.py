@@ -10,7 +10,10 @@ from flask_babel import lazy_gettext
 from webapp.access.roles import Role
 from webapp.console import health
 from webapp.orders import pauses, queue
+from webapp.orders.pauses import Pause, PauseKind
+from webapp.store.database import Transaction
 from webapp.web import services
+from webapp.webhooks import endpoints
 
 
 class NavEntry(NamedTuple):
@@ -54,9 +57,17 @@ def surroundings() -> dict[str, Any]:
         return {
             "layout": layout_of(current_app),
             "open_cases": queue.open_count(tx),
-            "pause": pauses.current(tx),
+            "pause": _pause_in_force(tx),
             "outages": health.outages(tx),
+            "shop_outage": health.shop_outage(tx),
         }
+
+
+def _pause_in_force(tx: Transaction) -> Pause | None:
+    """A short grace holds nothing back once there is a shop to ask."""
+    pause = pauses.current(tx)
+    short = pause and pause.kind == PauseKind.GRACE and pause.last_deadline is None
+    return None if short and endpoints.asking(tx) else pause
 
 
 def render_surroundings() -> str:

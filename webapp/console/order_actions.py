@@ -11,7 +11,7 @@ from webapp.access.roles import Role
 from webapp.actions import casework
 from webapp.actions.orders import Selection, only
 from webapp.clock import MINUTE, Duration
-from webapp.console import forms, guard
+from webapp.console import formats, forms, guard
 from webapp.console.formats import when
 from webapp.console.guard import needs
 from webapp.console.words.terms import ATTEMPT_STATES, STATUSES
@@ -19,6 +19,7 @@ from webapp.orders import history, listing, money, refunds, stock
 from webapp.orders.model import LONGEST_LIFE, FullOrder, Status
 from webapp.store.database import Transaction
 from webapp.web import services
+from webapp.webhooks import endpoints
 
 blueprint = Blueprint("order_actions", __name__, url_prefix="/order-actions")
 
@@ -48,6 +49,7 @@ def _dialog(name: str) -> str:
     with services().database.read() as tx:
         order = listing.get(tx, forms.exact("order"))
         facts: dict[str, Any] = {
+            "shop_is_asked": endpoints.asking(tx) is not None,
             "held": stock.held_by(tx, order.id),
             "levels": stock.levels(tx, [item["sku"] for item in order.items]),
         }
@@ -74,6 +76,13 @@ def chosen_minutes() -> Duration:
 
 
 def _standing(order: FullOrder) -> str:
+    if order.awaits_payment_on_delivery:
+        due = formats.money(money.balance(order), order.currency)
+        return str(
+            gettext(
+                "Order %(number)s is confirmed, with %(money)s still due.", number=order.number, money=due
+            )
+        )
     return str(gettext("Order %(number)s: %(status)s.", number=order.number, status=STATUSES[order.status]))
 
 
@@ -82,9 +91,12 @@ def close(selection: Selection) -> ResponseReturnValue:
     order = only(selection.close(_reason()))
     if order.status == Status.CLOSED:
         return forms.done(gettext("Order %(number)s is closed.", number=order.number))
-    waiting = gettext(
-        "Order %(number)s will close once its provider confirms that it is unpaid.", number=order.number
-    )
+    if order.question and order.question.waiting:
+        waiting = gettext("Order %(number)s will close once the shop agrees.", number=order.number)
+    else:
+        waiting = gettext(
+            "Order %(number)s will close once its provider confirms that it is unpaid.", number=order.number
+        )
     return forms.done(waiting, tone="warn")
 
 
@@ -99,6 +111,7 @@ def extend(selection: Selection) -> ResponseReturnValue:
 @blueprint.post("/requery")
 @needs(Role.AGENT)
 def requery() -> ResponseReturnValue:
+    began = services().now()
     order = only(_selection().requery())
     answers = [
         gettext(
@@ -106,6 +119,8 @@ def requery() -> ResponseReturnValue:
         )
         for attempt in order.attempts
     ]
+    if order.question and (order.question.tried_at or 0) >= began:
+        answers.append(gettext("The shop has answered."))
     nobody = gettext("No payment has been started, so there is no provider to ask.")
     return forms.done(" ".join([_standing(order), *(dict.fromkeys(answers) or [nobody])]))
 
@@ -116,6 +131,11 @@ def confirm(selection: Selection) -> ResponseReturnValue:
 
 
 @action(Role.AGENT)
+def confirm_unpaid(selection: Selection) -> ResponseReturnValue:
+    return forms.done(_standing(only(selection.confirm(_reason(), unpaid=True))))
+
+
+@action(Role.AGENT)
 def hold(selection: Selection) -> ResponseReturnValue:
     return forms.done(gettext("Order %(number)s is on hold.", number=only(selection.hold(_reason())).number))
 
@@ -123,7 +143,12 @@ def hold(selection: Selection) -> ResponseReturnValue:
 @action(Role.AGENT)
 def release(selection: Selection) -> ResponseReturnValue:
     order = only(selection.release(_reason()))
-    return forms.done(gettext("Order %(number)s is no longer on hold.", number=order.number))
+    if order.stuck:
+        return forms.done(
+            gettext("Order %(number)s is released, but has another open case.", number=order.number),
+            tone="warn",
+        )
+    return forms.done(gettext("Order %(number)s is released.", number=order.number))
 
 
 @action(Role.AGENT)

@@ -9,7 +9,7 @@ from flask_babel import gettext
 
 from webapp.access.roles import Role
 from webapp.clock import HOUR, MINUTE, SECOND, Duration
-from webapp.console import charts, health
+from webapp.console import charts, checklist, health
 from webapp.console.formats import span
 from webapp.console.guard import needs
 from webapp.console.live.views import live
@@ -19,6 +19,7 @@ from webapp.orders.model import Reason, Status
 from webapp.store.database import Transaction
 from webapp.timers.health import Health, Problem
 from webapp.web import services
+from webapp.webhooks import endpoints
 
 blueprint = Blueprint("overview", __name__)
 
@@ -35,7 +36,7 @@ def overview() -> dict[str, Any]:
     redis = services().alarms.health()
     with services().database.read() as tx:
         risks, providers = queue.at_risk(tx), health.providers(tx)
-        behind = _behind(tx)
+        behind, asking = _behind(tx), endpoints.asking(tx)
         unclaimed = queue.open_count(
             tx, [*queue.with_reason(Reason.PROCESSING_ERROR), *queue.with_owner(None)]
         )
@@ -48,6 +49,9 @@ def overview() -> dict[str, Any]:
             "feed": history.latest(tx, ROWS + 2),
             "redis": redis,
             "providers": providers,
+            "shop": asking and health.shop(tx, asking),
+            "shop_outage": health.shop_outage(tx),
+            "checklist": checklist.unfinished(tx, asking) if services().may_call_out else None,
             "behind": behind,
             "faults": list(_faults(behind, redis, providers, unclaimed)),
         }
@@ -80,7 +84,7 @@ def _behind(tx: Transaction) -> Duration | None:
 def _faults(
     behind: Duration | None,
     redis: Health,
-    providers: Sequence[health.ProviderHealth],
+    providers: Sequence[health.CallHealth],
     unclaimed_errors: int,
 ) -> Iterator[str]:
     """What support cannot mend. Whoever claims a processing error takes on telling engineering of it."""

@@ -47,6 +47,7 @@ def endpoint_page(id: int) -> dict[str, Any]:
         found = log.of_endpoint(tx, id, chosen or list(State), PAGE_SIZE + 1, before)
     return {
         "backlog": backlog,
+        "asking": asking_endpoint(),
         "state": chosen[0] if chosen else None,
         "deliveries": found[:PAGE_SIZE],
         "more": len(found) > PAGE_SIZE,
@@ -58,11 +59,24 @@ def endpoint_page(id: int) -> dict[str, Any]:
 @needs(Role.ADMIN)
 def add() -> ResponseReturnValue:
     if request.method != "POST":
-        return render_template("webhooks/add.html", event_types=EVENT_TYPES)
+        return render_template("webhooks/add.html", event_types=EVENT_TYPES, asking=asking_endpoint())
     endpoint = webhooks.add_endpoint(
-        services(), guard.person().actor, forms.text("url"), [forms.text("types")]
+        services(), guard.person().actor, forms.text("url"), [forms.text("types")], bool(forms.text("ask"))
     )
-    return _show_secret(endpoint.secret)
+    return _show_secret(endpoint.secret, asks=bool(endpoint.asks))
+
+
+@blueprint.route(f"/{ID}/start-asking", methods=["GET", "POST"], defaults={"asks": True})
+@blueprint.route(f"/{ID}/stop-asking", methods=["GET", "POST"], defaults={"asks": False})
+@needs(Role.ADMIN)
+def set_asking(id: int, asks: bool) -> ResponseReturnValue:
+    if request.method != "POST":
+        with services().database.read() as tx:
+            return render_template("webhooks/asking.html", endpoint=endpoints.get(tx, id), asks=asks)
+    webhooks.change(services(), lambda tx: endpoints.set_asking(tx, guard.person().actor, id, asks))
+    if asks:
+        return forms.done(gettext("This endpoint is now asked before each close."))
+    return forms.done(gettext("This endpoint is no longer asked."), tone="warn")
 
 
 @blueprint.route(f"/{ID}/rotate", methods=["GET", "POST"])
@@ -126,10 +140,22 @@ def troubled_endpoints() -> list[log.Backlog]:
         return [each for each in log.backlogs(tx, most_counted=1) if each.failing or each.exhausted]
 
 
+@blueprint.app_template_global()
+def shop_is_left_out() -> bool:
+    """Not said in the demo, where no endpoint can be added."""
+    return services().may_call_out and asking_endpoint() is None
+
+
 @blueprint.app_template_filter()
 def backlog_count(number: int) -> str:
     return count(number) + ("+" if number >= log.MOST_COUNTED else "")
 
 
-def _show_secret(secret: str) -> ResponseReturnValue:
-    return forms.show(render_template("webhooks/secret.html", secret=secret))
+@blueprint.app_template_global()
+def asking_endpoint() -> Endpoint | None:
+    with services().database.read() as tx:
+        return endpoints.asking(tx)
+
+
+def _show_secret(secret: str, *, asks: bool = False) -> ResponseReturnValue:
+    return forms.show(render_template("webhooks/secret.html", secret=secret, asks=asks))

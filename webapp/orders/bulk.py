@@ -43,8 +43,9 @@ class Outcome(StrEnum):
     MISSING = "missing"
     INELIGIBLE = "ineligible"
     WAITING = "waiting"  # the job has moved on; Orderwatch keeps trying the provider
+    WAITING_FOR_SHOP = "waiting_for_shop"
     CANCELLED = "cancelled"
-    ASKED = "asked"  # applied, and its provider's answer is due
+    ASKED = "asked"  # applied, and the answer of its provider or the shop is due
     DONE = "done"
     QUEUED = "queued"
 

@@ -20,6 +20,8 @@ SENTENCES = {
     "webhook.added": lazy_gettext("Added the webhook endpoint %(origin)s."),
     "webhook.removed": lazy_gettext("Removed the webhook endpoint %(origin)s."),
     "webhook.enabled": lazy_gettext("Enabled the webhook endpoint %(origin)s."),
+    "webhook.asking_started": lazy_gettext("Made %(origin)s the endpoint that is asked before each close."),
+    "webhook.asking_stopped": lazy_gettext("Stopped asking %(origin)s before each close."),
     "webhook.secret_rotated": lazy_gettext("Rotated the signing secret of %(origin)s."),
     "webhook.tested": lazy_gettext("Sent a test event to %(origin)s."),
     "webhook.resent": lazy_gettext("Resent event %(event)s to %(origin)s."),

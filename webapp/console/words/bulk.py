@@ -23,7 +23,8 @@ class OutcomeWords(NamedTuple):
 ACTIONS = {
     "extend": ActionWords(lazy_gettext("Bulk extend"), lazy_gettext("Give the buyers more time.")),
     "requery": ActionWords(
-        lazy_gettext("Bulk re-query"), lazy_gettext("Ask the providers about each payment.")
+        lazy_gettext("Bulk re-query"),
+        lazy_gettext("Ask the providers about each payment, and the shop where an order waits for it."),
     ),
     "close": ActionWords(
         lazy_gettext("Bulk close"), lazy_gettext("Close the unpaid ones and release their stock.")
@@ -44,8 +45,13 @@ OUTCOMES = {
         "warn",
         lazy_gettext("The provider had not settled it. Orderwatch keeps trying."),
     ),
+    "waiting_for_shop": OutcomeWords(
+        lazy_gettext("Waiting for the shop"),
+        "warn",
+        lazy_gettext("The shop had not answered. Orderwatch keeps asking."),
+    ),
     "cancelled": OutcomeWords(lazy_gettext("Cancelled"), "plain"),
-    "asked": OutcomeWords(lazy_gettext("Asking provider"), "info"),
+    "asked": OutcomeWords(lazy_gettext("Asking"), "info"),
     "done": OutcomeWords(lazy_gettext("Done"), "good"),
     "queued": OutcomeWords(lazy_gettext("To do"), "info"),
 }

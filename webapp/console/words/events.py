@@ -18,8 +18,10 @@ SENTENCES = {
     "order.extended": lazy_gettext("Deadline moved from %(previous)s to %(deadline)s by %(who)s."),
     "order.requeried": lazy_gettext("Payment re-queried by %(who)s."),
     "order.close_requested": lazy_gettext("Closing requested by %(who)s."),
-    "order.closing": lazy_gettext("The provider reported no payment, so we began to cancel it there."),
-    "order.close_deferred": lazy_gettext("Closing put off, because a payment is under way."),
+    "order.closing": lazy_gettext("No payment was found, so closing began."),
+    "order.close_deferred": lazy_gettext(
+        "Closing put off: a payment is under way, or the shop cannot be reached."
+    ),
     "order.closed": lazy_gettext("Closed by %(who)s."),
     "order.paid": lazy_gettext("Paid in full."),
     "order.confirmed": lazy_gettext("Confirmed by %(who)s. Its stock is sold."),
@@ -30,6 +32,9 @@ SENTENCES = {
     "order.settled_elsewhere": lazy_gettext("Settled elsewhere by %(who)s, reference %(reference)s."),
     "attempt.registered": lazy_gettext("Payment %(reference)s started at %(provider)s."),
     "attempt.changed": lazy_gettext("%(provider)s says of payment %(reference)s: %(state)s."),
+    "attempt.withdrawn": lazy_gettext(
+        "Payment %(reference)s withdrawn by %(who)s for a change. We began to cancel it at %(provider)s."
+    ),
     "payment.received": lazy_gettext(
         "%(money)s received through %(provider)s, transaction %(transaction_id)s."
     ),
@@ -56,7 +61,12 @@ _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
     (
         "order.closed",
         lambda event: event.details.get("forced"),
-        lazy_gettext("Forced closed by %(who)s, without the provider's word."),
+        lazy_gettext("Forced closed by %(who)s, without the word of the provider or the shop."),
+    ),
+    (
+        "order.closed",
+        lambda event: event.details.get("cancelled"),
+        lazy_gettext("Cancelled in the shop, as reported by %(who)s."),
     ),
     (
         "order.closed",
@@ -64,9 +74,46 @@ _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
         lazy_gettext("Closed automatically: unpaid at its deadline."),
     ),
     (
+        "order.extended",
+        lambda event: event.details.get("shop_answered"),
+        lazy_gettext("Deadline moved from %(previous)s to %(deadline)s."),
+    ),
+    (
+        "order.amended",
+        lambda event: event.details.get("deadline"),
+        lazy_gettext("Changed by %(who)s. The amount is now %(money)s, and the deadline %(deadline)s."),
+    ),
+    (
+        "order.confirmed",
+        lambda event: event.details.get("unpaid"),
+        lazy_gettext("Confirmed unpaid by %(who)s. Its stock is sold, and the payment is still due."),
+    ),
+    (
+        "order.paid",
+        lambda event: event.details.get("source") == "free",
+        lazy_gettext("Counted as paid, because there is nothing to pay."),
+    ),
+    (
         "order.paid",
         lambda event: event.details.get("rescued"),
         lazy_gettext("Paid in full. Rescued: the check before closing found the money."),
+    ),
+    (
+        "payment.matched",
+        lambda event: not event.details.get("reported_as"),
+        lazy_gettext(
+            "Payment %(transaction_id)s of %(money)s takes the place of the money counted on the shop's word."
+        ),
+    ),
+    (
+        "payment.refunded",
+        lambda event: event.details.get("kind") == "shop",
+        lazy_gettext("%(money)s refunded by the shop."),
+    ),
+    (
+        "payment.received",
+        lambda event: event.details.get("source") == "shop",
+        lazy_gettext("%(money)s counted on the shop's word, until the payment itself is named."),
     ),
     (
         "payment.received",
@@ -74,6 +121,13 @@ _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
         lazy_gettext("%(money)s recorded by %(who)s, reference %(reference)s."),
     ),
 ]
+_SHOP_ANSWERS = {
+    "closed": lazy_gettext(
+        "%(event)s The shop answered that it has cancelled the order, or does not have it."
+    ),
+    "open": lazy_gettext("%(event)s The shop answered that the order is still open."),
+    "paid": lazy_gettext("%(event)s The shop answered that it has the money."),
+}
 _CASE_EVENTS = ("order.stuck", "order.unstuck", "case.assigned")  # their `reason` is the kind of case
 _TONES = {
     **dict.fromkeys(("order.created", "order.extended", "order.reopened"), "info"),
@@ -92,6 +146,8 @@ def sentence(event: Event) -> str:
     if words is None:
         return event.type
     said = str(words) % _facts(event)
+    if answer := event.details.get("shop_answered"):
+        said = str(_SHOP_ANSWERS[answer]) % {"event": said}
     remark = event.details.get("detail" if event.type in _CASE_EVENTS else "reason") or event.details.get(
         "detail"
     )

@@ -10,6 +10,9 @@ from webapp.orders.model import Refusal
 
 # By code. A placeholder is one of the refusal's facts.
 EXPLANATIONS = {
+    "already_asking": lazy_gettext(
+        "Endpoint #%(endpoint)s is asked already, and only one can be. Stop asking that one first."
+    ),
     "already_paid": lazy_gettext("The order has been paid, so it was not closed."),
     "amount_mismatch": lazy_gettext(
         "The order holds money that does not match its amount. Accept or refund it first."
@@ -22,6 +25,9 @@ EXPLANATIONS = {
     "case_ended": lazy_gettext("This case has already ended."),
     "case_taken": lazy_gettext("%(owner)s has taken this case in the meantime."),
     "forbidden_address": lazy_gettext("Link-local and cloud metadata addresses are refused."),
+    "kept_open": lazy_gettext(
+        "The order was not closed. The shop, or a colleague meanwhile, kept it open until %(deadline)s."
+    ),
     "link_spent": lazy_gettext("This link is wrong, or has been used."),
     "name_taken": lazy_gettext("There is already a person named %(name)s."),
     "no_provider": lazy_gettext(
@@ -38,6 +44,7 @@ EXPLANATIONS = {
     "open_case": lazy_gettext("The order has an open case. Settle that first."),
     "provider_unreachable": lazy_gettext("%(provider)s gave no usable answer: %(error)s"),
     "refund_failed": lazy_gettext("The provider refused the refund. %(detail)s"),
+    "shop_unreachable": lazy_gettext("The shop gave no usable answer: %(error)s"),
     "switched_off": lazy_gettext("This is switched off here."),
     "throttled": lazy_gettext("Too many wrong passwords. Try again in 5 minutes."),
     "too_long": lazy_gettext("An order can stay open for 90 days at most."),
@@ -47,7 +54,7 @@ EXPLANATIONS = {
     "wrong_password": lazy_gettext("The name or the password is wrong."),
     # Of bulk jobs, exports and people.
     "already_closed": lazy_gettext("The order is already closed."),
-    "close_withdrawn": lazy_gettext("The order was given more time meanwhile."),
+    "close_withdrawn": lazy_gettext("The order was given more time meanwhile."),  # in jobs run by 0.1.0
     "last_admin": lazy_gettext("%(name)s is the last admin. Make someone else an admin first."),
     "list_too_long": lazy_gettext("The list is too long. Paste only the column of order numbers."),
     "no_orders": lazy_gettext("There are no orders in this list."),
@@ -83,6 +90,8 @@ def explain(refusal: Refusal) -> str:
         return " ".join([gettext("There is not enough stock."), *map(_shortage, facts["missing"])])
     if "status" in facts:
         facts["status"] = STATUSES[facts["status"]]
+    if "deadline" in facts:
+        facts["deadline"] = when(facts["deadline"])
     words = EXPLANATIONS.get(refusal.code)
     return (str(words) % facts).strip() if words else str(refusal)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from flask_babel import gettext, lazy_gettext
 
-from webapp.orders.model import Actor
+from webapp.orders.model import OPEN, Actor, Case, Order, Reason, Status
 
 STATUSES = {
     "pending": lazy_gettext("Pending"),
@@ -55,6 +55,12 @@ REASONS = {
         lazy_gettext("Provider not answering"),
         lazy_gettext("We cannot tell whether the buyer paid, so the order stays open. We keep asking."),
     ),
+    "shop_unreachable": CaseWords(
+        lazy_gettext("Shop not answering"),
+        lazy_gettext(
+            "The shop may have been paid, so the order stays open. We keep asking, or you can extend it."
+        ),
+    ),
     "unsettled": CaseWords(
         lazy_gettext("Payment not settled"),
         lazy_gettext(
@@ -100,6 +106,24 @@ REASONS = {
 }
 
 
+def next_step(case: Case, order: Order | None) -> str:
+    if order and case.reason == Reason.SHOP_UNREACHABLE:
+        if order.status == Status.CLOSING:
+            return str(
+                gettext(
+                    "The shop may have cancelled the order already, so it cannot be extended. We keep asking."
+                )
+            )
+        if order.status not in OPEN:
+            return str(
+                gettext(
+                    "The order was paid before the shop had answered, and the shop may have cancelled it. "
+                    "Look it up there: release it if it stands, else force it closed."
+                )
+            )
+    return str(REASONS[case.reason].next_step)
+
+
 def who(name: str) -> str:
     actor = Actor(name)
     if actor.kind == "user":
@@ -108,4 +132,6 @@ def who(name: str) -> str:
         return str(gettext("API key “%(name)s”", name=actor.name))
     if actor.kind == "provider":
         return str(gettext("provider %(name)s", name=actor.name))
+    if actor.kind == "shop":
+        return str(gettext("the shop"))
     return str(gettext("the timer")) if actor.kind == "timer" else "Orderwatch"
