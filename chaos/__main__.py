@@ -10,7 +10,7 @@ import tempfile  # noqa: E402
 from pathlib import Path  # noqa: E402
 
 from chaos import triggers  # noqa: E402
-from chaos.rig import Rig  # noqa: E402
+from chaos.rig import INSTANCES, Rig  # noqa: E402
 from chaos.run import Run  # noqa: E402
 from tests.support.redis_servers import RedisCluster, RedisSentinel  # noqa: E402
 
@@ -23,23 +23,28 @@ def main():
     parser.add_argument("--faults", type=int, default=100, help="how many to spread over them")
     parser.add_argument("--rate", type=float, default=400, help="orders a second, at most")
     parser.add_argument("--seed", type=int, default=1, help="fixes the faults and the buyers' stories")
+    parser.add_argument("--database", choices=INSTANCES, default="postgresql", help="SQLite has one instance")
+    parser.add_argument("--unasked", action="store_true", help="never ask the shop, to see the run fail")
     parser.add_argument("--triggers", action="store_true", help="instead, measure closes around a failover")
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="orderwatch-chaos-"))
     print(f"Seed {options.seed}. The instances' logs are in {folder}", flush=True)
     if options.triggers:
         topologies = {"Cluster": RedisCluster, "Sentinel": RedisSentinel}
-        results = [_measure(folder, name, redis, options.seed) for name, redis in topologies.items()]
+        results = [_measure(folder, name, redis, options) for name, redis in topologies.items()]
         return all(results)
-    with RedisCluster() as redis, Rig(folder, redis) as rig:
+    with RedisCluster() as redis, Rig(folder, redis, options.database) as rig:
         rig.start()
-        return Run(rig, options.orders, options.faults, options.seed, options.rate).play()
+        return Run(rig, options.orders, options.faults, options.seed, options.rate).play(
+            asks=not options.unasked
+        )
 
 
-def _measure(folder, name, topology, seed):
-    with topology() as redis, Rig(folder, redis) as rig:
+def _measure(folder, name, topology, options):
+    (folder / name).mkdir()
+    with topology() as redis, Rig(folder / name, redis, options.database) as rig:
         rig.start()
-        return triggers.measure(rig, name, seed)
+        return triggers.measure(rig, name, options.seed)
 
 
 sys.exit(0 if main() else 1)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import gevent
 from gevent.lock import Semaphore
 
-from chaos.rig import GIVE_UP_SECONDS, INSTANCES
+from chaos.rig import GIVE_UP_SECONDS
 from tests.support.waiting import eventually
 
 
 def kill_an_instance(rig, which, seconds):
-    instance = rig.instances[which % INSTANCES]
+    instance = rig.instance(which)
     instance.kill()
     gevent.sleep(seconds / 4)
     instance.start(wait=False)
@@ -32,7 +32,7 @@ def _comes_up(instance):
 
 
 def freeze_an_instance(rig, which, seconds):
-    instance = rig.instances[which % INSTANCES]
+    instance = rig.instance(which)
     instance.signal(signal.SIGSTOP)
     gevent.sleep(seconds * 3)  # at times longer than a lease
     instance.signal(signal.SIGCONT)
@@ -94,6 +94,29 @@ def break_the_provider(rig, which, seconds):
     rig.gateway.fault = None
 
 
+def take_the_shop_down(rig, which, seconds):
+    with rig.endpoint.down():
+        gevent.sleep(seconds * 2)
+
+
+def hang_the_shop(rig, which, seconds):
+    _break_the_shop(rig, "hanging", seconds * 3)  # at times longer than a question waits
+
+
+def lose_the_shops_replies(rig, which, seconds):
+    _break_the_shop(rig, "lost replies", seconds * 1.5)
+
+
+def garble_the_shops_answers(rig, which, seconds):
+    _break_the_shop(rig, "nonsense", seconds * 1.5)
+
+
+def _break_the_shop(rig, fault, seconds):
+    rig.endpoint.fault = fault
+    gevent.sleep(seconds)
+    rig.endpoint.fault = None
+
+
 PART_BROKEN_BY = {
     kill_an_instance: "instance",
     freeze_an_instance: "instance",
@@ -105,6 +128,10 @@ PART_BROKEN_BY = {
     restart_the_database: "database",
     freeze_the_database: "database",
     break_the_provider: "provider",
+    take_the_shop_down: "shop",
+    hang_the_shop: "shop",
+    lose_the_shops_replies: "shop",
+    garble_the_shops_answers: "shop",
 }
 
 
@@ -114,12 +141,13 @@ class Fault(NamedTuple):
     seconds: float
 
 
-def schedule(seed, count):
-    """Every kind in turn, each round in a new order."""
+def schedule(seed, count, database):
+    """Every kind in turn, each round in a new order. SQLite has no server to break."""
+    kinds = [kind for kind, part in PART_BROKEN_BY.items() if part != "database" or database != "sqlite"]
     dice, faults = random.Random(f"faults {seed}"), []
     while len(faults) < count:
-        kinds = dice.sample(list(PART_BROKEN_BY), len(PART_BROKEN_BY))
-        faults += [Fault(kind, dice.randrange(12), dice.uniform(1, 6)) for kind in kinds]
+        shuffled = dice.sample(kinds, len(kinds))
+        faults += [Fault(kind, dice.randrange(12), dice.uniform(1, 6)) for kind in shuffled]
     return faults[:count]
 
 
@@ -133,6 +161,6 @@ class Saboteur:
 
     def strike(self, fault):
         part = PART_BROKEN_BY[fault.strike]
-        with self._turns[part, fault.which % INSTANCES if part == "instance" else 0]:
+        with self._turns[part, self._rig.instance(fault.which) if part == "instance" else None]:
             fault.strike(self._rig, fault.which, fault.seconds)
         self.done[fault.strike.__name__.replace("_", " ")] += 1

@@ -1,4 +1,4 @@
-"""Three instances on one PostgreSQL, a gateway, and a shop's client that fails over. All on loopback."""
+"""Three instances on PostgreSQL or one on SQLite, a gateway, and a client that fails over. On loopback."""
 
 import itertools
 import json
@@ -15,40 +15,53 @@ from tests.support.processes import Instance, run
 from tests.support.shops import account_for, new_gateway
 from tests.support.waiting import eventually
 
-INSTANCES = 3
+INSTANCES = {"postgresql": 3, "sqlite": 1}
 GIVE_UP_SECONDS = 600
 
 
 class Rig(ExitStack):
-    def __init__(self, folder, redis):
+    def __init__(self, folder, redis, database):
         super().__init__()
-        self.folder, self.redis = folder, redis
+        self.folder, self.redis, self.database = folder, redis, database
+        self.endpoint = None  # the shop's, in a run that has one
         self.answers = Counter()
         self._turn = itertools.count()
         self._lines = Semaphore(32)
         self._http = urllib3.PoolManager(maxsize=32, retries=False, timeout=15)
 
     def start(self):
-        self.postgres = Postgres(durable=True)
-        self.callback(self.postgres.remove)
         self.gateway = new_gateway()
         self.callback(self.gateway.stop)
         account = account_for(self.gateway, rate=5000, check_after_seconds="20,60")
-        self.settings = {"database_url": self.postgres.new_database(), "redis_url": self.redis.url}
+        self.settings = {
+            "database_url": self._new_database(),
+            "redis_url": self.redis.url,
+            "shop__rate": 5000,
+        }
         self.settings |= {f"providers__gw__{name}": value for name, value in account.items()}
-        self.instances = [Instance(self.folder, **self.settings) for _ in range(INSTANCES)]
+        self.instances = [Instance(self.folder, **self.settings) for _ in range(INSTANCES[self.database])]
         for instance in self.instances:
             instance.start(wait=False)
             self.callback(instance.kill)
         for instance in self.instances:
             eventually(instance.is_ready, within=GIVE_UP_SECONDS, every=0.2)
-        self._key = self.instances[0].add_key()
+        self._keys = {role: self.instances[0].add_key(role) for role in ("admin", "shop")}
+
+    def _new_database(self):
+        if self.database == "sqlite":
+            return f"sqlite:///{self.folder}/orderwatch.db"
+        self.postgres = Postgres(durable=True)
+        self.callback(self.postgres.remove)
+        return self.postgres.new_database()
+
+    def instance(self, which):
+        return self.instances[which % len(self.instances)]
 
     def command(self, *arguments):
         return run(self.folder, *arguments, **self.settings)
 
-    def call(self, method, path, body=None):
-        headers = {"Authorization": f"Bearer {self._key}", "Content-Type": "application/json"}
+    def call(self, method, path, body=None, role="admin"):
+        headers = {"Authorization": f"Bearer {self._keys[role]}", "Content-Type": "application/json"}
         data = None if body is None else json.dumps(body).encode()
         return self._insist(method, f"/api/v1{path}", lambda: (headers, data))
 
@@ -72,7 +85,7 @@ class Rig(ExitStack):
         raise TimeoutError(f"no instance answered {method} {path}")
 
     def _try(self, method, path, headers, body):
-        instance = self.instances[next(self._turn) % INSTANCES]
+        instance = self.instance(next(self._turn))
         try:
             return self._http.request(method, instance.url + path, headers=headers, body=body)
         except urllib3.exceptions.HTTPError:

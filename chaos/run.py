@@ -6,8 +6,10 @@ import time
 import gevent
 from gevent.pool import Pool
 
-from chaos import checker, faults, people
+from chaos import checker, faults, people, stories
 from chaos.checker import Evidence
+from chaos.endpoint import Endpoint
+from chaos.shop import Shop
 from chaos.witnesses import Witnesses
 
 SKUS = [f"SKU-{n}" for n in range(40)]
@@ -19,16 +21,19 @@ class Run:
     def __init__(self, rig, orders, fault_count, seed, rate):
         self.rig, self.orders, self.rate = rig, orders, rate
         self.evidence = Evidence(dict.fromkeys(SKUS, 3 * orders))
+        self.shop = Shop(self.evidence)
+        rig.endpoint = Endpoint(self.shop, self.evidence.webhooks)
         self.saboteur = faults.Saboteur(rig)
         self.witnesses = Witnesses(rig, self.evidence)
         self.mishaps = []
         self._dice = random.Random(f"orders {seed}")
-        self._schedule = faults.schedule(seed, fault_count)
+        self._schedule = faults.schedule(seed, fault_count, rig.database)
         self._tills, self._buyers, self._faults = Pool(6), Pool(3000), Pool(3)
         self._began = time.monotonic()
 
-    def play(self):
+    def play(self, asks):
         """Return whether all went well."""
+        self.rig.endpoint.connect(self.rig, asks)
         for sku, on_hand in self.evidence.stocked.items():
             self.rig.call("PUT", f"/stock/{sku}", {"on_hand": on_hand})
         self._trade()
@@ -44,7 +49,7 @@ class Run:
         while placed < self.orders:
             size = min(self._dice.choice(BATCH_SIZES), self.orders - placed)
             self._tills.wait_available()
-            drawn = [people.draw(self._dice, f"C{placed + n}", SKUS) for n in range(size)]
+            drawn = [stories.draw(self._dice, f"C{placed + n}", SKUS) for n in range(size)]
             self._tills.spawn(self._noting, self._sell, drawn)
             placed += size
             while struck < len(self._schedule) * placed / self.orders - 0.5:
@@ -54,11 +59,11 @@ class Run:
             gevent.sleep(size / self.rate)
 
     def _sell(self, drawn):
-        people.place(self.rig, drawn)
+        stories.place(self.rig, self.shop, drawn)
         for sale, story, luck in drawn:
             self.evidence.sales[sale.number] = sale
             if story.play:
-                self._buyers.spawn(self._noting, story.play, people.Buyer(self.rig, sale, luck))
+                self._buyers.spawn(self._noting, story.play, people.Buyer(self.rig, self.shop, sale, luck))
 
     def _noting(self, work, argument):
         try:
@@ -76,7 +81,7 @@ class Run:
             stats = self.rig.read("/stats")
             counts, heard = stats["orders"], len(self.evidence.webhooks)
             unsettled = counts["pending"] - stay_open + counts["closing"] + counts["paid"] + stats["stuck"]
-            now = unsettled, self.witnesses.deliveries
+            now = unsettled, self.rig.endpoint.deliveries
             self._say(f"settling: {unsettled} orders to go, webhooks for {heard}")
             if now != last:
                 moved_at = time.monotonic()
@@ -92,7 +97,8 @@ class Run:
         doctor = self.rig.command("doctor")
         self._say(f"{len(self.evidence.sales)} orders and {self.saboteur.done.total()} faults")
         print("Faults:", dict(sorted(self.saboteur.done.items())))
-        print("Answers:", dict(self.rig.answers), "Webhooks:", self.witnesses.deliveries)
+        print("Answers:", dict(self.rig.answers), "Webhooks:", self.rig.endpoint.deliveries)
+        print("The shop answered:", dict(self.rig.endpoint.answers))
         print("Gateway calls:", dict(self.rig.gateway.calls), "Stats:", self.rig.read("/stats"))
         findings["doctor"] = [doctor.stdout + doctor.stderr] if doctor.returncode else []
         findings["answered 500"] = ["see the instances' logs"] * self.rig.answers[500]

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import gevent
 
-from chaos.people import rfc3339
+from chaos.shop import rfc3339
 from chaos.witnesses import all_orders
 
 ORDERS = 600
