@@ -133,7 +133,7 @@ class Close(Reasoned):
 
 
 class Cancel(Reasoned):
-    refunded: bool | fields.Amount | None = Field(
+    refunded: fields.FlagOrAmount | None = Field(
         False,
         description="What the shop has given back so far: true for everything, or minor units.",
     )

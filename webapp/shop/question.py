@@ -14,7 +14,6 @@ from webapp.providers.protocol import NoAnswer
 TIMEOUT_SECONDS = 8  # well within a lease
 _EXPECTED = {
     "state": '"state" must be "closed", "paid" or "open"',
-    "deadline": '"deadline" must be a time with its offset',
     "amount": '"amount" must be a whole number of minor units',
     "reference": f'"reference" must be text of up to {LONGEST_REFERENCE} characters',
     "separate": '"separate" must be true or false',
@@ -25,7 +24,7 @@ class _Body(BaseModel):
     model_config = ConfigDict(str_strip_whitespace=True, coerce_numbers_to_str=True)
 
     state: Annotated[Literal["closed", "paid", "open"], BeforeValidator(lambda it: str(it).strip().lower())]
-    deadline: str | None = None
+    deadline: object = None
     reference: str | None = Field(None, max_length=LONGEST_REFERENCE)
     amount: StrictInt | None = Field(None, ge=0, le=MOST_MONEY)
     separate: bool | None = None
@@ -60,9 +59,9 @@ def read_answer(reply: Response) -> ShopAnswer:
         ) from None
     if body.state == "open":
         try:
-            return ShopAnswer("open", parse_time(body.deadline or ""))
-        except ValueError:
-            raise _unusable("deadline") from None
+            return ShopAnswer("open", parse_time(body.deadline))
+        except ValueError as error:
+            raise NoAnswer(f'In the shop\'s answer, "deadline" must be a time: {error}.') from None
     if not is_printable(body.reference or ""):
         raise _unusable("reference")
     return ShopAnswer(body.state, None, body.reference, body.amount, bool(body.separate))
