@@ -1,8 +1,10 @@
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 from tests.support.processes import environment
@@ -22,7 +24,7 @@ def test_the_examples_for_connecting_a_shop_work_as_printed(tmp_path):
     require("curl", "curl")
     ports = {"8000": str(free_port()), "9000": str(free_port())}
     page = re.sub(r"\b[89]000\b", lambda port: ports[port[0]], (DOCS / "connect.md").read_text())
-    (tmp_path / "receiver.py").write_text(*blocks(page, "python"))
+    (tmp_path / "shop.py").write_text(*blocks(page, "python"))
     variables = environment() | {"no_proxy": "127.0.0.1"}
     variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{variables['PATH']}"
     output = tmp_path / "output"
@@ -34,12 +36,16 @@ def test_the_examples_for_connecting_a_shop_work_as_printed(tmp_path):
         )
     try:
         assert shell.wait(120) == 0, output.read_text()
-        eventually(lambda: all(line.strip() in output.read_text() for line in blocks(page, "text")), 60)
+        printed = "".join(blocks(page, "text")).splitlines()
+        eventually(lambda: all(line in output.read_text() for line in printed), 60)
     finally:
         os.killpg(shell.pid, signal.SIGKILL)
 
-    assert len(blocks(page, "text")) == output.read_text().count("Verified") == 2
-    assert '"type":"order.paid"' in output.read_text()
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as shop:
+        statuses = dict(shop.execute("SELECT number, status FROM orders"))
+    assert statuses == {"0998": "cancelled", "0999": "unpaid", "1001": "cancelled", "1002": "paid"}
+    assert "order.closed 1002: paid" not in output.read_text()
+    assert '"type":"order.created"' in output.read_text()
 
 
 def test_every_event_type_is_documented_and_can_be_asked_for():
