@@ -17,13 +17,15 @@ from benchmarks.stores import STORES
 # In running order: those that use the same large store are neighbours, and share one instance.
 SCENARIOS = (
     *("burst", "ceiling", "provider", "intake", "webhooks", "screen", "pages"),
+    *("shop:prompt", "shop:slow", "shop:hanging", "shop:nonsense"),
     *("steady", "memory", "idle", "million", "busy", "restart"),
 )
+NAMES = sorted({*SCENARIOS, *(name.partition(":")[0] for name in SCENARIOS)})  # `shop` is all its parts
 WITH_PEERS = ("burst", "ceiling", "steady")
 
 
 @click.command()
-@click.argument("scenarios", nargs=-1, type=click.Choice(SCENARIOS))
+@click.argument("scenarios", nargs=-1, type=click.Choice(NAMES))
 @click.option("--database", "databases", multiple=True, type=click.Choice(DATABASES), default=DATABASES)
 @click.option("--peer", "peers", multiple=True, type=click.Choice([*PEERS, "none"]), default=list(PEERS))
 @click.option("--scale", default=1.0, type=click.FloatRange(0.001, 10), help="Multiplies sizes and times.")
@@ -32,7 +34,7 @@ WITH_PEERS = ("burst", "ceiling", "steady")
 def main(scenarios, databases, peers, scale, seed, prepare):
     """Run the named scenarios, or all of them. Exits 1 if one went wrong; a missed target is only shown."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the servers are stopped
-    chosen = [name for name in SCENARIOS if name in scenarios or not scenarios]
+    chosen = [name for name in SCENARIOS if {name, name.partition(":")[0]} & set(scenarios) or not scenarios]
     report = Report(seed, scale)
     click.echo(f"Seed {seed}, scale {scale:g}", err=True)
     with closing(Lab(report, seed, scale)) as lab:
@@ -57,8 +59,9 @@ def _run(lab, name, subject):
         return
     began = time.monotonic()
     lab.begin(name, subject)
+    module, *part = name.split(":")
     try:
-        importlib.import_module(f"benchmarks.scenarios.{name}").run(lab)
+        importlib.import_module(f"benchmarks.scenarios.{module}").run(lab, *part)
     except Exception as error:
         traceback.print_exc()
         lab.report.fail(name, subject, error)

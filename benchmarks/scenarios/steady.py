@@ -21,6 +21,7 @@ def measure(lab, contender, p99_under):
     lab.record("still open 3 s after the last deadline", wave.still_open, "orders")
     if lab.is_ours or not wave.still_open:
         wave.verify()
+    return wave
 
 
 def record(lab, wave, p99_under):
