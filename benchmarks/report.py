@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.databases import DATABASES
 from benchmarks.peer import FOLDER, LIMIT, PEERS
-from webapp.timers.private import find_server
+from webapp.redis.private import find_server
 
 RESULTS = Path(__file__).with_name("results")
 

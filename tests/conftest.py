@@ -6,6 +6,7 @@ pytest_plugins = [
     "tests.support.time_limits",
     "tests.support.databases",
     "tests.support.redis_servers",
+    "tests.support.alarms",
     "tests.support.shops",
     "tests.support.browser",
     "tests.support.receivers",

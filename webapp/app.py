@@ -7,18 +7,18 @@ import sys
 from flask import Flask
 
 from webapp import ASSETS
-from webapp.actions.services import Services
 from webapp.api.install import install_api
 from webapp.console.install import install_console
 from webapp.logs import configure_logging
-from webapp.mishaps import MISHAPS, explain
+from webapp.operator_errors import OPERATOR_ERRORS, explain
+from webapp.runtime.services import Services
 from webapp.serving.draining import Draining
 from webapp.serving.proxies import BehindProxies
 from webapp.settings import Settings, load_settings
 from webapp.store.migrate import migrate
 from webapp.store.serving_lock import claim_for_serving
 from webapp.web import MOST_BODY_BYTES, NameConverter
-from webapp.workers.crew import Crew
+from webapp.workers.supervisor import Workers
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +40,11 @@ def start(settings: Settings | None = None) -> Flask:
     """Migrate, start the background work and return the application. Call it in the process that serves."""
     services = _open_or_exit(settings)
     app = create_app(services)
-    crew = app.extensions["crew"] = Crew(services)
-    crew.start()
+    workers = app.extensions["workers"] = Workers(services)
+    workers.start()
 
     def stop() -> None:
-        crew.stop()
+        workers.stop()
         services.database.close()
 
     draining = Draining(BehindProxies(app.wsgi_app, services.settings.trusted_proxies), stop)
@@ -70,7 +70,7 @@ def _open_or_exit(settings: Settings | None) -> Services:
         services = Services(settings)
         claim_for_serving(services.database)
         migrate(services.database)
-    except MISHAPS as error:
+    except OPERATOR_ERRORS as error:
         log.error("%s", explain(error))
         sys.exit(WORKER_BOOT_ERROR)
     return services

@@ -23,7 +23,7 @@ from sqlalchemy.exc import ArgumentError
 from webapp.alerts.channels import read_urls
 from webapp.alerts.wording import Language, read_language
 from webapp.providers.accounts import AccountSettings
-from webapp.timers.address import parse_address
+from webapp.redis.address import parse_address
 
 PREFIX = "ORDERWATCH_"
 FILE = Path("orderwatch.toml")

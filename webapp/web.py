@@ -5,10 +5,8 @@ from urllib.parse import quote
 from flask import current_app
 from werkzeug.routing import BaseConverter, ValidationError
 
-from webapp.actions.services import Services
-from webapp.orders.limits import (
-    is_printable,
-)
+from webapp.limits import is_printable
+from webapp.runtime.services import Services
 
 MOST_BODY_BYTES = 16 * 1024 * 1024
 

@@ -3,7 +3,8 @@ import pytest
 
 from webapp.access import audit, users
 from webapp.access.roles import Role
-from webapp.orders.model import Actor, Refusal
+from webapp.orders.model import Actor
+from webapp.refusals import Refusal
 
 ADA = Actor("user:ada")
 

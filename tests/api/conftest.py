@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.shops import Shop
-from webapp.actions.money import attend_to_strays
-from webapp.orders import strays
+from webapp.actions.unmatched_money import attend_to_unmatched
+from webapp.payments import unmatched
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
@@ -19,16 +19,16 @@ def api(request, tmp_path_factory):
 
 
 @pytest.fixture
-def unmatched(monkeypatch):
+def unmatched_case(monkeypatch):
     """Makes a case of money that matches no order, and returns its id."""
-    monkeypatch.setattr(strays, "WAIT_FOR_A_MATCH", 0)
+    monkeypatch.setattr(unmatched, "WAIT_FOR_A_MATCH", 0)
 
     def make(shop, amount=100):
         reference = f"stray-{len(shop.gateway.payments)}"
         shop.gateway.open(reference, amount, "USD")
         shop.gateway.pay(reference)
         shop.notify(reference)
-        attend_to_strays(shop.services)
+        attend_to_unmatched(shop.services)
         cases = shop.ok("GET", "/cases", reason="unmatched_payment", limit=1000)["cases"]
         return next(case["id"] for case in cases if case["transaction"]["reference"] == reference)
 

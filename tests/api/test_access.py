@@ -4,7 +4,7 @@ import urllib3
 
 from tests.api.calls import refused, send
 from tests.support.api import Api, path_of
-from webapp.api.install import ENDPOINTS
+from webapp.api.install import ROUTES
 
 ROLES = ["viewer", "agent", "shop", "admin"]
 AGENT = ("close", "extend", "requery", "confirm", "hold", "release", "reopen")
@@ -20,7 +20,7 @@ LEAST_ROLE = {
 
 
 def test_every_endpoint_admits_its_roles_and_no_others(api):
-    declared = {f"{e.method} {re.sub('{.*}', '0', e.path).removeprefix('/api/v1')}" for e in ENDPOINTS}
+    declared = {f"{e.method} {re.sub('{.*}', '0', e.path).removeprefix('/api/v1')}" for e in ROUTES}
     assert declared == LEAST_ROLE.keys()
     callers = {role: api.as_role(role) for role in ROLES}
 

@@ -185,11 +185,11 @@ def test_a_refund_answers_by_what_the_provider_says(api, monkeypatch):
         assert api.order(number)["refunded"] == (100 if status == 200 else 0)
 
 
-def test_unmatched_money_is_attached_dismissed_or_settled_once(api, unmatched):
+def test_unmatched_money_is_attached_dismissed_or_settled_once(api, unmatched_case):
     number = api.place()
 
     for action, body in {"attach": {"number": number}, "dismiss": {}, "settle": {"reference": "r"}}.items():
-        path = f"/cases/{unmatched(api)}/{action}"
+        path = f"/cases/{unmatched_case(api)}/{action}"
         assert api.ok("POST", path, body)["ended_at"]
         refused(api.call("POST", path, body), 409, "case_ended")
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.api.calls import refused
 from tests.support.api import moment, path_of
-from webapp.orders import placing
+from webapp.verbs import placing
 
 
 def test_a_new_order_has_every_field_and_half_an_hour_to_be_paid(api):

@@ -11,11 +11,11 @@ from tests.support.shops import TESTER
 from tests.support.waiting import eventually
 from webapp import ASSETS
 from webapp.api import openapi
-from webapp.api.install import ENDPOINTS
-from webapp.orders import casework
+from webapp.api.install import ROUTES
+from webapp.verbs import casework
 from webapp.webhooks.event_types import DATA
 
-COMPONENTS = openapi.describe(ENDPOINTS)["components"]
+COMPONENTS = openapi.describe(ROUTES)["components"]
 
 
 def exact(schema):
@@ -69,7 +69,7 @@ def change_and_close_orders(shop):
     shop.gateway.before = lambda *_: None
 
 
-def move_money(shop, unmatched):
+def move_money(shop, unmatched_case):
     for action, body in {"accept": {"reason": "why"}, "settle": {"reference": "bank"}}.items():
         number = shop.place()
         shop.act(number, "pay", 202, reference=action, amount=1)
@@ -91,12 +91,12 @@ def move_money(shop, unmatched):
     reported = shop.place()
     shop.act(reported, "pay", reference="own id")
     for number in (reported, shop.place()):
-        shop.ok("POST", f"/cases/{unmatched(shop)}/attach", {"number": number, "reason": "why"})
-    shop.ok("POST", f"/cases/{unmatched(shop)}/settle", {"reference": "bank"})
-    stray = unmatched(shop)
+        shop.ok("POST", f"/cases/{unmatched_case(shop)}/attach", {"number": number, "reason": "why"})
+    shop.ok("POST", f"/cases/{unmatched_case(shop)}/settle", {"reference": "bank"})
+    unknown = unmatched_case(shop)
     for case in shop.ok("GET", "/cases")["cases"]:
         shop.services.change(TESTER, lambda book, id=case["id"]: casework.assign(book, id, "ada", None))
-    shop.ok("POST", f"/cases/{stray}/dismiss", {"reason": "why"})
+    shop.ok("POST", f"/cases/{unknown}/dismiss", {"reason": "why"})
 
 
 def ask_the_shop(shop, receiver):
@@ -113,10 +113,10 @@ def ask_the_shop(shop, receiver):
     assert {fits("CloseProposed", request.json) for request in receiver.requests} == {True}
 
 
-def test_every_type_is_emitted_as_it_is_declared(open_shop, unmatched, receiver):
+def test_every_type_is_emitted_as_it_is_declared(open_shop, unmatched_case, receiver):
     shop = open_shop()
     change_and_close_orders(shop)
-    move_money(shop, unmatched)
+    move_money(shop, unmatched_case)
     ask_the_shop(shop, receiver)
 
     events = shop.ok("GET", "/events", limit=1000)["events"]

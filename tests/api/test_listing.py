@@ -82,8 +82,8 @@ def test_search_finds_numbers_customers_and_transactions_as_people_type_them(api
         assert walk(api, q=q) == []
 
 
-def test_cases_are_listed_by_reason_those_without_an_order_too(api, book, unmatched):
-    case = unmatched(api, amount=999)
+def test_cases_are_listed_by_reason_those_without_an_order_too(api, book, unmatched_case):
+    case = unmatched_case(api, amount=999)
 
     first, *rest = walk(api, "cases", limit=1)
 

@@ -5,10 +5,10 @@ import urllib3
 
 from webapp import ASSETS
 from webapp.api import openapi
-from webapp.api.install import ENDPOINTS
+from webapp.api.install import ROUTES
 from webapp.orders.model import Reason, Status
 
-DOCUMENT = openapi.describe(ENDPOINTS)
+DOCUMENT = openapi.describe(ROUTES)
 SCHEMAS = DOCUMENT["components"]["schemas"]
 
 
@@ -39,6 +39,6 @@ def test_webhooks_are_signed():
 
 def test_the_manual_has_every_call_and_error_code():
     manual = (ASSETS / "docs" / "api.md").read_text()
-    calls = [f"{endpoint.method} {endpoint.path.removeprefix('/api/v1')}" for endpoint in ENDPOINTS]
+    calls = [f"{endpoint.method} {endpoint.path.removeprefix('/api/v1')}" for endpoint in ROUTES]
 
     assert [name for name in (*calls, *openapi.MEANINGS) if f"`{name}`" not in manual] == []

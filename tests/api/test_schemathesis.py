@@ -14,7 +14,7 @@ from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
 from webapp.api import openapi
-from webapp.api.install import ENDPOINTS
+from webapp.api.install import ROUTES
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "6"))
 SEED = int(os.environ.get("FUZZ_SEED", "1"))
@@ -25,7 +25,7 @@ CHECKS = [
     checks.response_headers_conformance,
     checks.response_schema_conformance,
 ]
-DOCUMENT = openapi.describe(ENDPOINTS)
+DOCUMENT = openapi.describe(ROUTES)
 CALLS = [f"{method.upper()} {path}" for path, item in DOCUMENT["paths"].items() for method in item]
 
 
@@ -48,14 +48,14 @@ def order_ready_for(api, action):
     return number
 
 
-def real_names(api, path, unmatched):
+def real_names(api, path, unmatched_case):
     """Path variables that name something on which the call can succeed."""
     if "{number}" in path:
         return {"number": quote(order_ready_for(api, path.rpartition("/")[2]))}
     if "{sku}" in path:
         return {"sku": api.set_stock("MUG", 1000)["sku"]}
     if "{case_id}" in path:
-        return {"case_id": unmatched(api)}
+        return {"case_id": unmatched_case(api)}
     return {"account": "gw"} if "{account}" in path else {}
 
 
@@ -81,7 +81,7 @@ def make_plausible(body):
 
 
 @pytest.mark.parametrize("call", CALLS)
-def test_every_answer_is_described(api, schema, unmatched, call):
+def test_every_answer_is_described(api, schema, unmatched_case, call):
     method, path = call.split()
     operation = schema[path][method]
 
@@ -99,11 +99,11 @@ def test_every_answer_is_described(api, schema, unmatched, call):
 
     with requests.Session() as session:
         session.trust_env = False
-        names, body = real_names(api, path, unmatched), working_body(api, path, method)
+        names, body = real_names(api, path, unmatched_case), working_body(api, path, method)
         status = check(operation.Case(path_parameters=names, **({} if body is None else {"body": body})))
         assert status < 300 or path.startswith("/callbacks")
 
-        names = real_names(api, path, unmatched)
+        names = real_names(api, path, unmatched_case)
         takes_input = operation.body or operation.query or operation.path_parameters
         for mode in GenerationMode if takes_input else ():
             quiet = {"database": None, "deadline": None, "suppress_health_check": list(HealthCheck)}

@@ -12,7 +12,7 @@ from tests.support.browser import axe_violations, is_live
 from tests.support.waiting import eventually
 from webapp.clock import HOUR, SECOND, rfc3339
 from webapp.console.formats import when
-from webapp.orders import presence
+from webapp.runtime import presence
 from webapp.store.tables.operations import instances
 from webapp.webhooks import endpoints
 

@@ -7,7 +7,7 @@ from tests.support.browser import signed_in_client
 from tests.support.shops import TESTER
 from webapp.actions import pausing
 from webapp.clock import HOUR
-from webapp.orders import quarantine
+from webapp.verbs import processing_errors
 
 
 def test_a_banner_comes_and_goes_without_moving_the_row_under_the_pointer(visit, open_shop):
@@ -44,7 +44,7 @@ def test_a_processing_error_is_for_engineering_until_someone_claims_it(open_shop
     shop = open_shop()
     number = shop.place()
     shop.services.change(
-        TESTER, lambda book: quarantine.set_aside(book, book.lock_numbers([number])[number].id, "Oops")
+        TESTER, lambda book: processing_errors.set_aside(book, book.lock_numbers([number])[number].id, "Oops")
     )
     shop.add_user("Ada", "agent")
     ada = signed_in_client(shop.url, "Ada")

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.api import moment
 from tests.support.browser import axe_violations, is_live
-from webapp.actions import bulk_steps
+from webapp.bulk import steps
 
 
 def button(page, name):
@@ -177,7 +177,7 @@ def test_a_job_on_the_stuck_queue_is_cancelled_and_its_rest_is_run(open_shop, vi
     button(page, "Preview").click()
 
     with monkeypatch.context() as held_up:
-        held_up.setattr(bulk_steps, "advance", lambda *_: 0.05)
+        held_up.setattr(steps, "advance", lambda *_: 0.05)
         button(page, "Extend 1 order").click()
         button(page, "Cancel the rest").click()
         expect(page.locator("[data-outcome=cancelled]")).to_be_visible()

@@ -8,13 +8,13 @@ from tests.console import scenes
 from tests.console.desks import Desk
 from tests.support.money import paid_after_close
 from tests.support.shops import TESTER, account_for, new_gateway
-from webapp.actions.breaker import FAILURES_TO_OPEN
 from webapp.clock import MINUTE, rfc3339
 from webapp.console import stuck
 from webapp.console.words import terms
 from webapp.console.words.events import SENTENCES
-from webapp.orders import quarantine
+from webapp.runtime.breaker import FAILURES_TO_OPEN
 from webapp.timers.health import Problem
+from webapp.verbs import processing_errors
 from webapp.webhooks.event_types import EVENT_TYPES
 
 
@@ -51,7 +51,8 @@ def on_hold(shop):
 def set_aside_after_errors(shop):
     number = shop.place()
     shop.services.change(
-        TESTER, lambda book: quarantine.set_aside(book, book.lock_numbers([number])[number].id, "broken")
+        TESTER,
+        lambda book: processing_errors.set_aside(book, book.lock_numbers([number])[number].id, "broken"),
     )
     return number
 
@@ -258,7 +259,7 @@ def test_every_list_and_filter_works_on_both_databases(shop):
 
 
 def test_the_overview_says_when_closing_has_fallen_behind(sqlite_shop, desk):
-    sqlite_shop.crew.stop()
+    sqlite_shop.workers.stop()
 
     sqlite_shop.place(deadline=rfc3339(sqlite_shop.services.now() - 5 * MINUTE))
 

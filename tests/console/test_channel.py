@@ -20,7 +20,7 @@ from webapp.access.roles import Role
 from webapp.console.live import channel, wire
 from webapp.console.live.views import Frame, ViewKey, render_frame
 from webapp.console.viewer import Viewer
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 
 
 @pytest.fixture

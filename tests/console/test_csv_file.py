@@ -1,7 +1,7 @@
 import pytest
 
 from webapp.console import csv_file
-from webapp.orders.currencies import in_major_units
+from webapp.currencies import in_major_units
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+86 138", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "  =1", "＝1"])

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.browser import signed_in_client
-from webapp.actions.bulk import read_pasted
-from webapp.orders import bulk
+from webapp.bulk import jobs
+from webapp.bulk.starting import read_pasted
 
 WITH_A_CJK_SPACE, WITH_A_JOINER = "订单\u30001001", "سفارش\u200cها-7"
 
@@ -23,7 +23,7 @@ def test_a_name_that_python_calls_unprintable_can_be_ticked_closed_and_counted(o
     assert shop.order(name)["status"] == "closed"
     assert shop.stock(name) == (3, 0)
     with shop.database.read() as tx:
-        assert bulk.numbers_of(tx, 1, [bulk.Outcome.QUEUED]) == [name]
+        assert jobs.numbers_of(tx, 1, [jobs.Outcome.QUEUED]) == [name]
 
 
 def test_a_number_with_a_cjk_space_can_be_pasted(open_shop):

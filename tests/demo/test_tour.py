@@ -73,7 +73,7 @@ def the_sweep_takes_over(demo, page):
     closes = orders_of(demo, 6, "closed_at >= deadline, close_source")
     assert [on_time for on_time, _ in closes] == [1] * 110
     assert {source for _, source in closes[:45]} & {"expiry_event", "delay_queue"}
-    # For longer than the crew leaves a dead Redis alone.
+    # For longer than the workers leave a dead Redis alone.
     assert {source for _, source in closes[60:80]} == {"sweep"}
     expect(page.locator(".takeover rect.sweep").first).to_be_visible()
     expect(page.locator(".takeover rect.redis").first).to_be_visible()

@@ -9,33 +9,25 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 from sqlalchemy import delete, select
 
-from webapp.actions import money as unmatched
 from webapp.actions import pausing
+from webapp.actions import unmatched_money as decisions
 from webapp.actions.stock import recount
+from webapp.calls import leases
 from webapp.clock import HOUR, MINUTE, SECOND
-from webapp.orders import (
-    amending,
-    attempts,
-    casework,
-    leases,
-    listing,
-    placing,
-    quarantine,
-    refunds,
-    reports,
-    review,
-    strays,
-    verbs,
-)
-from webapp.orders.attempts import NewAttempt, Terms
+from webapp.orders import review
 from webapp.orders.book import Book
-from webapp.orders.model import Actor, Call, Priority, Refusal
+from webapp.orders.model import Actor, Call, Priority
+from webapp.orders.timers import Timer, Trigger
+from webapp.payments import attempts, refunds, reports, unmatched
+from webapp.payments.attempts import AccountPolicy, NewAttempt
 from webapp.providers.protocol import Answer, Money, NoAnswer, RefundAnswer, RefundNotice, RefundState, State
+from webapp.queries import listing
+from webapp.refusals import Refusal
 from webapp.store.tables.base import metadata
 from webapp.store.tables.orders import case_is_open, cases
-from webapp.timers.names import Timer, Trigger
+from webapp.verbs import amending, casework, lifecycle, placing, processing_errors
 
-ACCOUNT = Terms("gw", [30 * SECOND], 2 * HOUR)
+ACCOUNT = AccountPolicy("gw", [30 * SECOND], 2 * HOUR)
 STAFF, SHOP = Actor("user:lead"), Actor("key:shop")
 TIMER, PROVIDER = Actor("timer:sweep"), Actor("provider:gw")
 
@@ -45,18 +37,18 @@ def mugs(quantity):
 
 
 def reopen(book, order):
-    book.shelves.lock(["mug"])
-    verbs.reopen(book, order, listing.by_id(book.tx, [order.id])[order.id].items, MINUTE, None)
+    book.stock_changes.lock(["mug"])
+    lifecycle.reopen(book, order, listing.by_id(book.tx, [order.id])[order.id].items, MINUTE, None)
 
 
 VERBS = {
-    "close": lambda book, order: verbs.close(book, order, None),
-    "force": lambda book, order: verbs.force_close(book, order, None),
-    "extend": lambda book, order: verbs.extend(book, order, MINUTE, None, None),
-    "requery": verbs.requery,
-    "confirm": lambda book, order: verbs.confirm(book, order, None),
-    "hold": lambda book, order: verbs.hold(book, order, None),
-    "release": lambda book, order: verbs.release(book, order, None),
+    "close": lambda book, order: lifecycle.close(book, order, None),
+    "force": lambda book, order: lifecycle.force_close(book, order, None),
+    "extend": lambda book, order: lifecycle.extend(book, order, MINUTE, None, None),
+    "requery": lifecycle.requery,
+    "confirm": lambda book, order: lifecycle.confirm(book, order, None),
+    "hold": lambda book, order: lifecycle.hold(book, order, None),
+    "release": lambda book, order: lifecycle.release(book, order, None),
     "reopen": reopen,
     "refund": lambda book, order: refunds.request(book, order, None),
     "accept": lambda book, order: refunds.accept(book, order, None),
@@ -146,14 +138,14 @@ class Actions(RuleBasedStateMachine):
 
     @rule(number=numbers, with_attempt=st.booleans())
     def place(self, number, with_attempt):
-        new = placing.NewOrder(number, 100, "USD", timeout=MINUTE, confirm_after=MINUTE, items=mugs(1))
+        new = placing.Draft(number, 100, "USD", timeout=MINUTE, confirm_after=MINUTE, items=mugs(1))
         new.payment = NewAttempt(ACCOUNT, number) if with_attempt else None
         self.change(SHOP, lambda book: placing.place(book, [new]))
 
     @rule(reference=st.sampled_from(ATTEMPTS))
     def register(self, reference):
         new = NewAttempt(ACCOUNT, reference)
-        self.act(reference[0], lambda book, order: verbs.add_attempt(book, order, new), SHOP)
+        self.act(reference[0], lambda book, order: lifecycle.add_attempt(book, order, new), SHOP)
 
     @rule(number=numbers, amount=st.sampled_from([None, 60, 150]), quantity=st.sampled_from([None, 1, 3]))
     def amend(self, number, amount, quantity):
@@ -186,7 +178,7 @@ class Actions(RuleBasedStateMachine):
         report = reports.Report(reference, amount, self.now + 1, how == "separate")
         if how != "after asking":
             self.count(number, report, STAFF if how == "person" else SHOP)
-        elif self.act(number, verbs.ask_before_counting, SHOP):
+        elif self.act(number, lifecycle.ask_before_counting, SHOP):
             self.uncounted.append((number, report))
 
     @precondition(lambda self: self.uncounted)
@@ -201,18 +193,18 @@ class Actions(RuleBasedStateMachine):
     @precondition(lambda self: self.heard)
     @rule(way=st.sampled_from(["attach", "dismiss", "settle"]), number=numbers)
     def unmatched_money_is_decided(self, way, number):
-        self.now = max(self.now, self.attended_at + strays.WAIT_FOR_A_MATCH)
-        self.strays_are_attended()
+        self.now = max(self.now, self.attended_at + unmatched.WAIT_FOR_A_MATCH)
+        self.unmatched_is_attended()
         for case in self.open_cases(cases.c.payment_id.is_not(None))[:1]:
             if way == "attach":
                 with suppress(Refusal):  # there may be no such order
-                    unmatched.attach(self, STAFF, case.id, number)
+                    decisions.attach(self, STAFF, case.id, number)
                     self.attached[case.payment_id] = number
             elif way == "dismiss":
-                unmatched.dismiss(self, STAFF, case.id)
+                decisions.dismiss(self, STAFF, case.id)
                 self.dismissed.add(case.payment_id)
             else:
-                unmatched.settle_elsewhere(self, STAFF, case.id, "ticket")
+                decisions.settle_elsewhere(self, STAFF, case.id, "ticket")
                 self.dismissed.add(case.payment_id)
                 self.given_back.add(case.payment_id)
 
@@ -230,7 +222,8 @@ class Actions(RuleBasedStateMachine):
                 self.change(STAFF, lambda book, c=case: casework.assign(book, c.id, f"agent {n}", c.owner))
         elif what == "set aside":
             self.change(
-                TIMER, lambda b: [quarantine.set_aside(b, o.id, "bug") for o in b.lock_numbers("A").values()]
+                TIMER,
+                lambda b: [processing_errors.set_aside(b, o.id, "bug") for o in b.lock_numbers("A").values()],
             )
         else:
             self.stock_is_counted(n)
@@ -279,10 +272,10 @@ class Actions(RuleBasedStateMachine):
         self.now += gap
         for timer in Timer:
             self.change(TIMER, lambda b, t=timer: review.settle_due(b, t, Trigger.SWEEP, b.claim_due(t, 10)))
-        self.strays_are_attended()
+        self.unmatched_is_attended()
 
-    def strays_are_attended(self):
-        self.change(TIMER, lambda book: strays.attend(book, strays.needing_attention(book.tx)))
+    def unmatched_is_attended(self):
+        self.change(TIMER, lambda book: unmatched.attend(book, unmatched.needing_attention(book.tx)))
         self.attended_at = self.now
 
     @rule(up=st.booleans(), recorded=st.booleans())

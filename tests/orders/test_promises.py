@@ -14,10 +14,12 @@ from sqlalchemy import select
 
 from tests.orders.actions import Actions
 from webapp.clock import DAY, MINUTE
-from webapp.orders import history, listing, stock, strays, tallies
+from webapp.orders import stock, tallies
 from webapp.orders.model import HOLDING, OPEN
 from webapp.orders.records import CASES, PAYMENTS, REFUNDS
+from webapp.payments import unmatched
 from webapp.providers.protocol import RefundState
+from webapp.queries import history, listing
 from webapp.store.database import Database
 from webapp.store.migrate import migrate
 from webapp.store.tables.orders import holds
@@ -233,7 +235,7 @@ class Promises(Actions):
                 assert payment.id not in before_a_person
             else:
                 assert payment.id not in self.attached | self.owners and payment.reference not in expected
-                waited = payment.received_at + strays.WAIT_FOR_A_MATCH <= self.attended_at
+                waited = payment.received_at + unmatched.WAIT_FOR_A_MATCH <= self.attended_at
                 undecided = waited and payment.id not in self.dismissed
                 assert (payment.id in before_a_person) == undecided, "no money unexplained"
 

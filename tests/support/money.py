@@ -2,9 +2,9 @@
 
 from sqlalchemy import update
 
-from webapp.actions.money import attend_to_strays
+from webapp.actions.unmatched_money import attend_to_unmatched
 from webapp.clock import MINUTE
-from webapp.orders import attempts
+from webapp.payments import attempts
 from webapp.store.tables.orders import payments
 
 
@@ -24,11 +24,11 @@ def paid_after_close(shop, **fields):
 
 def hear(shop, *news):
     account = shop.services.accounts["gw"]
-    shop.services.change(account.actor, lambda book: attempts.record_callback(book, account.terms, news))
+    shop.services.change(account.actor, lambda book: attempts.record_callback(book, account.policy, news))
 
 
 def open_cases_after_five_minutes(shop):
     earlier = update(payments).values(received_at=payments.c.received_at - 5 * MINUTE)
     shop.database.write(lambda tx: tx.execute(earlier))
-    attend_to_strays(shop.services)
+    attend_to_unmatched(shop.services)
     return shop.ok("GET", "/cases")["cases"]

@@ -14,7 +14,7 @@ from standardwebhooks.webhooks import Webhook
 from tests.support.programs import free_port
 from tests.support.shops import TESTER
 from tests.support.waiting import eventually
-from webapp.actions.services import WEBHOOKS_CHANGED
+from webapp.runtime.services import WEBHOOKS_CHANGED
 from webapp.webhooks import endpoints
 
 
@@ -58,7 +58,7 @@ class Receiver:
     def subscribe(self, shop, *types, url=None):
         endpoint = shop.database.write(lambda tx: endpoints.add(tx, TESTER, url or self.url, types))
         self.secret, self.id = endpoint.secret, endpoint.id
-        shop.services.bell.ring(WEBHOOKS_CHANGED)
+        shop.services.broadcast.send(WEBHOOKS_CHANGED)
         return self
 
     def accepted(self):

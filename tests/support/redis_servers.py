@@ -17,7 +17,7 @@ from redis.retry import Retry
 
 from tests.support.programs import free_port, require
 from tests.support.waiting import eventually
-from webapp.timers.private import embedded_server, find_server, launch
+from webapp.redis.private import embedded_server, find_server, launch
 
 CONFIG_REFUSED = 'rename-command CONFIG ""'
 

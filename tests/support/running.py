@@ -14,7 +14,7 @@ from tests.support.processes import Instance
 from tests.support.shops import PASSWORD, TESTER
 from webapp.access import keys, users
 from webapp.access.roles import Role
-from webapp.actions.services import open_database
+from webapp.runtime.services import open_database
 from webapp.settings import Settings
 
 ROOT = Path(webapp.__file__).parent.parent

@@ -12,14 +12,14 @@ from gevent.pywsgi import WSGIServer
 from tests.support.api import Api
 from webapp.access import keys, users
 from webapp.access.roles import Role
-from webapp.actions.services import Services
 from webapp.app import create_app
 from webapp.demo.gateway import SimulatedGateway
 from webapp.orders.model import Actor
+from webapp.orders.timers import Trigger
+from webapp.runtime.services import Services
 from webapp.settings import Settings
 from webapp.store.migrate import migrate
-from webapp.timers.names import Trigger
-from webapp.workers.crew import Crew
+from webapp.workers.supervisor import Workers
 
 TESTER = Actor("system:test")
 PASSWORD = "a long enough password"
@@ -57,8 +57,8 @@ class Shop(Api):
         self.database = self.services.database
         migrate(self.database)
         self.app = create_app(self.services)
-        self.crew = Crew(self.services)
-        self.crew.start()
+        self.workers = Workers(self.services)
+        self.workers.start()
         self._server = _Server(("127.0.0.1", 0), self.app, backlog=1024, spawn=Pool(), log=None)
         self._server.start()
         super().__init__(f"http://127.0.0.1:{self._server.server_port}", self.add_key(Role.ADMIN))
@@ -69,7 +69,7 @@ class Shop(Api):
             channel = self.app.extensions["channel"]
             for sid in list(channel.watchers):  # or their pages would be drawn for the rest of the test run
                 channel.leave(sid)
-            self.crew.stop()
+            self.workers.stop()
             self.database.close()
 
     def add_key(self, role):

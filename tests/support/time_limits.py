@@ -6,15 +6,15 @@ server, is marked `@shipped_time_limits`.
 
 import pytest
 
+from webapp.redis import link, node
 from webapp.store import engines, watchdog
-from webapp.timers import link, node
-from webapp.webhooks import courier
+from webapp.webhooks import client
 
 LONG_SECONDS = 60
 LONG = {
     (node, "TIMEOUT_SECONDS"): LONG_SECONDS,
     (link, "TIMEOUT_SECONDS"): LONG_SECONDS,
-    (courier, "TIMEOUT_SECONDS"): LONG_SECONDS,
+    (client, "TIMEOUT_SECONDS"): LONG_SECONDS,
     (watchdog, "ANSWER_WITHIN_SECONDS"): LONG_SECONDS,
     (engines, "POSTGRES_OPTIONS"): engines.POSTGRES_OPTIONS | {"connect_timeout": str(LONG_SECONDS)},
     (engines, "POSTGRES_WRITER"): (

@@ -5,8 +5,8 @@ from tests.support.redis_servers import RedisServer, valkey
 from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
 from webapp.clock import MINUTE, SECOND
+from webapp.orders.timers import Alarm, Timer, Trigger
 from webapp.timers import delay_queue
-from webapp.timers.names import Alarm, Timer, Trigger
 
 EVENT, QUEUE = Trigger.EXPIRY_EVENT, Trigger.DELAY_QUEUE
 

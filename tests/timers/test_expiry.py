@@ -11,13 +11,14 @@ from tests.support.programs import free_port
 from tests.support.redis_servers import CONFIG_REFUSED, Certificate, RedisServer
 from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
-from webapp.timers import expiry, subscription
-from webapp.timers.allowance import Allowance
-from webapp.timers.bell import Bell
+from webapp.orders.timers import Alarm, Timer, Trigger
+from webapp.redis import subscription
+from webapp.redis.broadcast import Broadcast
+from webapp.redis.link import RETRY_SECONDS
+from webapp.redis.rate_limit import RateLimit
+from webapp.timers import expiry
 from webapp.timers.expiry import diagnose
 from webapp.timers.health import Health, NodeHealth, Problem
-from webapp.timers.link import RETRY_SECONDS
-from webapp.timers.names import Alarm, Timer, Trigger
 
 EVENT, QUEUE = Trigger.EXPIRY_EVENT, Trigger.DELAY_QUEUE
 FLAGS = "notify-keyspace-events"
@@ -121,13 +122,13 @@ def test_a_frozen_server_is_reported_and_then_heard_again(redis_server, instance
 
 def test_the_documented_acl_is_all_that_is_needed(redis_server, stack, instance, documented_acl):
     url = redis_server.add_user("orderwatch", "secret", documented_acl).removesuffix("0") + "3"
-    shop, bell = instance(url).hearing(), Bell(instance(url).link)
-    stack.callback(bell.stop)
-    bell.start()
+    shop, broadcast = instance(url).hearing(), Broadcast(instance(url).link)
+    stack.callback(broadcast.stop)
+    broadcast.start()
 
-    bell.ring("orders")
+    broadcast.send("orders")
     shop.alarms.set([Alarm(Timer.PAY, "1", None)])
-    assert Allowance(shop.link, "gateway", 1, lambda: 1).take(1) == 1
+    assert RateLimit(shop.link, "gateway", 1, lambda: 1).take(1) == 1
     assert shop.triggers_of(5)[EVENT]
 
     eventually(lambda: "cmdstat_persist" in redis_server.client.info("commandstats"))

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
+from webapp.orders.timers import Timer, Trigger
 from webapp.timers import alarms, rearming
-from webapp.timers.names import Timer, Trigger
 
 NUMBERS = [str(n) for n in range(600)]  # more than two pages, all due at one instant
 MARKER = "orderwatch:armed:0"

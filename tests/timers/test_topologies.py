@@ -4,11 +4,11 @@ from redis.crc import key_slot
 from tests.support.redis_servers import Certificate, RedisCluster, RedisSentinel
 from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
-from webapp.timers import link
-from webapp.timers.allowance import Allowance
-from webapp.timers.bell import Bell
+from webapp.orders.timers import Trigger
+from webapp.redis import link
+from webapp.redis.broadcast import Broadcast
+from webapp.redis.rate_limit import RateLimit
 from webapp.timers.expiry import diagnose
-from webapp.timers.names import Trigger
 
 
 @pytest.fixture(autouse=True)
@@ -28,15 +28,15 @@ def assert_everything_works(shop, other, stack):
         number = shop.link.key_on(node, "pay").decode().rpartition(":")[2]
         assert any(shop.trigger_of(number) is Trigger.EXPIRY_EVENT for _ in range(20))
 
-    ringer, hearer, heard = Bell(shop.link), Bell(other.link), []
+    ringer, hearer, heard = Broadcast(shop.link), Broadcast(other.link), []
     hearer.listen("orders", lambda: heard.append(1))
-    for bell in (ringer, hearer):
-        stack.callback(bell.stop)
-        bell.start()
-    eventually(lambda: ringer.ring("orders") or heard)
+    for broadcast in (ringer, hearer):
+        stack.callback(broadcast.stop)
+        broadcast.start()
+    eventually(lambda: ringer.send("orders") or heard)
 
     account = f"account-{shop.now()}"
-    assert [Allowance(one.link, account, 0.001, lambda: 1).take(1) for one in (shop, other)] == [1, 0]
+    assert [RateLimit(one.link, account, 0.001, lambda: 1).take(1) for one in (shop, other)] == [1, 0]
 
 
 def keys_on(servers):

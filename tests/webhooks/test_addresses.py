@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 from webapp.webhooks import addresses, event_types
 
 LINK_LOCAL = [

@@ -12,9 +12,9 @@ from tests.support.shops import TESTER
 from tests.support.waiting import eventually
 from webapp.actions import webhooks
 from webapp.clock import DAY, HOUR, MILLISECOND
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 from webapp.store.tables.webhooks import webhook_deliveries, webhook_endpoints
-from webapp.webhooks import courier, endpoints, log, pacing
+from webapp.webhooks import client, endpoints, log, pacing
 from webapp.webhooks.outbox import State
 
 
@@ -82,7 +82,7 @@ def test_orders_are_delivered_side_by_side(open_shop, receiver):
 
     place(shop, 40)
 
-    eventually(lambda: len(receiver.requests) == courier.AT_ONCE)
+    eventually(lambda: len(receiver.requests) == client.AT_ONCE)
     release.set()
     assert len(receiver.until(40)) == 40
 
@@ -148,7 +148,7 @@ def test_a_hanging_endpoint_delays_no_other(open_shop, new_receiver):
 
     healthy.until(100)
     assert not any(each.tries for each in deliveries(shop, hanging))
-    assert len(hanging.requests) <= courier.AT_ONCE
+    assert len(hanging.requests) <= client.AT_ONCE
 
 
 def test_410_disables_an_endpoint_which_loses_nothing(shop, receiver):
@@ -191,14 +191,14 @@ def test_redirects_long_replies_and_slow_replies_are_bounded(open_shop, new_rece
 
     def result_of(*answer):
         receiver.answer = lambda request: answer
-        return courier.send_test(shop.database, TESTER, receiver.id)
+        return client.send_test(shop.database, TESTER, receiver.id)
 
     assert result_of(307, {"Location": elsewhere.url}).error == "HTTP 307 (redirects are not followed)"
     assert elsewhere.requests == []
     assert result_of(200, {}, itertools.repeat(b"x" * 4096)) == (200, None, None)
     assert result_of(503, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}).retry_after > DAY
     assert result_of(503, {"Retry-After": "soon"}).retry_after is None
-    monkeypatch.setattr(courier, "TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr(client, "TIMEOUT_SECONDS", 0.2)
     assert result_of(200, {}, trickle()).error == "no answer within 0.2 s"
     receiver.verify_all()
 

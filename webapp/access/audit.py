@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import insert, select
 
 from webapp.clock import Instant
-from webapp.orders import history
 from webapp.orders.model import Actor
+from webapp.queries import history
 from webapp.store.database import Transaction
 from webapp.store.tables.access import audit_log
 from webapp.store.tables.orders import by_staff, events

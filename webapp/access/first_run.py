@@ -7,7 +7,8 @@ from sqlalchemy import delete, insert, select
 
 from webapp.access import users
 from webapp.access.roles import Role
-from webapp.orders.model import Actor, Refusal
+from webapp.orders.model import Actor
+from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.tables import access as tables
 

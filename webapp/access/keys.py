@@ -10,7 +10,8 @@ from webapp.access import audit
 from webapp.access.names import clean_name
 from webapp.access.roles import Role
 from webapp.clock import Instant
-from webapp.orders.model import Actor, Refusal, StaffKey
+from webapp.orders.model import Actor, StaffKey
+from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.tables.access import api_keys
 

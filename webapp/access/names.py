@@ -1,4 +1,4 @@
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 
 LONGEST_NAME = 64
 

@@ -12,7 +12,7 @@ from werkzeug.security import check_password_hash
 from webapp.access.keys import digest
 from webapp.access.users import hash_password, login_of
 from webapp.clock import MINUTE
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 from webapp.store.database import Database, Transaction
 from webapp.store.tables.access import users
 from webapp.store.tables.sessions import password_tries as tries

@@ -11,7 +11,8 @@ from webapp.access import audit, sessions
 from webapp.access.names import clean_name
 from webapp.access.roles import Role
 from webapp.clock import Instant
-from webapp.orders.model import Actor, Refusal
+from webapp.orders.model import Actor
+from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.tables.access import users
 

@@ -1,0 +1,1 @@
+"""What can be done: each is a transaction, and then its waiting and its announcements."""

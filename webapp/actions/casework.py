@@ -1,8 +1,9 @@
-from webapp.actions.services import CHANGED, Services
-from webapp.orders import casework, listing, queue
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
+from webapp.queries import listing, queue
+from webapp.runtime.services import CHANGED, Services
 from webapp.store.database import Transaction
+from webapp.verbs import casework
 
 
 def assign(
@@ -17,7 +18,7 @@ def assign(
 
 
 def note_on_case(services: Services, actor: Actor, case_id: int, text: str) -> None:
-    services.write_and_ring(lambda tx: _note_on_case(tx, actor, case_id, text), CHANGED)
+    services.write_and_broadcast(lambda tx: _note_on_case(tx, actor, case_id, text), CHANGED)
 
 
 def note_on_order(services: Services, actor: Actor, number: str, text: str) -> None:
@@ -27,7 +28,7 @@ def note_on_order(services: Services, actor: Actor, number: str, text: str) -> N
         order = listing.get(tx, number)
         casework.add_note(tx, actor, text, order.id, next((case.id for case in order.open_cases), None))
 
-    services.write_and_ring(work, CHANGED)
+    services.write_and_broadcast(work, CHANGED)
 
 
 def _note_on_case(tx: Transaction, actor: Actor, case_id: int, text: str) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from webapp.actions.services import Services
-from webapp.actions.shared_commit import MOST_PER_COMMIT, SharedCommit
-from webapp.orders import placing
 from webapp.orders.model import Actor
-from webapp.orders.placing import NewOrder, Placement
+from webapp.runtime.services import Services
+from webapp.runtime.shared_commit import MOST_PER_COMMIT, SharedCommit
+from webapp.verbs import placing
+from webapp.verbs.placing import Draft, Placement
 
 ITEMS_LIKE_AN_ORDER = 8  # this many cost as much to store as one more order
 
@@ -14,16 +14,16 @@ ITEMS_LIKE_AN_ORDER = 8  # this many cost as much to store as one more order
 class Intake:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._commits: SharedCommit[NewOrder, Placement] = SharedCommit()
+        self._commits = SharedCommit(self._commit)
 
-    def place(self, actor: Actor, orders: Sequence[NewOrder]) -> list[Placement]:
-        def commit(together: Sequence[NewOrder]) -> list[Placement]:
-            return self._services.change(actor, lambda book: placing.place(book, together))
+    def place(self, actor: Actor, drafts: Sequence[Draft]) -> list[Placement]:
+        return [each for portion in _portions(drafts) for each in self._commits.join(actor, *portion)]
 
-        return [each for portion in _portions(orders) for each in self._commits.join(actor, commit, *portion)]
+    def _commit(self, actor: Actor, drafts: Sequence[Draft]) -> list[Placement]:
+        return self._services.change(actor, placing.place, drafts)
 
 
-def _portions(orders: Sequence[NewOrder]) -> Iterator[tuple[Sequence[NewOrder], int]]:
+def _portions(orders: Sequence[Draft]) -> Iterator[tuple[Sequence[Draft], int]]:
     """Runs of orders that each fill a commit, with their weights."""
     start = weight = 0
     for end, order in enumerate(orders, 1):

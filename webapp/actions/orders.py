@@ -10,17 +10,21 @@ from functools import partial
 
 import gevent
 
-from webapp.actions.services import Services
 from webapp.clock import Duration, Instant, rfc3339
-from webapp.orders import amending, attempts, listing, money, refunds, reports, twins, verbs
-from webapp.orders.amending import Amendment
-from webapp.orders.attempts import NewAttempt
+from webapp.orders import money
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Actor, Attempt, FullOrder, Item, Order, Refusal, Status
-from webapp.orders.placing import DEFAULT_TIMEOUT
-from webapp.orders.reports import Report
+from webapp.orders.model import OPEN, Actor, Attempt, FullOrder, Item, Order, Status
 from webapp.orders.review import review
+from webapp.payments import attempts, matching, refunds, reports
+from webapp.payments.attempts import NewAttempt
+from webapp.payments.reports import Report
 from webapp.providers.protocol import State
+from webapp.queries import listing
+from webapp.refusals import Refusal
+from webapp.runtime.services import Services
+from webapp.verbs import amending, lifecycle
+from webapp.verbs.amending import Amendment
+from webapp.verbs.placing import DEFAULT_TIMEOUT
 
 Results = dict[str, FullOrder | Refusal]
 Verb = Callable[[Book, Order], object]
@@ -35,7 +39,7 @@ def only(results: Results) -> FullOrder:
 
 
 @dataclass(frozen=True)
-class Selection:
+class OrderActions:
     services: Services
     actor: Actor
     versions: Mapping[str, int | None]  # by order number: the version that the caller saw, if it says
@@ -44,43 +48,43 @@ class Selection:
 
     def close(self, reason: str | None = None) -> Results:
         """An order that is returned still open is waiting for its provider or the shop."""
-        results, asked_at = self._apply(lambda book, order: verbs.close(book, order, reason))
+        results, asked_at = self._apply(lambda book, order: lifecycle.close(book, order, reason))
         return _judge(self._wait(results, lambda order: close_is_decided(order, asked_at)), why_not_closed)
 
     def force_close(self, reason: str | None = None) -> Results:
-        return self.apply(lambda book, order: verbs.force_close(book, order, reason))
+        return self.apply(lambda book, order: lifecycle.force_close(book, order, reason))
 
     def cancel(self, reason: str | None = None, refunded: int | bool = False) -> Results:
-        return self.apply(lambda book, order: verbs.cancel(book, order, reason, refunded))
+        return self.apply(lambda book, order: lifecycle.cancel(book, order, reason, refunded))
 
     def extend(
         self, by: Duration | None = None, until: Instant | None = None, reason: str | None = None
     ) -> Results:
-        return self.apply(lambda book, order: verbs.extend(book, order, by, until, reason))
+        return self.apply(lambda book, order: lifecycle.extend(book, order, by, until, reason))
 
     def requery(self) -> Results:
-        results, asked_at = self._apply(verbs.requery)
+        results, asked_at = self._apply(lifecycle.requery)
         answered = self._wait(results, lambda order: was_asked(order) and close_is_decided(order, asked_at))
         return _judge(answered, why_unanswered)
 
     def confirm(self, reason: str | None = None, *, unpaid: bool = False) -> Results:
-        return self.apply(lambda book, order: verbs.confirm(book, order, reason, unpaid))
+        return self.apply(lambda book, order: lifecycle.confirm(book, order, reason, unpaid))
 
     def hold(self, reason: str | None = None) -> Results:
-        return self.apply(lambda book, order: verbs.hold(book, order, reason))
+        return self.apply(lambda book, order: lifecycle.hold(book, order, reason))
 
     def release(self, reason: str | None = None) -> Results:
-        return self.apply(lambda book, order: verbs.release(book, order, reason))
+        return self.apply(lambda book, order: lifecycle.release(book, order, reason))
 
     def reopen(self, timeout: Duration = DEFAULT_TIMEOUT, reason: str | None = None) -> Results:
         items: dict[int, list[Item]] = {}
 
         def lock_stock(book: Book) -> None:
             items.update({id: order.items for id, order in listing.by_id(book.tx, book.orders).items()})
-            book.shelves.lock(item["sku"] for basket in items.values() for item in basket)
+            book.stock_changes.lock(item["sku"] for basket in items.values() for item in basket)
 
         return self._apply(
-            lambda book, order: verbs.reopen(book, order, items[order.id], timeout, reason), lock_stock
+            lambda book, order: lifecycle.reopen(book, order, items[order.id], timeout, reason), lock_stock
         )[0]
 
     def amend(self, change: Amendment) -> Results:
@@ -110,11 +114,11 @@ class Selection:
 
         def ask(book: Book, order: Order) -> None:
             report = Report(reference, amount, book.now, separate)
-            if twins.known_as(order, reference) or all(attempt.finished for attempt in order.attempts):
+            if matching.known_as(order, reference) or all(attempt.finished for attempt in order.attempts):
                 reports.count(book, order, report)
             else:
                 reports.refuse_if_taken(book, reference)
-                verbs.ask_before_counting(book, order)
+                lifecycle.ask_before_counting(book, order)
                 to_count[order.number] = report
 
         asked = self._wait(self.apply(ask), was_asked)
@@ -125,11 +129,11 @@ class Selection:
 
     def add_attempt(self, new: NewAttempt) -> tuple[FullOrder, bool]:
         """For a set of one: the order, and whether the attempt is new."""
-        results, asked_at = self._apply(lambda book, order: verbs.add_attempt(book, order, new))
+        results, asked_at = self._apply(lambda book, order: lifecycle.add_attempt(book, order, new))
         order = only(results)
         attempt = attempts.find(order, new.account.name, new.reference)
         if attempt is None or attempt.late:
-            raise verbs.not_pending(order)
+            raise lifecycle.not_pending(order)
         return order, attempt.created_at == asked_at
 
     def apply(self, verb: Verb) -> Results:
@@ -143,7 +147,7 @@ class Selection:
                 prepare(book)
             for number, order in orders.items():
                 try:
-                    verbs.check_version(book, order, self.versions[number])
+                    lifecycle.check_version(book, order, self.versions[number])
                     verb(book, order)
                 except Refusal as refusal:
                     refusals[number] = refusal
@@ -155,7 +159,7 @@ class Selection:
 
         if not self.versions:
             return {}, self.services.now()
-        with self.services.turns:
+        with self.services.action_slots:
             refusals, at = self.services.change(self.actor, work)
         done = self._read([number for number in self.versions if number not in refusals])
         return {number: refusals.get(number) or done[number] for number in self.versions}, at
@@ -211,9 +215,9 @@ def _resists(attempt: Attempt, asked_at: Instant) -> bool:
 
 def why_not_closed(order: Order) -> Refusal | None:
     if order.status in (Status.PAID, Status.CONFIRMED):
-        return verbs.already_paid()
+        return lifecycle.already_paid()
     if order.status in OPEN and money.holds(order):
-        return verbs.holds_money()
+        return lifecycle.holds_money()
     if order.status in OPEN and order.close_wanted_at is None:
         message = f"The order was not closed: it has been given until {rfc3339(order.deadline)}."
         return Refusal("kept_open", message, deadline=order.deadline)

@@ -1,9 +1,10 @@
-from webapp.actions.services import Services
 from webapp.clock import DAY, Instant, rfc3339
 from webapp.orders import pauses
 from webapp.orders.book import Book
-from webapp.orders.model import Actor, Refusal
+from webapp.orders.model import Actor
 from webapp.orders.pauses import Pause, PauseKind
+from webapp.refusals import Refusal
+from webapp.runtime.services import Services
 
 LONGEST_PAUSE = 7 * DAY
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from webapp.actions.services import DELIVERIES_CHANGED, WEBHOOKS_CHANGED, Services
-from webapp.actions.turns import let_others_run
-from webapp.orders.model import Actor, Refusal
+from webapp.orders.model import Actor
+from webapp.refusals import Refusal
+from webapp.runtime.services import DELIVERIES_CHANGED, WEBHOOKS_CHANGED, Services
+from webapp.runtime.turns import let_others_run
 from webapp.store.database import Transaction
 from webapp.webhooks import endpoints, log
 from webapp.webhooks.endpoints import Endpoint
@@ -14,7 +15,7 @@ T = TypeVar("T")
 
 
 def change(services: Services, work: Callable[[Transaction], T]) -> T:
-    return services.write_and_ring(work, WEBHOOKS_CHANGED, DELIVERIES_CHANGED)
+    return services.write_and_broadcast(work, WEBHOOKS_CHANGED, DELIVERIES_CHANGED)
 
 
 def add_endpoint(

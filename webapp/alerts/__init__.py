@@ -1,0 +1,1 @@
+"""Telling people of trouble, by chat or e-mail."""

@@ -8,8 +8,8 @@ from sqlalchemy import func, select, update
 from webapp.alerts.channels import TIMEOUT_SECONDS, Message
 from webapp.alerts.wording import Trouble, Wording
 from webapp.clock import MINUTE, SECOND, Instant
-from webapp.orders import history
 from webapp.orders.model import Reason
+from webapp.queries import history
 from webapp.store.database import Transaction
 from webapp.store.sets import insert_rows
 from webapp.store.tables.alerts import alert_channels as table

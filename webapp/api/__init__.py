@@ -1,0 +1,1 @@
+"""The way in for programs: parse, call an action, answer."""

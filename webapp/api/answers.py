@@ -8,8 +8,9 @@ from typing_extensions import TypedDict
 
 from webapp.api.requests import Item
 from webapp.clock import Instant, rfc3339
-from webapp.orders import model, money, queue, stock
+from webapp.orders import model, money, stock
 from webapp.providers.protocol import RefundState
+from webapp.queries import queue
 from webapp.webhooks import value_kinds as kinds
 
 FULL_PAGE_BYTES = 4 * 1024 * 1024

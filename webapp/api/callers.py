@@ -7,8 +7,8 @@ from flask import current_app, request
 from webapp.access import keys
 from webapp.access.keys import Caller
 from webapp.access.roles import Role
-from webapp.actions.services import ACCESS_CHANGED, Services
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
+from webapp.runtime.services import ACCESS_CHANGED, Services
 
 REMEMBER_SECONDS = 1.0
 
@@ -19,7 +19,7 @@ class Callers:
     def __init__(self, services: Services) -> None:
         self._database = services.database
         self._known: dict[str, tuple[Caller, float]] = {}
-        services.bell.listen(ACCESS_CHANGED, self._known.clear)
+        services.broadcast.listen(ACCESS_CHANGED, self._known.clear)
 
     def identify(self, key: str) -> Caller | None:
         caller, until = self._known.get(key, (None, 0.0))

@@ -2,10 +2,10 @@
 
 from webapp.access.keys import Caller
 from webapp.access.roles import Role
-from webapp.actions import money
+from webapp.actions import unmatched_money
 from webapp.api import answers, fields, requests
 from webapp.api.routing import Routes
-from webapp.orders import queue
+from webapp.queries import queue
 from webapp.web import services
 
 routes = Routes()
@@ -28,14 +28,14 @@ def list_cases(query: requests.CaseQuery) -> answers.CasePage:
 @routes.add(f"POST {CASE}/attach", Role.ADMIN, *ANY_WAY_OUT)
 def attach_payment(caller: Caller, case_id: fields.CaseId, body: requests.Attach) -> answers.Case:
     """Give unmatched money to an order."""
-    money.attach(services(), caller.actor, case_id, body.number, body.reason)
+    unmatched_money.attach(services(), caller.actor, case_id, body.number, body.reason)
     return _case(case_id)
 
 
 @routes.add(f"POST {CASE}/dismiss", Role.ADMIN, *ANY_WAY_OUT)
 def dismiss_payment(caller: Caller, case_id: fields.CaseId, body: requests.Dismiss) -> answers.Case:
     """Dismiss unmatched money as no concern of any order."""
-    money.dismiss(services(), caller.actor, case_id, body.reason)
+    unmatched_money.dismiss(services(), caller.actor, case_id, body.reason)
     return _case(case_id)
 
 
@@ -44,7 +44,7 @@ def settle_payment_elsewhere(
     caller: Caller, case_id: fields.CaseId, body: requests.Settlement
 ) -> answers.Case:
     """End a case of unmatched money as settled elsewhere."""
-    money.settle_elsewhere(services(), caller.actor, case_id, body.reference)
+    unmatched_money.settle_elsewhere(services(), caller.actor, case_id, body.reference)
     return _case(case_id)
 
 

@@ -7,7 +7,7 @@ from flask import Blueprint, Response, render_template
 from pydantic_core import to_json
 
 from webapp.api import openapi
-from webapp.api.routing import Endpoint
+from webapp.api.routing import Route
 
 # Swagger UI's style sheet carries its icons as data URLs.
 POLICY = (
@@ -16,9 +16,9 @@ POLICY = (
 )
 
 
-def blueprint_for(endpoints: Sequence[Endpoint]) -> Blueprint:
+def blueprint_for(routes: Sequence[Route]) -> Blueprint:
     blueprint = Blueprint("docs", __name__)
-    document = cache(lambda: to_json(openapi.describe(endpoints)))
+    document = cache(lambda: to_json(openapi.describe(routes)))
 
     @blueprint.get("/openapi.json")
     def description() -> Response:

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from webapp.access.roles import Role
 from webapp.api import answers, reading, requests
 from webapp.api.routing import Routes
-from webapp.orders.limits import LARGEST_ID
+from webapp.limits import LARGEST_ID
 from webapp.web import services
 
 routes = Routes()

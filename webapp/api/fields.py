@@ -18,15 +18,8 @@ from pydantic import (
 from pydantic_core import to_json
 
 from webapp.clock import SECOND, Instant, parse_time
-from webapp.orders.currencies import known_currencies
-from webapp.orders.limits import (
-    LONGEST_REFERENCE,
-    LONGEST_SKU,
-    LONGEST_TEXT,
-    MOST_MONEY,
-    MOST_ON_HAND,
-    is_printable,
-)
+from webapp.currencies import known_currencies
+from webapp.limits import LONGEST_REFERENCE, LONGEST_SKU, LONGEST_TEXT, MOST_MONEY, MOST_ON_HAND, is_printable
 from webapp.orders.model import LONGEST_LIFE
 
 MOST_METADATA_BYTES = 16_384

@@ -3,36 +3,26 @@
 from flask import Blueprint, Flask, Response
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
+from webapp.actions.callbacks import Callbacks
 from webapp.actions.intake import Intake
-from webapp.actions.services import Services
-from webapp.api import (
-    callbacks,
-    cases,
-    docs,
-    events,
-    health,
-    intake,
-    metrics,
-    orders,
-    problems,
-    standing,
-    stock,
-)
+from webapp.api import callbacks, cases, docs, events, health, intake, metrics, orders, problems, stats, stock
 from webapp.api.callers import Callers
 from webapp.api.routing import AnyText
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
+from webapp.runtime.services import Services
 from webapp.store.database import DatabaseUnavailable
 
-ENDPOINTS = [*intake.routes, *orders.routes, *cases.routes, *stock.routes, *standing.routes, *events.routes]
+ROUTES = [*intake.routes, *orders.routes, *cases.routes, *stock.routes, *stats.routes, *events.routes]
 
 
 def install_api(app: Flask, services: Services) -> None:
     app.extensions |= {"callers": Callers(services), "intake": Intake(services)}
+    app.extensions["callbacks"] = {name: Callbacks(services, it) for name, it in services.accounts.items()}
     app.url_map.converters["text"] = AnyText
     api = Blueprint("api", __name__)
-    for endpoint in ENDPOINTS:
-        api.add_url_rule(endpoint.rule, endpoint.view.__name__, endpoint, methods=[endpoint.method])
-    outside = (callbacks.blueprint, docs.blueprint_for(ENDPOINTS), health.blueprint, metrics.blueprint)
+    for route in ROUTES:
+        api.add_url_rule(route.rule, route.view.__name__, route, methods=[route.method])
+    outside = (callbacks.blueprint, docs.blueprint_for(ROUTES), health.blueprint, metrics.blueprint)
     for blueprint in (api, *outside):
         app.register_blueprint(blueprint)
     app.register_error_handler(Refusal, problems.refuse)

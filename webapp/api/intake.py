@@ -13,10 +13,10 @@ from webapp.actions.intake import Intake
 from webapp.api import answers, problems, reading, requests
 from webapp.api.routing import Routes, parse
 from webapp.clock import seconds
-from webapp.orders import listing
-from webapp.orders.attempts import NewAttempt
-from webapp.orders.model import Refusal
-from webapp.orders.placing import NewOrder, Placement
+from webapp.payments.attempts import NewAttempt
+from webapp.queries import listing
+from webapp.refusals import Refusal
+from webapp.verbs.placing import Draft, Placement
 from webapp.web import services
 
 routes = Routes()
@@ -52,13 +52,13 @@ def create_orders(caller: Caller, body: requests.Batch) -> answers.BatchResults:
 
     Results come in the order given, and one bad order fails alone.
     """
-    parsed: list[NewOrder | Refusal] = []
+    parsed: list[Draft | Refusal] = []
     for given in map(reading.Pace().keep, body.orders):
         try:
             parsed.append(_new_order(parse(requests.NewOrder, given)))
         except Refusal as refusal:
             parsed.append(refusal)
-    placed = iter(_intake().place(caller.actor, [each for each in parsed if isinstance(each, NewOrder)]))
+    placed = iter(_intake().place(caller.actor, [each for each in parsed if isinstance(each, Draft)]))
     placements = (each if isinstance(each, Refusal) else next(placed) for each in parsed)
     return {"results": [_result(*pair) for pair in zip(body.orders, placements, strict=True)]}
 
@@ -67,8 +67,8 @@ def new_attempt(payment: requests.NewPayment, number: str) -> NewAttempt:
     return services().account(payment.provider).new_attempt(payment.reference or number, payment.expires_at)
 
 
-def _new_order(body: requests.NewOrder) -> NewOrder:
-    new = NewOrder(body.number, body.amount, body.currency, deadline=body.deadline)
+def _new_order(body: requests.NewOrder) -> Draft:
+    new = Draft(body.number, body.amount, body.currency, deadline=body.deadline)
     new.customer, new.url = body.customer, body.url or None
     new.items, new.metadata = body.items or [], body.metadata
     if body.timeout_seconds is not None:
@@ -81,7 +81,7 @@ def _new_order(body: requests.NewOrder) -> NewOrder:
     return new
 
 
-def _fingerprint(new: NewOrder) -> str:
+def _fingerprint(new: Draft) -> str:
     """Stored with the order, so what goes into it must stay as it is."""
     payment = new.payment and (new.payment.account.name, new.payment.reference, new.payment.expires_at)
     items = sorted((item["sku"], item["quantity"]) for item in new.items)

@@ -12,8 +12,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from webapp.access.roles import Role
 from webapp.api.callers import authorize
 from webapp.clock import SECOND
-from webapp.orders import queue, standing, tallies
+from webapp.orders import tallies
 from webapp.orders.model import Reason
+from webapp.queries import queue, stats
 from webapp.store.database import Transaction
 from webapp.timers.health import Health
 from webapp.web import services
@@ -35,14 +36,14 @@ class _Scrape:
 def metrics() -> Response:
     authorize(Role.VIEWER)
     with services().database.read() as tx:
-        now = standing.standing(tx)
+        now = stats.read(tx)
         found = [*_orders(tx, now), *_closes(now.totals), _calls(now.totals), *_webhooks(tx)]
     found += _redis(services().alarms.health())
     return Response(generate_latest(_Scrape(found)), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _orders(tx: Transaction, now: standing.Standing) -> Iterator[Metric]:
-    overdue, oldest = standing.overdue(tx)
+def _orders(tx: Transaction, now: stats.Stats) -> Iterator[Metric]:
+    overdue, oldest = stats.overdue(tx)
     cases = Counter[str](dict.fromkeys(Reason, 0))
     for risk in queue.at_risk(tx):
         cases[risk.reason] += risk.cases
@@ -52,9 +53,7 @@ def _orders(tx: Transaction, now: standing.Standing) -> Iterator[Metric]:
     yield _gauge(
         "oldest_overdue_seconds", "How far past it the oldest is.", (tx.now - (oldest or tx.now)) / SECOND
     )
-    yield _gauge(
-        "closing_lag_seconds", "How far behind the closing step is.", standing.closing_lag(tx) / SECOND
-    )
+    yield _gauge("closing_lag_seconds", "How far behind the closing step is.", stats.closing_lag(tx) / SECOND)
     yield _gauge("closing_paused", "1 during a pause, or the grace after an outage.", bool(now.pause))
     for name in ("created", "paid", "confirmed"):
         yield CounterMetricFamily(f"orderwatch_orders_{name}", f"Orders {name}.", now.totals[name])

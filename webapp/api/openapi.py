@@ -12,7 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from webapp.access.roles import Role
 from webapp.api import event_schemas, outside, problems
-from webapp.api.routing import Endpoint
+from webapp.api.routing import Route
 from webapp.webhooks.value_kinds import Json
 
 INTRODUCTION = """\
@@ -78,9 +78,9 @@ class _Bodies(_Untitled):
         return self.generate_inner(schema["schema"])
 
 
-def describe(endpoints: Sequence[Endpoint]) -> Json:
-    bodies = [endpoint.hints["body"] for endpoint in endpoints if "body" in endpoint.hints]
-    shapes = dict.fromkeys([*map(_answer, endpoints), *bodies, problems.Problem])
+def describe(routes: Sequence[Route]) -> Json:
+    bodies = [route.hints["body"] for route in routes if "body" in route.hints]
+    shapes = dict.fromkeys([*map(_answer, routes), *bodies, problems.Problem])
     found, components = TypeAdapter.json_schemas(
         [(shape, "validation", TypeAdapter(shape)) for shape in shapes],
         ref_template=event_schemas.component("{model}")["$ref"],
@@ -91,8 +91,8 @@ def describe(endpoints: Sequence[Endpoint]) -> Json:
     # Pydantic writes it out in place, from which a generator would make a second class.
     named["Batch"]["properties"]["orders"]["items"] = event_schemas.component("NewOrder")
     paths: defaultdict[str, Json] = defaultdict(dict)
-    for endpoint in endpoints:
-        paths[endpoint.path][endpoint.method.lower()] = _operation(endpoint, schemas)
+    for route in routes:
+        paths[route.path][route.method.lower()] = _operation(route, schemas)
     for method, path, codes, rest in outside.CALLS:
         responses = rest["responses"] | _errors(codes)
         paths[path][method] = {"tags": ["instance"], "security": [], **rest, "responses": responses}
@@ -106,36 +106,36 @@ def describe(endpoints: Sequence[Endpoint]) -> Json:
     }
 
 
-def _answer(endpoint: Endpoint) -> Any:
-    returned = endpoint.hints["return"]
+def _answer(route: Route) -> Any:
+    returned = route.hints["return"]
     return get_args(returned)[0] if get_origin(returned) is tuple else returned
 
 
-def _operation(endpoint: Endpoint, schemas: dict[Any, Json]) -> Json:
-    summary, _, details = (inspect.getdoc(endpoint.view) or "").partition("\n\n")
-    roles = ", ".join(f"`{role}`" for role in Role if role.may(endpoint.role))
-    content = {"application/json": {"schema": schemas[_answer(endpoint)]}}
-    successes = {str(s): {"description": HTTPStatus(s).phrase, "content": content} for s in endpoint.statuses}
+def _operation(route: Route, schemas: dict[Any, Json]) -> Json:
+    summary, _, details = (inspect.getdoc(route.view) or "").partition("\n\n")
+    roles = ", ".join(f"`{role}`" for role in Role if role.may(route.role))
+    content = {"application/json": {"schema": schemas[_answer(route)]}}
+    successes = {str(s): {"description": HTTPStatus(s).phrase, "content": content} for s in route.statuses}
     operation: Json = {
-        "operationId": endpoint.view.__name__,
-        "tags": [endpoint.path.split("/")[3]],
+        "operationId": route.view.__name__,
+        "tags": [route.path.split("/")[3]],
         "summary": summary,
         "description": f"{details}\n\nRoles: {roles}.".strip(),
-        "parameters": _parameters(endpoint),
-        "responses": successes | _errors(_codes(endpoint)),
+        "parameters": _parameters(route),
+        "responses": successes | _errors(_codes(route)),
     }
-    if body := endpoint.hints.get("body"):
+    if body := route.hints.get("body"):
         operation["requestBody"] = {
-            "description": f"At most {endpoint.most_bytes:,} bytes.",
+            "description": f"At most {route.most_bytes:,} bytes.",
             "required": any(field.is_required() for field in body.model_fields.values()),
             "content": {"application/json": {"schema": schemas[body]}},
         }
     return operation
 
 
-def _parameters(endpoint: Endpoint) -> list[Json]:
-    found = [_parameter(name, "path", kind.json_schema()) for name, kind in endpoint.variables.items()]
-    if query := endpoint.hints.get("query"):
+def _parameters(route: Route) -> list[Json]:
+    found = [_parameter(name, "path", kind.json_schema()) for name, kind in route.variables.items()]
+    if query := route.hints.get("query"):
         schema = query.model_json_schema(schema_generator=_Untitled)
         for name, field in schema["properties"].items():
             # A query string has no null, and /docs offers a choice only for an enum written in place.
@@ -151,15 +151,15 @@ def _parameter(name: str, place: str, schema: Json, required: bool = True) -> Js
     return {"name": name, "in": place, "required": required, **about, "schema": schema}
 
 
-def _codes(endpoint: Endpoint) -> set[str]:
-    codes = {*endpoint.refusals, "unauthorized", "database_unavailable"}
-    if endpoint.role != Role.VIEWER:
+def _codes(route: Route) -> set[str]:
+    codes = {*route.refusals, "unauthorized", "database_unavailable"}
+    if route.role != Role.VIEWER:
         codes.add("forbidden")
-    if "body" in endpoint.hints:
+    if "body" in route.hints:
         codes |= {"bad_request", "malformed_json", "too_large", "invalid"}
-    if "query" in endpoint.hints:
+    if "query" in route.hints:
         codes.add("invalid")
-    if endpoint.variables:
+    if route.variables:
         codes.add("not_found")  # an empty name matches no route
     return codes
 

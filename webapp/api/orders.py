@@ -6,19 +6,20 @@ from pydantic_core import to_json
 
 from webapp.access.keys import Caller
 from webapp.access.roles import Role
-from webapp.actions.orders import Selection, only
+from webapp.actions.orders import OrderActions, only
 from webapp.api import answers, fields, reading, requests
 from webapp.api.callers import require
 from webapp.api.intake import ATTEMPT_REFUSALS, new_attempt
 from webapp.api.routing import Routes
 from webapp.clock import seconds
-from webapp.orders import history, listing, refunds
-from webapp.orders.amending import Amendment
 from webapp.orders.cases import MONEY_CASES
 from webapp.orders.model import Status
-from webapp.orders.paging import write_cursor
-from webapp.orders.placing import DEFAULT_TIMEOUT
+from webapp.payments import refunds
+from webapp.queries import history, listing
+from webapp.queries.paging import write_cursor
 from webapp.store.database import Transaction
+from webapp.verbs.amending import Amendment
+from webapp.verbs.placing import DEFAULT_TIMEOUT
 from webapp.web import services
 
 routes = Routes()
@@ -27,8 +28,8 @@ ANY_ACTION = ("not_found", "stale")
 ORDERS_PER_READ = 25
 
 
-def _select(caller: Caller, number: str, body: requests.Action) -> Selection:
-    return Selection(services(), caller.actor, {number: body.version})
+def _select(caller: Caller, number: str, body: requests.Action) -> OrderActions:
+    return OrderActions(services(), caller.actor, {number: body.version})
 
 
 @routes.add("GET /orders", Role.VIEWER, "bad_cursor")

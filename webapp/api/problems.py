@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from webapp.api.answers import Time
 from webapp.clock import Instant, rfc3339
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 
 CONTENT_TYPE = "application/problem+json"
 MOST_FAULTS_LISTED = 20

@@ -10,10 +10,10 @@ from flask import request
 from gunicorn.http.errors import ParseException
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
-from webapp.actions.turns import let_others_run
 from webapp.api import problems
 from webapp.api.fields import MOST_DIGITS
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
+from webapp.runtime.turns import let_others_run
 
 MOST_BYTES = 1024 * 1024
 MOST_BATCH_BYTES = 8 * MOST_BYTES

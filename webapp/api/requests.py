@@ -7,9 +7,9 @@ from typing_extensions import TypedDict
 
 from webapp.api import fields
 from webapp.clock import SECOND
-from webapp.orders.limits import MOST_ITEMS
+from webapp.limits import MOST_ITEMS
 from webapp.orders.model import Reason, Status
-from webapp.orders.placing import DEFAULT_CONFIRM_AFTER, DEFAULT_TIMEOUT
+from webapp.verbs.placing import DEFAULT_CONFIRM_AFTER, DEFAULT_TIMEOUT
 
 MOST_PER_BATCH = 1_000
 _TIMEOUT = f"Default: {DEFAULT_TIMEOUT // SECOND}."

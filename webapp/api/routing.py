@@ -14,7 +14,7 @@ from werkzeug.routing import PathConverter
 from webapp.access.roles import Role
 from webapp.api import problems, reading
 from webapp.api.callers import authorize
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 
 PREFIX = "/api/v1"
 MOST_FIELDS = 1_000  # pydantic would write an error for each unknown one
@@ -31,7 +31,7 @@ class AnyText(PathConverter):
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class Route:
     """The view takes its rule's variables, and may take `caller`, `body` and `query`.
 
     It returns its answer or (answer, status).
@@ -78,7 +78,7 @@ class Endpoint:
         raise Refusal("not_found", str(refusal), **refusal.facts) if "not_found" in self.refusals else refusal
 
 
-class Routes(list[Endpoint]):
+class Routes(list[Route]):
     def add(
         self,
         call: str,
@@ -90,7 +90,7 @@ class Routes(list[Endpoint]):
         def declare(view: View) -> View:
             method, rule = call.split()
             hints = get_type_hints(view, include_extras=True)
-            self.append(Endpoint(method, PREFIX + rule, role, statuses, refusals, most_bytes, view, hints))
+            self.append(Route(method, PREFIX + rule, role, statuses, refusals, most_bytes, view, hints))
             return view
 
         return declare

@@ -4,7 +4,7 @@ from webapp.actions.stock import recount
 from webapp.api import answers, fields, requests
 from webapp.api.routing import Routes
 from webapp.orders import stock
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 from webapp.web import services
 
 routes = Routes()

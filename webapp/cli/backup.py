@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from webapp.actions.services import open_database
+from webapp.runtime.services import open_database
 from webapp.settings import load_settings
 from webapp.store import backup as copies
 from webapp.store.database import Database

@@ -11,15 +11,15 @@ from webapp.cli.doctor import doctor
 from webapp.cli.serve import serve
 from webapp.cli.shop import shop
 from webapp.cli.webhooks import webhook
-from webapp.mishaps import MISHAPS, explain
-from webapp.orders.model import Refusal
+from webapp.operator_errors import OPERATOR_ERRORS, explain
+from webapp.refusals import Refusal
 
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (Refusal, *MISHAPS) as error:
+        except (Refusal, *OPERATOR_ERRORS) as error:
             raise click.ClickException(explain(error)) from error
 
 

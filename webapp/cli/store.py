@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from webapp.actions.services import open_database
 from webapp.orders.model import Actor
+from webapp.runtime.services import open_database
 from webapp.settings import load_settings
 from webapp.store.database import Database
 from webapp.store.migrate import migrate

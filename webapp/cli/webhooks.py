@@ -2,8 +2,8 @@ import click
 
 from webapp.cli.store import COMMAND_LINE, configured_database
 from webapp.clock import HOUR, rfc3339
-from webapp.orders.limits import LARGEST_ID
-from webapp.webhooks import courier, endpoints
+from webapp.limits import LARGEST_ID
+from webapp.webhooks import client, endpoints
 from webapp.webhooks.endpoints import Endpoint
 
 endpoint_argument = click.argument("id", type=click.IntRange(1, LARGEST_ID))
@@ -95,7 +95,7 @@ def enable_endpoint(id: int) -> None:
 def test_endpoint(id: int) -> None:
     """Send a webhook.test event now. Exits 1 unless the endpoint answers 2xx."""
     with configured_database() as database:
-        result = courier.send_test(database, COMMAND_LINE, id)
+        result = client.send_test(database, COMMAND_LINE, id)
     if result.error:
         raise click.ClickException(f"The test event was not delivered: {result.error}")
     click.echo(f"Delivered: HTTP {result.status}.", err=True)

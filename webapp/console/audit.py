@@ -7,12 +7,12 @@ from flask import Blueprint, abort, render_template
 from webapp.access import audit
 from webapp.access.audit import Entry, Place
 from webapp.access.roles import Role
-from webapp.actions.turns import let_others_run
 from webapp.console import forms
 from webapp.console.guard import needs
 from webapp.console.words.audit import sentence
 from webapp.orders import search
-from webapp.orders.paging import read_cursor, write_cursor
+from webapp.queries.paging import read_cursor, write_cursor
+from webapp.runtime.turns import let_others_run
 from webapp.web import services
 
 blueprint = Blueprint("audit", __name__)

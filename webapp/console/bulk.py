@@ -8,22 +8,21 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
 from webapp.access.roles import Role
-from webapp.actions import bulk as actions
+from webapp.bulk import jobs
+from webapp.bulk import starting as actions
+from webapp.bulk.jobs import Action, Item, Job, Outcome
+from webapp.bulk.pasted import Reading
 from webapp.console import forms, guard, orders, stuck
 from webapp.console.guard import needs
 from webapp.console.live.views import live
 from webapp.console.order_actions import chosen_minutes
 from webapp.console.words import bulk as words
 from webapp.console.words.refusals import explain
-from webapp.orders import bulk, listing, pauses
-from webapp.orders.bulk import Action, Item, Job, Outcome
-from webapp.orders.limits import (
-    LARGEST_ID,
-    is_printable,
-)
-from webapp.orders.listing import Filter
+from webapp.limits import LARGEST_ID, is_printable
+from webapp.orders import pauses
 from webapp.orders.model import Status
-from webapp.orders.pasted import Reading
+from webapp.queries import listing
+from webapp.queries.listing import Filter
 from webapp.store.database import Transaction
 from webapp.web import MOST_BODY_BYTES, services
 
@@ -46,9 +45,9 @@ def _wording() -> dict[str, Any]:
 @blueprint.get("")
 @needs(Role.VIEWER)
 @live("bulk/jobs.html")
-def jobs() -> dict[str, Any]:
+def job_list() -> dict[str, Any]:
     with services().database.read() as tx:
-        return {"jobs": bulk.recent(tx, PAGE_SIZE)}
+        return {"jobs": jobs.recent(tx, PAGE_SIZE)}
 
 
 def _ticked() -> Reading:
@@ -111,7 +110,7 @@ def job_page(job_id: int) -> dict[str, Any]:
         abort(404)
     after = forms.whole_number("after", 0, LARGEST_ID) if outcome and forms.text("after") else 0
     with services().database.read() as tx:
-        job = bulk.get(tx, job_id)
+        job = jobs.get(tx, job_id)
         items = _first_items(tx, job, outcome, after)
         found = listing.by_number(tx, [item.number for item in items if item.version is not None])
     more = len(items) > PAGE_SIZE
@@ -121,7 +120,7 @@ def job_page(job_id: int) -> dict[str, Any]:
 def _first_items(tx: Transaction, job: Job, outcome: str, after: int) -> list[Item]:
     items: list[Item] = []
     for each in [outcome] if outcome else filter(job.count, Outcome):
-        items += bulk.items_of(tx, job.id, each, PAGE_SIZE + 1 - len(items), after)
+        items += jobs.items_of(tx, job.id, each, PAGE_SIZE + 1 - len(items), after)
     return items
 
 
@@ -142,4 +141,4 @@ def cancel(job_id: int) -> ResponseReturnValue:
 
 def _job(job_id: int) -> Job:
     with services().database.read() as tx:
-        return bulk.get(tx, job_id)
+        return jobs.get(tx, job_id)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
-from webapp.actions.turns import let_others_run
+from webapp.runtime.turns import let_others_run
 
 Cell = str | int | Decimal | None
 Rows = Sequence[Sequence[Cell]]

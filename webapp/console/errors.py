@@ -13,7 +13,7 @@ from webapp.console.cookies import is_for_programs
 from webapp.console.forms import from_script
 from webapp.console.guard import protect, this_page
 from webapp.console.words.refusals import explain
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 from webapp.store.database import DatabaseUnavailable
 
 _STATUS_OF = {

@@ -8,7 +8,9 @@ from sqlalchemy import ColumnElement
 
 from webapp.access import audit
 from webapp.access.roles import Role
-from webapp.actions.bulk import search_cut_short
+from webapp.bulk import jobs
+from webapp.bulk.jobs import Item, Outcome
+from webapp.bulk.starting import search_cut_short
 from webapp.clock import SECOND, Instant, to_datetime
 from webapp.console import audit as audit_page
 from webapp.console import csv_file, forms, guard, orders, stuck
@@ -20,15 +22,13 @@ from webapp.console.words.audit import sentence
 from webapp.console.words.bulk import OUTCOMES
 from webapp.console.words.refusals import explain
 from webapp.console.words.terms import REASONS, who
-from webapp.orders import bulk, casework, listing, queue, stock_listing
-from webapp.orders.bulk import Item, Outcome
-from webapp.orders.casework import Note
-from webapp.orders.currencies import in_major_units
-from webapp.orders.limits import (
-    LONGEST_TEXT,
-)
-from webapp.orders.listing import Filter
+from webapp.currencies import in_major_units
+from webapp.limits import LONGEST_TEXT
 from webapp.orders.model import FullOrder
+from webapp.queries import listing, queue, stock_listing
+from webapp.queries.listing import Filter
+from webapp.verbs import casework
+from webapp.verbs.casework import Note
 from webapp.web import services
 
 blueprint = Blueprint("exports", __name__, url_prefix="/export")
@@ -112,8 +112,8 @@ def _case_pages(conditions: Sequence[ColumnElement[bool]]) -> Iterator[Rows]:
 
 
 def _case_row(entry: queue.Entry, written: Sequence[Note]) -> list[Cell]:
-    case, order, stray = entry
-    payments = order.payments if order else [stray] if stray else []
+    case, order, payment = entry
+    payments = order.payments if order else [payment] if payment else []
     return [
         *(
             order.number if order else None,
@@ -151,7 +151,7 @@ def _stock_pages(start: str) -> Iterator[Rows]:
 @needs(Role.VIEWER)
 def bulk_results(job_id: int) -> Response:
     with services().database.read() as tx:
-        job = bulk.get(tx, job_id)
+        job = jobs.get(tx, job_id)
     outcomes = [each for each in Outcome if forms.text("outcome") in ("", each)] or abort(404)
     headings = [
         *(gettext("Order number"), gettext("Result"), gettext("Code"), gettext("Details"), gettext("When")),
@@ -163,10 +163,10 @@ def bulk_results(job_id: int) -> Response:
 def _result_pages(job_id: int, outcomes: Sequence[Outcome]) -> Iterator[Rows]:
     """The ids are read first, so that a running job cannot move an item past the reader."""
     with services().database.read() as tx:
-        ids = [id for outcome in outcomes for id in bulk.ids_of(tx, job_id, outcome)]
+        ids = [id for outcome in outcomes for id in jobs.ids_of(tx, job_id, outcome)]
     for at in range(0, len(ids), PAGE):
         with services().database.read() as tx:
-            items = bulk.items_by_id(tx, ids[at : at + PAGE])
+            items = jobs.items_by_id(tx, ids[at : at + PAGE])
             found = listing.by_number(tx, [item.number for item in items if item.version is not None])
         yield [_result_row(item, found.get(item.number)) for item in items]
 

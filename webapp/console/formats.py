@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant, to_datetime
 from webapp.console.viewer import Viewer, viewer
-from webapp.orders.currencies import decimals, in_major_units
+from webapp.currencies import decimals, in_major_units
 
 _PATTERNS = {
     "en": {"short": "MMM d, HH:mm:ss", "full": "MMM d, y, HH:mm:ss", "clock": "HH:mm:ss", "minute": "HH:mm"},

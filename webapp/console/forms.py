@@ -9,14 +9,9 @@ from flask import abort, flash, jsonify, redirect, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from webapp.orders.currencies import decimals
-from webapp.orders.limits import (
-    LONGEST_REFERENCE,
-    LONGEST_TEXT,
-    MOST_MONEY,
-    is_printable,
-)
-from webapp.orders.model import Refusal
+from webapp.currencies import decimals
+from webapp.limits import LONGEST_REFERENCE, LONGEST_TEXT, MOST_MONEY, is_printable
+from webapp.refusals import Refusal
 
 _AMOUNT = re.compile(r"([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?:\.([0-9]*))?")
 Tone = Literal["good", "warn", "bad"]

@@ -13,7 +13,7 @@ from wtforms import ValidationError
 from webapp.access import sessions, users
 from webapp.access.roles import Role
 from webapp.access.sessions import Person
-from webapp.actions.services import ACCESS_CHANGED
+from webapp.runtime.services import ACCESS_CHANGED
 from webapp.web import services
 
 View = Callable[..., ResponseReturnValue]
@@ -91,7 +91,7 @@ def sign_in(name: str) -> None:
 def sign_out() -> None:
     if ending := token():
         services().database.write(lambda tx: sessions.end(tx, ending))
-        services().bell.ring(ACCESS_CHANGED)
+        services().broadcast.send(ACCESS_CHANGED)
     session.clear()
     g.pop("person", None)
 

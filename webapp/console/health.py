@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from webapp.actions.breaker import FAILURES_TO_OPEN, Breaker
+from webapp.calls import leases
 from webapp.clock import MINUTE, SECOND, Instant
-from webapp.orders import leases, queue, tallies
+from webapp.orders import tallies
 from webapp.orders.model import OPEN, Priority, Reason, Status
+from webapp.queries import queue
+from webapp.runtime.breaker import FAILURES_TO_OPEN, Breaker
 from webapp.store.database import Transaction
 from webapp.store.tables.orders import case_is_open, cases, orders, questions
 from webapp.web import services

@@ -7,7 +7,6 @@ from flask_babel import Babel
 from flask_wtf.csrf import generate_csrf
 
 from webapp.access import first_run
-from webapp.actions.services import Services
 from webapp.console import (
     api_keys,
     audit,
@@ -26,13 +25,14 @@ from webapp.console import (
     stuck,
     webhooks,
 )
+from webapp.console.buttons import case_buttons, order_buttons
 from webapp.console.cookies import ConsoleCookies
 from webapp.console.errors import install_error_pages
 from webapp.console.live.install import install_live_channel
 from webapp.console.live.views import in_frame, part, region
 from webapp.console.viewer import LANGUAGES, may, viewer
-from webapp.console.ways_out import other_ways, ways_out
 from webapp.console.words import events, terms
+from webapp.runtime.services import Services
 
 BLUEPRINTS = (
     signing_in.blueprint,
@@ -76,8 +76,8 @@ def _equip_templates(app: Flask, services: Services) -> None:
         guard.signed_in,
         guard.this_page,
         formats.root,
-        other_ways,
-        ways_out,
+        order_buttons,
+        case_buttons,
         in_frame,
         layout.surroundings,
         may,

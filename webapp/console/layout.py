@@ -9,8 +9,9 @@ from flask_babel import lazy_gettext
 
 from webapp.access.roles import Role
 from webapp.console import health
-from webapp.orders import pauses, queue
+from webapp.orders import pauses
 from webapp.orders.pauses import Pause, PauseKind
+from webapp.queries import queue
 from webapp.store.database import Transaction
 from webapp.web import services
 from webapp.webhooks import endpoints
@@ -29,7 +30,7 @@ NAVIGATION: Sequence[NavEntry] = (
     NavEntry("orders.order_list", lazy_gettext("Orders"), "orders"),
     NavEntry("stuck.stuck_queue", lazy_gettext("Stuck"), "alert"),
     NavEntry("stock.stock_list", lazy_gettext("Stock"), "box"),
-    NavEntry("bulk.jobs", lazy_gettext("Bulk actions"), "layers"),
+    NavEntry("bulk.job_list", lazy_gettext("Bulk actions"), "layers"),
     NavEntry("pausing.switch", lazy_gettext("Automatic closing"), "pause", Role.ADMIN, "manage"),
     NavEntry("people.everyone", lazy_gettext("People"), "people", Role.ADMIN, "manage"),
     NavEntry("api_keys.every_key", lazy_gettext("API keys"), "key", Role.ADMIN, "manage"),

@@ -9,21 +9,23 @@ from flask_babel import gettext
 
 from webapp.access.roles import Role
 from webapp.actions import casework
-from webapp.actions.orders import Selection, only
+from webapp.actions.orders import OrderActions, only
 from webapp.clock import MINUTE, Duration
 from webapp.console import formats, forms, guard
 from webapp.console.formats import when
 from webapp.console.guard import needs
 from webapp.console.words.terms import ATTEMPT_STATES, STATUSES
-from webapp.orders import history, listing, money, refunds, stock
+from webapp.orders import money, stock
 from webapp.orders.model import LONGEST_LIFE, FullOrder, Status
+from webapp.payments import refunds
+from webapp.queries import history, listing
 from webapp.store.database import Transaction
 from webapp.web import services
 from webapp.webhooks import endpoints
 
 blueprint = Blueprint("order_actions", __name__, url_prefix="/order-actions")
 
-Act = Callable[[Selection], ResponseReturnValue]
+Act = Callable[[OrderActions], ResponseReturnValue]
 
 
 def action(role: Role) -> Callable[[Act], Act]:
@@ -40,9 +42,9 @@ def action(role: Role) -> Callable[[Act], Act]:
     return register
 
 
-def _selection() -> Selection:
+def _selection() -> OrderActions:
     version = request.form.get("version", type=int)
-    return Selection(services(), guard.person().actor, {forms.exact("order"): version})
+    return OrderActions(services(), guard.person().actor, {forms.exact("order"): version})
 
 
 def _dialog(name: str) -> str:
@@ -87,7 +89,7 @@ def _standing(order: FullOrder) -> str:
 
 
 @action(Role.AGENT)
-def close(selection: Selection) -> ResponseReturnValue:
+def close(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.close(_reason()))
     if order.status == Status.CLOSED:
         return forms.done(gettext("Order %(number)s is closed.", number=order.number))
@@ -101,7 +103,7 @@ def close(selection: Selection) -> ResponseReturnValue:
 
 
 @action(Role.AGENT)
-def extend(selection: Selection) -> ResponseReturnValue:
+def extend(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.extend(by=chosen_minutes(), reason=_reason()))
     return forms.done(
         gettext("Order %(number)s is now due %(when)s.", number=order.number, when=when(order.deadline))
@@ -126,22 +128,22 @@ def requery() -> ResponseReturnValue:
 
 
 @action(Role.AGENT)
-def confirm(selection: Selection) -> ResponseReturnValue:
+def confirm(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.confirm(_reason()))))
 
 
 @action(Role.AGENT)
-def confirm_unpaid(selection: Selection) -> ResponseReturnValue:
+def confirm_unpaid(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.confirm(_reason(), unpaid=True))))
 
 
 @action(Role.AGENT)
-def hold(selection: Selection) -> ResponseReturnValue:
+def hold(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(gettext("Order %(number)s is on hold.", number=only(selection.hold(_reason())).number))
 
 
 @action(Role.AGENT)
-def release(selection: Selection) -> ResponseReturnValue:
+def release(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.release(_reason()))
     if order.stuck:
         return forms.done(
@@ -152,12 +154,12 @@ def release(selection: Selection) -> ResponseReturnValue:
 
 
 @action(Role.AGENT)
-def reopen(selection: Selection) -> ResponseReturnValue:
+def reopen(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.reopen(chosen_minutes(), _reason()))))
 
 
 @action(Role.ADMIN)
-def refund(selection: Selection) -> ResponseReturnValue:
+def refund(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.refund(_reason()))
     if refunds.in_flight(order):
         return forms.done(gettext("The refund is with the provider. We follow it to its end."), tone="warn")
@@ -165,12 +167,12 @@ def refund(selection: Selection) -> ResponseReturnValue:
 
 
 @action(Role.ADMIN)
-def accept(selection: Selection) -> ResponseReturnValue:
+def accept(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.accept(_reason()))))
 
 
 @action(Role.ADMIN)
-def mark_paid(selection: Selection) -> ResponseReturnValue:
+def mark_paid(selection: OrderActions) -> ResponseReturnValue:
     (number,) = selection.versions
     with services().database.read() as tx:
         currency = listing.get(tx, number).currency
@@ -179,12 +181,12 @@ def mark_paid(selection: Selection) -> ResponseReturnValue:
 
 
 @action(Role.ADMIN)
-def force_close(selection: Selection) -> ResponseReturnValue:
+def force_close(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.force_close(_reason()))))
 
 
 @action(Role.ADMIN)
-def settle(selection: Selection) -> ResponseReturnValue:
+def settle(selection: OrderActions) -> ResponseReturnValue:
     only(selection.settle_elsewhere(forms.reference()))
     return forms.done(gettext("Marked as settled elsewhere."))
 

@@ -10,10 +10,12 @@ from webapp.console import forms
 from webapp.console.formats import order_url
 from webapp.console.guard import needs
 from webapp.console.live.views import in_frame, live
-from webapp.orders import casework, history, listing, money, search, stock, tallies
-from webapp.orders.listing import Filter, Page
+from webapp.orders import money, search, stock, tallies
 from webapp.orders.model import OPEN, FullOrder, Status
+from webapp.queries import history, listing
+from webapp.queries.listing import Filter, Page
 from webapp.store.database import Transaction
+from webapp.verbs import casework
 from webapp.web import services
 
 blueprint = Blueprint("orders", __name__)

@@ -13,9 +13,10 @@ from webapp.console import charts, checklist, health
 from webapp.console.formats import span
 from webapp.console.guard import needs
 from webapp.console.live.views import live
-from webapp.orders import history, listing, queue, standing, tallies
-from webapp.orders.listing import Filter
+from webapp.orders import tallies
 from webapp.orders.model import Reason, Status
+from webapp.queries import history, listing, queue, stats
+from webapp.queries.listing import Filter
 from webapp.store.database import Transaction
 from webapp.timers.health import Health, Problem
 from webapp.web import services
@@ -43,7 +44,7 @@ def overview() -> dict[str, Any]:
         return {
             **_activity(tx, chosen),
             **_needs_a_person(risks),
-            "overdue": standing.overdue(tx),
+            "overdue": stats.overdue(tx),
             "totals": tallies.totals(tx),
             "upcoming": listing.page(tx, Filter([Status.PENDING], since=tx.now), ROWS).orders,
             "feed": history.latest(tx, ROWS + 2),
@@ -77,7 +78,7 @@ def _needs_a_person(risks: Sequence[queue.Risk]) -> dict[str, Any]:
 
 def _behind(tx: Transaction) -> Duration | None:
     """How long an order has been due with no instance taking it up, if that is too long."""
-    lag = standing.closing_lag(tx)
+    lag = stats.closing_lag(tx)
     return lag if lag > BEHIND else None
 
 

@@ -14,7 +14,7 @@ from webapp.console import forms, guard
 from webapp.console.guard import needs, public
 from webapp.console.layout import layout_of
 from webapp.console.words.refusals import explain
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 from webapp.web import services
 
 blueprint = Blueprint("signing_in", __name__)

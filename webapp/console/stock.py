@@ -12,13 +12,9 @@ from webapp.console import forms, guard
 from webapp.console.formats import count
 from webapp.console.guard import needs
 from webapp.console.live.views import live
-from webapp.orders import listing, stock, stock_listing
-from webapp.orders.limits import (
-    LARGEST_ID,
-    LONGEST_SKU,
-    MOST_ON_HAND,
-    is_printable,
-)
+from webapp.limits import LARGEST_ID, LONGEST_SKU, MOST_ON_HAND, is_printable
+from webapp.orders import stock
+from webapp.queries import listing, stock_listing
 from webapp.web import services
 
 blueprint = Blueprint("stock", __name__)

@@ -12,15 +12,14 @@ from sqlalchemy import ColumnElement
 from webapp.access import users
 from webapp.access.roles import Role
 from webapp.actions import casework as case_actions
-from webapp.actions import money
+from webapp.actions import unmatched_money
 from webapp.console import forms, guard
 from webapp.console.guard import needs
 from webapp.console.live.views import live
-from webapp.orders import casework, listing, queue
-from webapp.orders.limits import (
-    LARGEST_ID,
-)
+from webapp.limits import LARGEST_ID
 from webapp.orders.model import Reason
+from webapp.queries import listing, queue
+from webapp.verbs import casework
 from webapp.web import services
 
 blueprint = Blueprint("stuck", __name__)
@@ -119,7 +118,7 @@ def attach(case_id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return _dialog("attach", case_id)
     number = _order_named(forms.required("number", gettext("Enter an order number.")))
-    money.attach(services(), guard.person().actor, case_id, number, forms.text("reason") or None)
+    unmatched_money.attach(services(), guard.person().actor, case_id, number, forms.text("reason") or None)
     return forms.done(gettext("Attached to order %(number)s.", number=number))
 
 
@@ -137,7 +136,7 @@ def _order_named(typed: str) -> str:
 def dismiss(case_id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return _dialog("dismiss", case_id)
-    money.dismiss(services(), guard.person().actor, case_id, forms.text("reason") or None)
+    unmatched_money.dismiss(services(), guard.person().actor, case_id, forms.text("reason") or None)
     return forms.done(gettext("Dismissed."))
 
 
@@ -146,7 +145,7 @@ def dismiss(case_id: int) -> ResponseReturnValue:
 def settle(case_id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return _dialog("settle", case_id)
-    money.settle_elsewhere(services(), guard.person().actor, case_id, forms.reference())
+    unmatched_money.settle_elsewhere(services(), guard.person().actor, case_id, forms.reference())
     return forms.done(gettext("Marked as settled elsewhere."))
 
 

@@ -13,11 +13,9 @@ from webapp.console import forms, guard
 from webapp.console.formats import count
 from webapp.console.guard import needs
 from webapp.console.live.views import live
-from webapp.orders.limits import (
-    LARGEST_ID,
-)
+from webapp.limits import LARGEST_ID
 from webapp.web import services
-from webapp.webhooks import courier, endpoints, log
+from webapp.webhooks import client, endpoints, log
 from webapp.webhooks.endpoints import Endpoint
 from webapp.webhooks.event_types import EVENT_TYPES
 from webapp.webhooks.outbox import State
@@ -108,7 +106,7 @@ def enable(id: int) -> ResponseReturnValue:
 @blueprint.post(f"/{ID}/test")
 @needs(Role.ADMIN)
 def send_test(id: int) -> ResponseReturnValue:
-    result = courier.send_test(services().database, guard.person().actor, id)
+    result = client.send_test(services().database, guard.person().actor, id)
     if result.error:
         raise forms.invalid(gettext("The test event was not delivered: %(error)s", error=result.error))
     return forms.done(gettext("The test event was delivered."))

@@ -1,0 +1,1 @@
+"""A simulated shop with a guided tour, on throwaway data."""

@@ -7,9 +7,9 @@ from sqlalchemy import func, select
 
 from webapp.clock import Duration
 from webapp.demo.scoreboard import numbered
+from webapp.orders.timers import Trigger
 from webapp.store.database import Transaction
 from webapp.store.tables.orders import orders
-from webapp.timers.names import Trigger
 
 
 class Closes(NamedTuple):

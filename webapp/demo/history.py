@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from math import cos, exp, tau
 from random import Random
 
-from webapp.actions.accounts import Account
 from webapp.clock import DAY, HOUR, MINUTE, Instant, seconds
 from webapp.demo import stories, traffic
 from webapp.demo.catalog import FULL_SHELF, LANTERN, PRODUCTS, TICKET, VASE, any_basket
 from webapp.demo.gateway import SimulatedGateway
 from webapp.demo.past import Past, Sale
 from webapp.orders import tallies
-from webapp.orders.stock import Shelves
+from webapp.orders.stock import StockChanges
+from webapp.runtime.accounts import Account
 from webapp.store.database import Transaction
 
 CASES_OF_EACH_KIND = 2
@@ -32,10 +32,10 @@ def _stock_up(tx: Transaction, sales: list[Sale]) -> None:
     units = Counter(dict.fromkeys(PRODUCTS, FULL_SHELF) | {LANTERN.sku: 1, VASE.sku: 2, TICKET.sku: 10_000})
     for sale in sales:
         units[sale.basket.product.sku] += sale.basket.quantity
-    shelves = Shelves(tx)
+    stock_changes = StockChanges(tx)
     for sku, on_hand in units.items():
-        shelves.recount(sku, on_hand, None)
-    shelves.write()
+        stock_changes.recount(sku, on_hand, None)
+    stock_changes.write()
 
 
 def _everyday_sales(now: Instant, chance: Random) -> Iterator[Sale]:

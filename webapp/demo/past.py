@@ -8,19 +8,21 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from webapp.actions.accounts import Account
 from webapp.clock import MINUTE, Duration, Instant, to_datetime
 from webapp.demo.catalog import Basket
 from webapp.demo.gateway import SimulatedGateway
 from webapp.demo.staff import SHOP_NAME
-from webapp.orders import attempts, placing, review, tallies
-from webapp.orders.attempts import Check
+from webapp.orders import review, tallies
 from webapp.orders.book import Book
-from webapp.orders.ledger import Ledger
 from webapp.orders.model import Actor, Call, Order, Source
+from webapp.orders.timers import Timer, Trigger
+from webapp.payments import attempts
+from webapp.payments.attempts import Check
+from webapp.payments.ledger import Ledger
 from webapp.providers.protocol import Answer, Money, NoAnswer, State
+from webapp.runtime.accounts import Account
 from webapp.store.database import Transaction
-from webapp.timers.names import Timer, Trigger
+from webapp.verbs import placing
 
 PREFIX = "SIM-"
 SHOP = Actor(f"key:{SHOP_NAME}")
@@ -64,7 +66,7 @@ class Past:
     def check(self, order: Order, result: Answer | NoAnswer, call: Call = Call.QUERY) -> None:
         self.book.actor = self.account.actor
         check = Check(self.book.now, order.attempts[0].id or 0, order.id, order.number, call)
-        attempts.record_checks(self.book, self.account.terms, [(check, result)], proven=True)
+        attempts.record_checks(self.book, self.account.policy, [(check, result)], proven=True)
 
     def take_money(self, reference: str, amount: int, currency: str) -> Answer:
         """Enter it in the provider's books, and return what the provider will say of it."""
@@ -85,9 +87,9 @@ class Past:
     def pay(self, order: Order, amount: int | None = None) -> None:
         self.call_back(order, self.take_money(order.number, amount or order.amount, order.currency))
 
-    def _new_order(self, number: str, sale: Sale) -> placing.NewOrder:
+    def _new_order(self, number: str, sale: Sale) -> placing.Draft:
         basket = sale.basket
-        new = placing.NewOrder(number, basket.amount, basket.product.currency, timeout=sale.timeout)
+        new = placing.Draft(number, basket.amount, basket.product.currency, timeout=sale.timeout)
         new.customer, new.confirm_after, new.metadata = basket.customer, MINUTE, {"simulated_history": True}
         new.items = [{"sku": basket.product.sku, "quantity": basket.quantity}]
         if sale.opens_pay_page:

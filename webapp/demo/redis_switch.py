@@ -7,7 +7,7 @@ from pathlib import Path
 from gevent.lock import RLock
 from redis import Redis
 
-from webapp.timers.private import PrivateRedis
+from webapp.redis.private import PrivateRedis
 
 
 class SwitchableRedis(PrivateRedis):
@@ -17,7 +17,7 @@ class SwitchableRedis(PrivateRedis):
         self._switching = RLock()
 
     def start(self) -> None:
-        """The crew calls this every few seconds, to revive a server that has died."""
+        """A worker calls this every few seconds, to revive a server that has died."""
         with self._switching:
             if not self._off:
                 super().start()

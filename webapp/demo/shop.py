@@ -7,7 +7,7 @@ import urllib3
 
 from webapp.demo.catalog import Basket
 from webapp.demo.gateway import SimulatedGateway
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 
 PROVIDER = "demopay"
 FLAKY_PROVIDER = "flakypay"  # only the outage scene uses it, so that the outage holds up nothing else

@@ -35,7 +35,7 @@ class Site:
         ]
 
     def open(self) -> None:
-        self.world.crew.start()
+        self.world.workers.start()
         self.world.traffic.start()
 
     def stop_acting(self) -> None:

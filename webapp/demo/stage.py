@@ -9,16 +9,17 @@ import gevent
 from flask_babel import lazy_gettext
 from sqlalchemy import select
 
-from webapp.actions.orders import Selection
-from webapp.actions.services import CHANGED
+from webapp.actions.orders import OrderActions
 from webapp.clock import SECOND, Instant
 from webapp.demo.catalog import Basket, Product
 from webapp.demo.scoreboard import numbered
 from webapp.demo.shop import PROVIDER
 from webapp.demo.staff import SCRIPTED
 from webapp.demo.world import World
-from webapp.orders import listing, pauses
+from webapp.orders import pauses
 from webapp.orders.model import FullOrder
+from webapp.queries import listing
+from webapp.runtime.services import CHANGED
 from webapp.store.tables.orders import by_staff, events, orders
 
 PATIENCE_SECONDS = 45
@@ -64,7 +65,7 @@ class Stage:
 
     def say(self, text: str, tone: str = "plain", seconds: float = READING_SECONDS) -> None:
         self.lines.append(Line(self.now(), text, tone))
-        self.world.services.bell.ring(CHANGED)
+        self.world.services.broadcast.send(CHANGED)
         gevent.sleep(seconds)
 
     def mark(self, text: str, tone: str) -> None:
@@ -72,7 +73,7 @@ class Stage:
 
     def end(self, text: str, tone: str = "good") -> None:
         self.outcome = Line(self.now(), text, tone)
-        self.world.services.bell.ring(CHANGED)
+        self.world.services.broadcast.send(CHANGED)
 
     def order(self, basket: Basket, seconds: float, provider: str | None = PROVIDER) -> str:
         number = f"{self.prefix}{len(self.numbers) + 1}"
@@ -84,9 +85,9 @@ class Stage:
         with self.world.services.database.read() as tx:
             return listing.get(tx, number)
 
-    def colleague_on(self, number: str) -> Selection:
+    def colleague_on(self, number: str) -> OrderActions:
         """What the console's buttons call."""
-        return Selection(self.world.services, SCRIPTED, {number: None})
+        return OrderActions(self.world.services, SCRIPTED, {number: None})
 
     def wait_until(self, instant: Instant) -> None:
         gevent.sleep(max(instant - self.now(), 0) / SECOND)

@@ -6,11 +6,13 @@ from zlib import crc32
 from webapp.clock import DAY, MILLISECOND, MINUTE, SECOND, Duration, Instant
 from webapp.demo.past import SHOP, Past, Story
 from webapp.demo.staff import SCRIPTED
-from webapp.orders import attempts, cases, quarantine, refunds, verbs
+from webapp.orders import cases
 from webapp.orders.model import Actor, Call, Order, Reason
 from webapp.orders.review import review
+from webapp.orders.timers import Timer
+from webapp.payments import attempts, refunds
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, RefundState, State
-from webapp.timers.names import Timer
+from webapp.verbs import lifecycle, processing_errors
 
 A_CALL = 40 * MILLISECOND
 
@@ -115,7 +117,7 @@ def _is_disputed(past: Past, order: Order) -> Story:
     past.pay(order)
     yield past.book.now + 30 * SECOND
     past.book.actor = SCRIPTED
-    verbs.hold(past.book, order, "The buyer wants to change the address.")
+    lifecycle.hold(past.book, order, "The buyer wants to change the address.")
     review(past.book, order)
 
 
@@ -123,7 +125,7 @@ def _is_set_aside(past: Past, order: Order) -> Story:
     """Nothing really failed, and the case says so. It has an owner, so the overview raises no alarm."""
     yield _a_while_after_ordering(past, order)
     past.book.actor = Actor("system:closer")
-    quarantine.set_aside(past.book, order.id, "staged for the demo; Re-query clears it")
+    processing_errors.set_aside(past.book, order.id, "staged for the demo; Re-query clears it")
     (case,) = order.open_cases
     case.owner = SCRIPTED.name
 

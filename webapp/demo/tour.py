@@ -13,7 +13,7 @@ from webapp.demo import crowd_scenes, scenes
 from webapp.demo.stage import PAUSED, Interrupted, Stage
 from webapp.demo.world import World
 from webapp.orders import pauses
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 
 log = logging.getLogger(__name__)
 

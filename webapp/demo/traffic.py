@@ -9,7 +9,7 @@ from gevent.pool import Group
 
 from webapp.demo.catalog import FULL_SHELF, PRODUCTS, any_basket
 from webapp.demo.shop import PROVIDER, Shop
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 from webapp.workers.loop import repeat
 
 PREFIX = "WEB-"

@@ -5,7 +5,6 @@ import secrets
 import shutil
 from pathlib import Path
 
-from webapp.actions.services import Services
 from webapp.clock import DAY
 from webapp.demo import staff
 from webapp.demo.gateway import SimulatedGateway
@@ -14,10 +13,11 @@ from webapp.demo.redis_switch import SwitchableRedis
 from webapp.demo.scoreboard import Scoreboard
 from webapp.demo.shop import FLAKY_PROVIDER, PROVIDER, Shop
 from webapp.demo.traffic import Traffic
+from webapp.runtime.services import Services
 from webapp.settings import Settings
 from webapp.store.database import Transaction
 from webapp.store.migrate import migrate
-from webapp.workers.crew import Crew
+from webapp.workers.supervisor import Workers
 
 MOST_BYTES = 250 * 1024 * 1024
 # The first routine check comes later than any scene's deadline, so that it is the last check that rescues.
@@ -40,7 +40,7 @@ class World:
         self.scoreboard = Scoreboard(database, self.gateways)
         self.shop = Shop(url, self.gateways, lambda: database.write(staff.new_shop_key))
         self.traffic = Traffic(self.shop)
-        self.crew = Crew(self.services)
+        self.workers = Workers(self.services)
 
     def is_worn_out(self) -> bool:
         size = sum(file.stat().st_size for file in self._folder.glob("orderwatch.db*"))
@@ -48,7 +48,7 @@ class World:
 
     def close(self) -> None:
         self.shop.close()
-        self.crew.stop()
+        self.workers.stop()
         for gateway in self.gateways.values():
             gateway.stop()
         self.services.database.close()

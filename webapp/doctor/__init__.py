@@ -1,0 +1,1 @@
+"""Checking an installation, with a remedy for each fault."""

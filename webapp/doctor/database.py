@@ -5,12 +5,13 @@ from contextlib import closing
 
 from sqlalchemy import exc, func, select, text
 
-from webapp.actions.services import open_database
 from webapp.clock import MINUTE, SECOND, host_now
 from webapp.doctor import invariants, shop
 from webapp.doctor.findings import Finding, fault, note, ok
-from webapp.mishaps import explain
-from webapp.orders import presence, standing
+from webapp.operator_errors import explain
+from webapp.queries import stats
+from webapp.runtime import presence
+from webapp.runtime.services import open_database
 from webapp.settings import Settings
 from webapp.store.database import Database, DatabaseUnavailable, Transaction
 from webapp.store.migrate import NewerSchema, versions
@@ -79,6 +80,6 @@ def _closing(tx: Transaction) -> Finding:
     seen_at = tx.execute(select(func.max(instances.c.seen_at))).scalar() or 0
     if seen_at < tx.now - 3 * presence.BEAT_EVERY:
         return note("No instance is serving, so no order closes until one starts")
-    if (lag := standing.closing_lag(tx)) > MINUTE:
+    if (lag := stats.closing_lag(tx)) > MINUTE:
         return note(f"Closing is {lag // SECOND} s behind; if that does not shrink, read the instances' logs")
     return ok("An instance has been serving in the last few seconds")

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from webapp.doctor.findings import Finding, fault, note, ok
+from webapp.redis.link import Link
+from webapp.redis.private import PrivateRedis
 from webapp.settings import Settings
 from webapp.timers.expiry import diagnose
 from webapp.timers.health import REMEDIES, NodeHealth, Problem
-from webapp.timers.link import Link
-from webapp.timers.private import PrivateRedis
 
 
 def examine(settings: Settings) -> Iterator[Finding]:

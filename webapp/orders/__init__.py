@@ -1,0 +1,1 @@
+"""An order's stored facts, and all that follows from them."""

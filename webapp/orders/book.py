@@ -16,12 +16,12 @@ from webapp.orders import pauses, search, stock, tallies
 from webapp.orders.model import Actor, Order, StaffKey
 from webapp.orders.pauses import Pause, PauseKind
 from webapp.orders.records import ORDERS, RECORDS, Changes, Mapping, load_records
+from webapp.orders.timers import Alarm, Timer
 from webapp.providers.protocol import State
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_columns, listed
 from webapp.store.tables.orders import attempts, events, orders
 from webapp.store.tables.webhooks import webhook_endpoints
-from webapp.timers.names import Alarm, Timer
 
 EARLIEST: Instant = -(2**62)
 DUE_AT: dict[Timer, ColumnElement[Any]] = {
@@ -61,7 +61,7 @@ class Book:
         self.actor = actor
         self._staff_key = actor if isinstance(actor, StaffKey) else None
         self.orders: dict[int, Order] = {}
-        self.shelves = stock.Shelves(tx)
+        self.stock_changes = stock.StockChanges(tx)
         self.counts: Counter[str] = Counter()
         self.terms: list[tuple[str, int]] = []
         self.events: list[tuple[Any, ...]] = []
@@ -116,7 +116,7 @@ class Book:
             due = ORDERS.load(self.tx, statement, after=after, now=self.now, limit=limit)
         else:
             due = ORDERS.load(self.tx, _DUE_BY_ID[timer], now=self.now, keys=only)
-        left = stock.beyond_one_move(self.tx, [order.id for order in due if order.has_records])
+        left = stock.beyond_one_move(self.tx, [order.id for order in due if order.has_related_rows])
         self.more_due = len(due) == limit or bool(left)
         return self._open([order for order in due if order.id not in left] if left else due)
 
@@ -142,7 +142,7 @@ class Book:
         mapping = _MAPPINGS[type(record)]
         self._changes[mapping].add(record)
         if order:
-            order.has_records = True
+            order.has_related_rows = True
             getattr(order, mapping.table.name).append(record)
 
     def record(self, order: Order | None, type: str, actor: Actor | None = None, /, **details: Any) -> None:
@@ -161,8 +161,8 @@ class Book:
             columns = zip(_EVENT_COLUMNS, zip(*self.events, strict=True), strict=True)
             insert_columns(self.tx, events, dict(columns))
         # Last, because every order for a popular SKU waits for its row until we commit.
-        self.shelves.write()
-        self.counts["units_released"] += self.shelves.released
+        self.stock_changes.write()
+        self.counts["units_released"] += self.stock_changes.released
         tallies.append(self.tx, self.counts)
         self._collect_alarms()
 

@@ -115,7 +115,7 @@ class Attempt:
     late: bool = False  # registered when the order was no longer pending
     state: str = State.UNKNOWN
     found: bool = False
-    shut: bool = False  # told to close while the provider had not heard of it, so it may yet be paid
+    closed_unseen: bool = False  # told to close while the provider had not heard of it, so it may yet be paid
     tried_at: Instant | None = None
     answered_at: Instant | None = None
     requery_at: Instant | None = None
@@ -244,7 +244,7 @@ class Order:
     shop_agrees: bool | None = None  # the shop itself wants this close
     # Money was reported, and is counted once its providers have been asked.
     counting_until: Instant | None = None
-    has_records: bool = False  # it has some of those below, or a large basket: more than its row shows
+    has_related_rows: bool = False  # it has some of those below, or a large basket: more than its row shows
     attempts: list[Attempt] = field(default_factory=list)
     payments: list[Payment] = field(default_factory=list)
     refunds: list[Refund] = field(default_factory=list)
@@ -304,12 +304,3 @@ class FullOrder(CustomersOrder):
     url: str | None = None
     items: list[Item] = field(default_factory=list)
     metadata: dict[str, Any] | None = None
-
-
-class Refusal(Exception):
-    """An action that the order's state does not allow. `code` is stable; `facts` let a page word it."""
-
-    def __init__(self, code: str, message: str, **facts: object) -> None:
-        super().__init__(message)
-        self.code = code
-        self.facts = facts

@@ -67,7 +67,7 @@ _OF_ORDERS = {
 
 def load_records(tx: Transaction, orders: Sequence[Order]) -> dict[Mapping[Any], list[Any]]:
     """Give each order its attempts, money and cases. Most orders have none and cost no query."""
-    by_id = {order.id: order for order in orders if order.has_records}
+    by_id = {order.id: order for order in orders if order.has_related_rows}
     loaded: dict[Mapping[Any], list[Any]] = {}
     for mapping in RECORDS if by_id else ():
         if mapping in (REFUNDS, ACCEPTANCES) and not loaded[PAYMENTS]:

@@ -9,8 +9,8 @@ from webapp.clock import Instant
 from webapp.orders import cases, money, schedule, transitions
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Attempt, Order, Question, Reason, Status
+from webapp.orders.timers import Timer, Trigger
 from webapp.providers.protocol import State
-from webapp.timers.names import Timer, Trigger
 
 
 def settle_due(book: Book, timer: Timer, trigger: Trigger, due: Sequence[Order]) -> None:
@@ -27,14 +27,14 @@ def review(book: Book, order: Order) -> None:
     waits_for_shop = False
     if order.status in OPEN:
         waits_for_shop = _advance(book, order)
-    elif order.has_records and order.awaits_payment_on_delivery and money.covers(order):
+    elif order.has_related_rows and order.awaits_payment_on_delivery and money.covers(order):
         transitions.pay(book, order)
-    if order.has_records:
+    if order.has_related_rows:
         if (question := order.question) and not waits_for_shop:
             question.waiting, question.failures, question.requery_at = False, 0, None
         cases.reconcile(book, order)
         schedule.plan_calls(book, order)
-    waits_for_a_person = order.has_records and Reason.PROCESSING_ERROR in order.stuck
+    waits_for_a_person = order.has_related_rows and Reason.PROCESSING_ERROR in order.stuck
     order.close_due_at = None if waits_for_a_person else _close_due_at(order, book.now)
     order.confirm_due_at = _confirm_due_at(order)
 
@@ -53,7 +53,9 @@ def _advance(book: Book, order: Order) -> bool:
     elif money.holds(order) or (live and any(attempt.state == State.PROCESSING for attempt in live)):
         if order.status == Status.CLOSING:
             transitions.defer_closing(book, order)
-    elif live and not all(attempt.shut and (attempt.answered_at or 0) >= wanted_at for attempt in live):
+    elif live and not all(
+        attempt.closed_unseen and (attempt.answered_at or 0) >= wanted_at for attempt in live
+    ):
         if order.status == Status.PENDING and all((each.answered_at or 0) >= wanted_at for each in live):
             transitions.start_closing(book, order)
     elif _needs_shops_word(book, order):
@@ -76,7 +78,7 @@ def _needs_shops_word(book: Book, order: Order) -> bool:
     """Removing the endpoint is no answer for an order that already waits for one."""
     if order.shop_agrees:
         return False
-    return book.asks_shop or (order.has_records and any(each.waiting for each in order.questions))
+    return book.asks_shop or (order.has_related_rows and any(each.waiting for each in order.questions))
 
 
 def _wait_for_shop(book: Book, order: Order) -> None:

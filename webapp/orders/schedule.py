@@ -76,7 +76,7 @@ def _plan_before_closing(order: Order, attempt: Attempt, wanted_at: Instant) -> 
     if attempt.error:
         priority = Priority.STUCK if attempt.failures >= FAILURES_UNTIL_STUCK else Priority.DEADLINE
         return Call.QUERY, priority, _retry_at(attempt, attempt.failures, 30 * SECOND)
-    if order.status == Status.CLOSING and not attempt.shut:
+    if order.status == Status.CLOSING and not attempt.closed_unseen:
         # Due since the close was wanted, so that in a backlog an order is finished before the next is begun.
         due_at = _retry_at(attempt, attempt.refusals, MINUTE) if attempt.refusals else wanted_at - 1
         return Call.CLOSE, first_go, due_at
@@ -86,11 +86,15 @@ def _plan_before_closing(order: Order, attempt: Attempt, wanted_at: Instant) -> 
 
 def _plan_after_settling(attempt: Attempt, settled_at: Instant) -> Plan:
     """The order has no more use for this attempt: close it, and watch it until it cannot be paid."""
-    if attempt.tried_at is None or (attempt.tried_at < settled_at and not attempt.shut):
+    if attempt.tried_at is None or (attempt.tried_at < settled_at and not attempt.closed_unseen):
         return Call.QUERY, Priority.DEADLINE, settled_at
     if attempt.error:
         return Call.QUERY, Priority.ROUTINE, _retry_at(attempt, attempt.failures, HOUR)
-    if attempt.state != State.PROCESSING and not attempt.shut and (attempt.payable or not attempt.refusals):
+    if (
+        attempt.state != State.PROCESSING
+        and not attempt.closed_unseen
+        and (attempt.payable or not attempt.refusals)
+    ):
         return Call.CLOSE, Priority.DEADLINE, _retry_at(attempt, attempt.refusals, HOUR)
     if not attempt.payable:
         return NOTHING

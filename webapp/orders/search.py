@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from webapp.orders.limits import INVISIBLE
+from webapp.limits import INVISIBLE
 from webapp.store.database import Transaction
 from webapp.store.sets import insert_rows
 from webapp.store.tables.orders import search_terms

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import bindparam, delete, insert, select
 
-from webapp.orders.limits import MOST_ITEMS
-from webapp.orders.model import Item, Refusal
+from webapp.limits import MOST_ITEMS
+from webapp.orders.model import Item
+from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed, update_rows
 from webapp.store.tables.orders import holds, orders, stock
@@ -61,7 +62,7 @@ def beyond_one_move(tx: Transaction, order_ids: Sequence[int]) -> set[int]:
     return set() if first is None else {id for id in order_ids if id >= first}
 
 
-class Shelves:
+class StockChanges:
     """One transaction's stock movements."""
 
     def __init__(self, tx: Transaction) -> None:

@@ -6,7 +6,7 @@ from webapp.clock import Instant, rfc3339
 from webapp.orders import tallies
 from webapp.orders.book import Book
 from webapp.orders.model import SHOPS_ANSWER, Actor, Order, Source, Status
-from webapp.timers.names import Trigger
+from webapp.orders.timers import Trigger
 
 TRIGGERS = frozenset(Trigger)
 STATUS_TALLY = {status.value: f"status:{status}" for status in Status}
@@ -40,9 +40,9 @@ def keep_open(book: Book, order: Order, deadline: Instant, **details: Any) -> No
 def close(book: Book, order: Order, **details: Any) -> None:
     order.closed_at = now = book.now
     if order.confirmed_at is None:
-        book.shelves.release(order.id)
+        book.stock_changes.release(order.id)
     else:
-        book.shelves.take_back(order.id)
+        book.stock_changes.take_back(order.id)
         order.confirmed_at = None
     book.counts["closed"] += 1
     book.counts[f"closed_by:{order.close_source}"] += 1
@@ -70,7 +70,7 @@ def pay(book: Book, order: Order) -> None:
 def confirm(book: Book, order: Order, **details: Any) -> None:
     order.confirmed_at = book.now
     withdraw_close(order)
-    book.shelves.sell(order.id)
+    book.stock_changes.sell(order.id)
     book.counts["confirmed"] += 1
     _move(book, order, Status.CONFIRMED, "order.confirmed", **details)
 

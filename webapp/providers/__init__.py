@@ -1,0 +1,1 @@
+"""An adapter for each payment provider, behind one protocol."""

@@ -1,0 +1,1 @@
+"""Speaking with the shop's own systems."""

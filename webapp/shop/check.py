@@ -12,11 +12,11 @@ from typing import Literal, NamedTuple
 from webapp.clock import host_now
 from webapp.http_client import NotConnected, Response
 from webapp.orders.model import Actor
-from webapp.orders.questions import Proposal
 from webapp.providers.protocol import NoAnswer
 from webapp.shop.question import TIMEOUT_SECONDS, read_answer, write_question
 from webapp.shop.remedies import REMEDIES
-from webapp.webhooks.courier import Courier, NoReply
+from webapp.verbs.questions import Proposal
+from webapp.webhooks.client import NoReply, WebhookClient
 from webapp.webhooks.endpoints import Endpoint
 
 CHECKER = Actor("system:shop_check")
@@ -76,8 +76,8 @@ def unused_number() -> str:
 def _ask(endpoint: Endpoint) -> Response:
     now = host_now()
     question = write_question(Proposal(unused_number(), 100, "USD", now, 1, CHECKER), now)
-    with closing(Courier(endpoint)) as courier:
-        return courier.send(f"check_{secrets.token_hex(12)}", question, TIMEOUT_SECONDS)
+    with closing(WebhookClient(endpoint)) as client:
+        return client.send(f"check_{secrets.token_hex(12)}", question, TIMEOUT_SECONDS)
 
 
 def _why_no_reply(error: NoReply) -> str:

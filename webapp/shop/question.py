@@ -7,9 +7,9 @@ from pydantic_core import to_json
 
 from webapp.clock import Instant, parse_time, rfc3339
 from webapp.http_client import Response
-from webapp.orders.limits import LONGEST_REFERENCE, MOST_MONEY, is_printable
-from webapp.orders.questions import Proposal, ShopAnswer
+from webapp.limits import LONGEST_REFERENCE, MOST_MONEY, is_printable
 from webapp.providers.protocol import NoAnswer
+from webapp.verbs.questions import Proposal, ShopAnswer
 
 TIMEOUT_SECONDS = 8  # well within a lease
 _EXPECTED = {

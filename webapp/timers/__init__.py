@@ -1,0 +1,1 @@
+"""Waking the closer when an order falls due."""

@@ -9,15 +9,15 @@ from gevent.event import Event
 from gevent.pool import Group
 
 from webapp.clock import SECOND, Instant
-from webapp.timers.bell import Bell
+from webapp.orders.timers import Alarm, Timer, Trigger
+from webapp.redis.broadcast import Broadcast
+from webapp.redis.link import Link
+from webapp.redis.node import Unavailable
+from webapp.redis.outage import Outage, keep_running
 from webapp.timers.delay_queue import LOOK_EVERY, DelayQueue
 from webapp.timers.expiry import ExpirySubscriber
 from webapp.timers.health import Health
 from webapp.timers.keys import Keys
-from webapp.timers.link import Link
-from webapp.timers.names import Alarm, Timer, Trigger
-from webapp.timers.node import Unavailable
-from webapp.timers.outage import Outage, keep_running
 from webapp.timers.rearming import Rearming, Upcoming
 from webapp.timers.wakes import Wakes
 
@@ -46,9 +46,9 @@ class Alarms:
             timer: DelayQueue(timer, link, now, self._keys, self._wakes, self._subscriber) for timer in Timer
         }
         self._rearming = Rearming(link, now, upcoming, self._wakes, self._write, self.set)
-        self._bell = Bell(link, channel="soon")
+        self._broadcast = Broadcast(link, channel="soon")
         for timer, queue in self._queues.items():
-            self._bell.listen(timer, queue.look_again)
+            self._broadcast.listen(timer, queue.look_again)
         self._waiting: deque[Alarm] = deque()
         self._arrived = Event()
         self._greenlets = Group()
@@ -62,7 +62,7 @@ class Alarms:
         if Trigger.EXPIRY_EVENT in self._triggers:
             self._subscriber.start()
         if Trigger.DELAY_QUEUE in self._triggers:
-            self._bell.start()
+            self._broadcast.start()
             jobs += [queue.run for queue in self._queues.values()]
         for job in jobs:
             self._greenlets.spawn(keep_running, job)
@@ -70,7 +70,7 @@ class Alarms:
     def stop(self) -> None:
         self._greenlets.kill()
         self._subscriber.stop()
-        self._bell.stop()
+        self._broadcast.stop()
 
     def health(self) -> Health:
         return self._subscriber.health()
@@ -115,7 +115,7 @@ class Alarms:
     def _follow_up(self, alarms: list[Alarm]) -> None:
         if Trigger.DELAY_QUEUE in self._triggers:
             for timer in _due_by(self._now() + LOOK_EVERY + SECOND // 2, alarms):
-                self._bell.ring(timer)
+                self._broadcast.send(timer)
             for queue in self._queues.values():
                 queue.notice(alarms)
         else:

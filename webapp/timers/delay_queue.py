@@ -13,12 +13,12 @@ from gevent.event import Event
 from gevent.threadpool import ThreadPool
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant
+from webapp.orders.timers import Alarm, Timer, Trigger
+from webapp.redis.link import RETRY_SECONDS, Link
+from webapp.redis.node import Unavailable
+from webapp.redis.outage import Outage
 from webapp.timers.expiry import ExpirySubscriber
 from webapp.timers.keys import Keys
-from webapp.timers.link import RETRY_SECONDS, Link
-from webapp.timers.names import Alarm, Timer, Trigger
-from webapp.timers.node import Unavailable
-from webapp.timers.outage import Outage
 from webapp.timers.wakes import Wakes
 
 LOOK_EVERY: Duration = 2 * SECOND  # whoever sets an alarm that is due sooner says so

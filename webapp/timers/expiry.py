@@ -8,12 +8,12 @@ import gevent
 from gevent.event import Event
 from redis.exceptions import ResponseError
 
+from webapp.orders.timers import Timer
+from webapp.redis.link import RETRY_SECONDS, Link
+from webapp.redis.node import Node, Unavailable, info_field
+from webapp.redis.outage import Outage
+from webapp.redis.subscription import PerNode, Subscription
 from webapp.timers.health import Health, NodeHealth, Problem, explained
-from webapp.timers.link import RETRY_SECONDS, Link
-from webapp.timers.names import Timer
-from webapp.timers.node import Node, Unavailable, info_field
-from webapp.timers.outage import Outage
-from webapp.timers.subscription import PerNode, Subscription
 
 CANARY_EVERY_SECONDS = 3.0
 CANARY_WAIT_SECONDS = 1.0
@@ -60,7 +60,7 @@ class ExpirySubscriber:
         fault = (Problem.UNREACHABLE, node.failure) if node.failure else listener and listener.fault
         heard = listener.heard if listener and listener.subscription.live.is_set() else None
         return NodeHealth(
-            address=str(node.endpoint),
+            address=str(node.server_address),
             primary=primary,
             reachable=not node.failure,
             events_arrive=(False if fault else heard) if primary else None,
@@ -91,9 +91,9 @@ class _Listener:
         self._prefixes = {timer: b"\n" + link.key(timer, "") for timer in Timer}
         self._name = secrets.token_hex(6)
         self._canary = b""
-        self._sang = Event()
+        self._announced = Event()
         self._subscribed = Event()
-        self._outage = Outage(f"Expiry events do not arrive from Redis at {node.endpoint}")
+        self._outage = Outage(f"Expiry events do not arrive from Redis at {node.server_address}")
 
     def run(self) -> None:
         reader = gevent.spawn(self.subscription.run, self._start_afresh)
@@ -124,7 +124,7 @@ class _Listener:
             if prefix in lines:
                 self._expired(timer)
         if self._canary in keys:
-            self._sang.set()
+            self._announced.set()
 
     def _check(self) -> None:
         try:
@@ -148,7 +148,7 @@ class _Listener:
         if not live:
             self.heard = None
             return Problem.NOT_SUBSCRIBED, self.subscription.failure or "the subscription has no answer"
-        self.heard = self._canary_sings() if self._node in self._link.primaries() else None
+        self.heard = self._test_key_is_announced() if self._node in self._link.primaries() else None
         return (Problem.NO_EVENTS, "A test key expired unannounced") if self.heard is False else None
 
     def _switch_events_on(self) -> None:
@@ -160,13 +160,13 @@ class _Listener:
         if missing := "".join(flag for flag in "Ex" if flag not in flags.replace("A", "x")):
             self._node.run(("CONFIG", "SET", _FLAGS, flags + missing))
 
-    def _canary_sings(self) -> bool:
+    def _test_key_is_announced(self) -> bool:
         key = self._canary = self._link.key_on(self._node, "canary", self._name)
-        self._sang.clear()
+        self._announced.clear()
         self._link.run(key, ("SET", key, "", "PX", 1))
         gevent.sleep(0.003)
         self._link.run(key, ("EXISTS", key))
-        return self._sang.wait(CANARY_WAIT_SECONDS)
+        return self._announced.wait(CANARY_WAIT_SECONDS)
 
 
 def diagnose(link: Link) -> Health:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable
 from weakref import WeakKeyDictionary
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant
-from webapp.timers.link import Link
-from webapp.timers.names import Alarm, Timer, Trigger
-from webapp.timers.node import Command, Node, Unavailable, accepted
+from webapp.orders.timers import Alarm, Timer, Trigger
+from webapp.redis.link import Link
+from webapp.redis.node import Command, Node, Unavailable, accepted
 
 CLOCK_TRUSTED_SECONDS = 1.0
 STEADY: Duration = 100

@@ -9,10 +9,10 @@ import gevent
 from gevent.event import Event
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant
-from webapp.timers.link import Link
-from webapp.timers.names import Alarm, Timer
-from webapp.timers.node import Node, Unavailable, accepted, info_field
-from webapp.timers.outage import Outage
+from webapp.orders.timers import Alarm, Timer
+from webapp.redis.link import Link
+from webapp.redis.node import Node, Unavailable, accepted, info_field
+from webapp.redis.outage import Outage
 from webapp.timers.wakes import Wakes
 
 # (timer, after (due_at, id), until, limit) -> [(due_at, id, number)], soonest first
@@ -98,7 +98,7 @@ class Rearming:
         """
         marker = self._link.key_on(node, "armed")
         server, stats, marked = node.run(("INFO", "server"), ("INFO", "stats"), ("GET", marker))
-        run = info_field(server, "run_id") or str(node.endpoint)
+        run = info_field(server, "run_id") or str(node.server_address)
         self._evicted[run] = info_field(stats, "evicted_keys")
         if accepted([marked]) != [run.encode()]:
             self._link.run(marker, ("SET", marker, run, "PX", LEASE_MILLISECONDS))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from gevent.event import Event
 
 from webapp.clock import Instant
-from webapp.timers.names import Timer, Trigger
+from webapp.orders.timers import Timer, Trigger
 
 
 class Wakes:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import quote, urlsplit, urlunsplit
 
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 
 LONGEST_URL = 2_000
 # Those of AWS over IPv6 and of Alibaba Cloud, which are not link-local as the others are.

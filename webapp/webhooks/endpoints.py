@@ -10,8 +10,9 @@ from sqlalchemy import bindparam, insert, select, update
 
 from webapp.access import audit
 from webapp.clock import DAY, MINUTE, Duration, Instant
-from webapp.orders.feed import NEWEST
-from webapp.orders.model import Actor, Refusal
+from webapp.orders.model import Actor
+from webapp.queries.feed import NEWEST
+from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import update_rows
 from webapp.store.tables.webhooks import webhook_endpoints as table

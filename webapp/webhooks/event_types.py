@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from webapp.orders.model import Refusal, Source
+from webapp.orders.model import Source
+from webapp.refusals import Refusal
 from webapp.webhooks import value_kinds as kinds
 from webapp.webhooks.value_kinds import FLAG, INTEGER, MONEY, TEXT, TIME, Json, about, object_of, so_far
 

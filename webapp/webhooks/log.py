@@ -6,9 +6,10 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Select, delete, func, select
 
 from webapp.clock import DAY, Instant
-from webapp.orders import history
-from webapp.orders.history import Event
-from webapp.orders.model import Actor, Refusal
+from webapp.orders.model import Actor
+from webapp.queries import history
+from webapp.queries.history import Event
+from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among, update_rows
 from webapp.store.tables.orders import events

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Executable, bindparam, select, update
 
 from webapp.clock import Instant
-from webapp.orders import history
-from webapp.orders.feed import NEWEST
-from webapp.orders.history import Event
+from webapp.queries import history
+from webapp.queries.feed import NEWEST
+from webapp.queries.history import Event
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed, update_rows
 from webapp.store.tables.orders import events
 from webapp.store.tables.webhooks import webhook_deliveries as table
 from webapp.store.tables.webhooks import webhook_endpoints
 from webapp.webhooks import endpoints, event_types, pacing
-from webapp.webhooks.courier import Result
+from webapp.webhooks.client import Result
 from webapp.webhooks.endpoints import Endpoint
 
 BATCH = 250
@@ -31,7 +31,7 @@ class State(StrEnum):
     EXHAUSTED = "exhausted"
 
 
-class Job(NamedTuple):
+class DueDelivery(NamedTuple):
     id: int
     event: Event
     tries: int
@@ -43,7 +43,7 @@ class Job(NamedTuple):
         return self.first_tried_at is not None and self.first_tried_at == self.tried_at
 
 
-Outcome = tuple[Job, Result]
+DeliveryResult = tuple[DueDelivery, Result]
 
 
 def _has_its_turn(endpoint_id: ColumnElement[Any]) -> ColumnElement[bool]:
@@ -106,11 +106,11 @@ def fill(tx: Transaction, endpoint: Endpoint, horizon: int) -> None:
     insert_rows(tx, table, rows)
 
 
-def due(tx: Transaction, endpoint: Endpoint, limit: int, in_hand: Collection[int]) -> list[Job]:
+def due(tx: Transaction, endpoint: Endpoint, limit: int, in_hand: Collection[int]) -> list[DueDelivery]:
     return _jobs(tx, _DUE, endpoint, limit, in_hand)
 
 
-def probes(tx: Transaction, endpoint: Endpoint, in_hand: Collection[int]) -> list[Job]:
+def probes(tx: Transaction, endpoint: Endpoint, in_hand: Collection[int]) -> list[DueDelivery]:
     """For an endpoint that is down. The latest go first: it may reject only the older ones."""
     latest = _jobs(tx, _LATEST_DUE, endpoint, BATCH // 5, in_hand)
     if first_retries := [job for job in latest if job.is_first_retry]:
@@ -125,7 +125,7 @@ def next_due(tx: Transaction, endpoint: Endpoint) -> Instant | None:
     return tx.execute(_NEXT_DUE, {"endpoint": endpoint.id, "now": tx.now}).scalar()
 
 
-def record(tx: Transaction, endpoint: Endpoint, outcomes: Sequence[Outcome]) -> None:
+def record(tx: Transaction, endpoint: Endpoint, outcomes: Sequence[DeliveryResult]) -> None:
     failing_since = endpoint.failing_since
     for job, result in outcomes:
         pacing.learn(endpoint, result, tx.now, first_try=job.first_tried_at is None)
@@ -157,15 +157,15 @@ def _first_in_line(tx: Transaction, endpoint: Endpoint, order_ids: Iterable[int 
 
 def _jobs(
     tx: Transaction, statement: Executable, endpoint: Endpoint, limit: int, in_hand: Collection[int]
-) -> list[Job]:
+) -> list[DueDelivery]:
     found = tx.execute(statement, {"endpoint": endpoint.id, "now": tx.now, "limit": limit + len(in_hand)})
     rows = [row for row in found if row[0] not in in_hand][:limit]
     loaded = history.load(tx, _EVENTS.params(ids=[row[1] for row in rows])) if rows else ()
     by_id = {event.id: event for event in loaded}
-    return [Job(id, by_id[event_id], *tries) for id, event_id, *tries in rows]
+    return [DueDelivery(id, by_id[event_id], *tries) for id, event_id, *tries in rows]
 
 
-def _after_try(job: Job, result: Result, now: Instant) -> dict[str, Any]:
+def _after_try(job: DueDelivery, result: Result, now: Instant) -> dict[str, Any]:
     first_tried_at = job.first_tried_at or now
     state, due_at = State.DELIVERED, None
     if result.error:

@@ -3,7 +3,7 @@
 import random
 
 from webapp.clock import DAY, HOUR, SECOND, Instant
-from webapp.webhooks.courier import Result
+from webapp.webhooks.client import Result
 from webapp.webhooks.endpoints import Endpoint
 
 FIRST_RETRY = 2 * SECOND

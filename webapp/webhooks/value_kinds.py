@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from webapp.orders.model import Reason, RefundKind, Source, Status
+from webapp.orders.timers import Trigger
 from webapp.providers.protocol import State
-from webapp.timers.names import Trigger
 
 Json = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""The background greenlets, each a loop around one step."""

@@ -2,12 +2,12 @@
 
 import logging
 
-from webapp.actions.services import Services
 from webapp.alerts import notices
 from webapp.alerts.channels import Channel
 from webapp.alerts.wording import SHOP_KEY, Trouble, Wording, provider_key
 from webapp.clock import SECOND, Instant
-from webapp.orders import standing
+from webapp.queries import stats
+from webapp.runtime.services import Services
 from webapp.webhooks import endpoints
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Alerter:
         wording, shop = self._wording, self._services.shop.breaker
         found = [wording.shop_down(shop.last_error or "")] if shop.open else []
         with self._services.database.read() as tx:
-            lag = standing.closing_lag(tx)
+            lag = stats.closing_lag(tx)
             found += [wording.endpoint_failing(it) for it in endpoints.in_use(tx) if it.is_failing(tx.now)]
         # Twice running, because an order that arrives overdue, or a pause that ends, is a moment of long lag.
         if lag > BEHIND and self._was_behind:

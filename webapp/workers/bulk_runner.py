@@ -5,13 +5,12 @@ import time
 import gevent
 from gevent.event import Event
 
-from webapp.actions import bulk_steps
-from webapp.actions.bulk import BULK_STARTED
-from webapp.actions.services import Services
-from webapp.actions.turns import let_others_run
-from webapp.orders import bulk
+from webapp.bulk import jobs, steps
+from webapp.bulk.starting import BULK_STARTED
+from webapp.runtime.services import Services
+from webapp.runtime.turns import let_others_run
 
-IDLE_SECONDS = 2.0  # finds the job of an instance that died, or one whose ring was lost
+IDLE_SECONDS = 2.0  # finds the job of an instance that died, or one whose broadcast was lost
 
 
 class BulkRunner:
@@ -20,7 +19,7 @@ class BulkRunner:
         self._stopping = stopping
         self._started = Event()
         self._rest_until: dict[int, float] = {}
-        services.bell.listen(BULK_STARTED, self._started.set)
+        services.broadcast.listen(BULK_STARTED, self._started.set)
 
     def step(self) -> None:
         self._started.clear()
@@ -28,14 +27,14 @@ class BulkRunner:
         self._rest_until = {job.id: self._rest_until.get(job.id, 0) for job in jobs}
         for job in jobs:
             if self._rest_until[job.id] <= time.monotonic():
-                rest_seconds = bulk_steps.advance(self._services, job)
+                rest_seconds = steps.advance(self._services, job)
                 self._rest_until[job.id] = time.monotonic() + rest_seconds
                 let_others_run()
         now = time.monotonic()
         if (wake_at := min(self._rest_until.values(), default=now + IDLE_SECONDS)) > now:
             gevent.wait([self._started, self._stopping], wake_at - now, count=1)
 
-    def _available(self) -> list[bulk.Job]:
+    def _available(self) -> list[jobs.Job]:
         with self._services.database.read() as tx:
             me = self._services.instance_id
-            return [job for job in bulk.running(tx) if job.runner == me or (job.leased_until or 0) <= tx.now]
+            return [job for job in jobs.running(tx) if job.runner == me or (job.leased_until or 0) <= tx.now]

@@ -2,13 +2,13 @@
 
 from gevent.event import Event
 
-from webapp.actions.services import Services
-from webapp.actions.timers import settle_batch
-from webapp.actions.turns import right_of_way, turn_the_loop
-from webapp.timers.names import Timer
+from webapp.actions.deadlines import settle_batch
+from webapp.orders.timers import Timer
+from webapp.runtime.services import Services
+from webapp.runtime.turns import right_of_way, turn_the_loop
 
 
-def hands(services: Services) -> int:
+def closer_count(services: Services) -> int:
     """With two batches under way, PostgreSQL works on one while Python works on the other."""
     return 1 if services.database.file else 2
 
@@ -23,7 +23,7 @@ def settle_when_woken(services: Services, timer: Timer, stopping: Event) -> None
             while settle_batch(services, timer, trigger, since) and not stopping.is_set():
                 # PostgreSQL's index keeps what has been settled until a vacuum, so amid a crowd we skip to
                 # where the last sweep found it to begin. This ring, when answered, looks before that too.
-                since = services.outlook.next_due[timer]
+                since = services.pending_work.next_due[timer]
                 wakeup.ring(trigger)
                 turn_the_loop()
     if stopping.is_set():

@@ -5,15 +5,15 @@ from contextlib import suppress
 from gevent.event import Event
 from gevent.pool import Group
 
-from webapp.actions.services import CHANGED, WEBHOOKS_CHANGED, Services
 from webapp.clock import SECOND
+from webapp.runtime.services import CHANGED, WEBHOOKS_CHANGED, Services
 from webapp.store.database import DatabaseUnavailable
 from webapp.webhooks import outbox
-from webapp.webhooks.courier import Courier
+from webapp.webhooks.client import WebhookClient
 from webapp.workers.loop import repeat
 from webapp.workers.sender import Sender, is_free
 
-LOOK_EVERY = SECOND  # the command line rings no bell
+LOOK_EVERY = SECOND  # the command line broadcasts nothing
 SHORTEST_REST_SECONDS = 0.1
 FINISH_SECONDS = 0.8
 
@@ -23,14 +23,14 @@ class Dispatcher:
         self._services = services
         self._stopping = stopping
         self._wake = Event()
-        self._couriers: dict[int, Courier] = {}  # kept, since loading TLS certificates is slow
+        self._clients: dict[int, WebhookClient] = {}  # kept, since loading TLS certificates is slow
         self._senders: dict[int, Sender] = {}
         self._greenlets = Group()
 
     def run(self) -> None:
-        self._services.bell.listen(CHANGED, self._hear_of_events)
-        self._services.bell.listen(WEBHOOKS_CHANGED, self._hear_of_events)
-        self._services.bell.listen(WEBHOOKS_CHANGED, self._wake.set)
+        self._services.broadcast.listen(CHANGED, self._hear_of_events)
+        self._services.broadcast.listen(WEBHOOKS_CHANGED, self._hear_of_events)
+        self._services.broadcast.listen(WEBHOOKS_CHANGED, self._wake.set)
         self._stopping.rawlink(lambda _: self._wake.set())
         try:
             repeat("Dispatching webhooks", self._step, self._stopping)
@@ -44,14 +44,14 @@ class Dispatcher:
     def _hear_of_events(self) -> None:
         for sender in self._senders.values():
             sender.wake.set()
-        if len(self._senders) < len(self._couriers):
+        if len(self._senders) < len(self._clients):
             self._wake.set()
 
     def _step(self) -> None:
         self._wake.clear()
         with self._services.database.read() as tx:
             survey = outbox.survey(tx)
-        self._couriers = {each.id: self._couriers.get(each.id) or Courier(each) for each, _ in survey}
+        self._clients = {each.id: self._clients.get(each.id) or WebhookClient(each) for each, _ in survey}
         now = self._services.now()
         again_at = now + LOOK_EVERY
         for endpoint, work_at in survey:
@@ -60,7 +60,7 @@ class Dispatcher:
             if work_at > now:
                 again_at = min(again_at, work_at)
             else:
-                self._senders[endpoint.id] = Sender(self._services, self._couriers[endpoint.id])
+                self._senders[endpoint.id] = Sender(self._services, self._clients[endpoint.id])
                 self._greenlets.spawn(self._serve, endpoint.id)
         if not self._stopping.wait(SHORTEST_REST_SECONDS):
             self._wake.wait(max(again_at - self._services.now(), 0) / SECOND)

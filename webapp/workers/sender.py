@@ -10,15 +10,15 @@ import gevent
 from gevent.event import Event
 from gevent.pool import Pool
 
-from webapp.actions.services import DELIVERIES_CHANGED, Services
 from webapp.clock import MILLISECOND, SECOND, Instant
-from webapp.orders import standing
-from webapp.orders.model import Refusal
+from webapp.queries import stats
+from webapp.refusals import Refusal
+from webapp.runtime.services import DELIVERIES_CHANGED, Services
 from webapp.store.database import Transaction
 from webapp.webhooks import endpoints, outbox, pacing
-from webapp.webhooks.courier import AT_ONCE, Courier
+from webapp.webhooks.client import AT_ONCE, WebhookClient
 from webapp.webhooks.endpoints import Endpoint
-from webapp.webhooks.outbox import BATCH, Job, Outcome
+from webapp.webhooks.outbox import BATCH, DeliveryResult, DueDelivery
 
 LEASE = 10 * SECOND
 LINGER_SECONDS = 3.0
@@ -36,7 +36,7 @@ _PROGRESS = (
 
 class Round(NamedTuple):
     endpoint: Endpoint
-    jobs: list[Job]
+    jobs: list[DueDelivery]
     look_again_at: Instant
     giving_way: bool = False
 
@@ -47,18 +47,18 @@ def is_free(services: Services, endpoint: Endpoint, now: Instant) -> bool:
 
 
 class Sender:
-    def __init__(self, services: Services, courier: Courier) -> None:
+    def __init__(self, services: Services, client: WebhookClient) -> None:
         self.wake = Event()
         self.done = Event()
         self._services = services
-        self._courier = courier
+        self._client = client
         self._name = secrets.token_hex(8)
         self._lease_ends: float | None = None
         self._busy_at = time.monotonic()
         self._hands = Pool(AT_ONCE)
-        self._ready: deque[Job] = deque()
+        self._ready: deque[DueDelivery] = deque()
         self._in_hand: set[int] = set()  # ready, on the way or not yet recorded
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[DeliveryResult] = []
         self._failed_in_a_row = 0
         self._gave_way_at: Instant = 0
 
@@ -84,10 +84,10 @@ class Sender:
         self._put_back()
         self._hands.join(within_seconds)
         self._hands.kill()
-        self._courier.close()
+        self._client.close()
         self._services.database.write(self._hand_over)
 
-    def _keep_books(self, tx: Transaction, outcomes: Sequence[Outcome], horizon: int) -> Round | None:
+    def _keep_books(self, tx: Transaction, outcomes: Sequence[DeliveryResult], horizon: int) -> Round | None:
         if (endpoint := self._hold(tx)) is None:
             return None
         outbox.record(tx, endpoint, outcomes)
@@ -100,7 +100,7 @@ class Sender:
     def _hold(self, tx: Transaction) -> Endpoint | None:
         """None if it was removed, or another instance has it or has had it since we did."""
         try:
-            endpoint = endpoints.get(tx, self._courier.endpoint.id, lock=True)
+            endpoint = endpoints.get(tx, self._client.endpoint.id, lock=True)
         except Refusal:
             return None
         may_take = self._lease_ends is None and is_free(self._services, endpoint, tx.now)
@@ -119,18 +119,18 @@ class Sender:
         return Round(endpoint, jobs, again_at, giving_way)
 
     def _should_give_way(self, tx: Transaction) -> bool:
-        if standing.closing_lag(tx) <= CLOSING_IS_BEHIND:
+        if stats.closing_lag(tx) <= CLOSING_IS_BEHIND:
             return False
         if tx.now - self._gave_way_at > GIVE_WAY_EVERY:
             self._gave_way_at = tx.now
         return tx.now - self._gave_way_at < GIVE_WAY_FOR
 
-    def _start(self, round: Round, recorded: Sequence[Outcome]) -> None:
-        self._courier.endpoint = round.endpoint
+    def _start(self, round: Round, recorded: Sequence[DeliveryResult]) -> None:
+        self._client.endpoint = round.endpoint
         del self._outcomes[: len(recorded)]
         self._in_hand -= {job.id for job, _ in recorded}
         if recorded:
-            self._services.bell.ring(DELIVERIES_CHANGED)
+            self._services.broadcast.send(DELIVERIES_CHANGED)
         if any(pacing.asks_to_stop(result) for _, result in self._outcomes):
             return  # it asked while this round was being planned
         self._ready += round.jobs
@@ -141,7 +141,7 @@ class Sender:
     def _send_all(self) -> None:
         while self._ready and time.monotonic() < (self._lease_ends or 0):
             job = self._ready.popleft()
-            result = self._courier.post(job.event)
+            result = self._client.post(job.event)
             self._outcomes.append((job, result))
             self.wake.set()
             self._failed_in_a_row = self._failed_in_a_row + 1 if result.error else 0

@@ -1,0 +1,1 @@
+"""Keeping open pages current, over WebSockets."""

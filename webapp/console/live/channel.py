@@ -11,20 +11,20 @@ from werkzeug.exceptions import HTTPException
 
 from webapp.access import sessions
 from webapp.access.sessions import Person
-from webapp.actions.services import ACCESS_CHANGED, CHANGED, DELIVERIES_CHANGED, Services
-from webapp.actions.turns import let_others_run
 from webapp.clock import MILLISECOND
 from webapp.console.live.views import Frame, ViewKey, render_frame
 from webapp.console.live.wire import Wire
-from webapp.orders.feed import NEWEST
-from webapp.orders.model import Refusal
+from webapp.queries.feed import NEWEST
+from webapp.refusals import Refusal
+from webapp.runtime.services import ACCESS_CHANGED, CHANGED, DELIVERIES_CHANGED, Services
+from webapp.runtime.turns import let_others_run
 from webapp.store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
 
 LOOK_EVERY_SECONDS = 1.0
 SHORTEST_ROUND_SECONDS = 0.2
-# For what changes without an event or a ring, such as the health of Redis.
+# For what changes without an event or a broadcast, such as the health of Redis.
 REFRESH_EVERY_SECONDS = 3.0
 
 
@@ -54,10 +54,10 @@ class Channel:
         self._changed, self._access_changed = Event(), Event()
         self._latest_event: int | None = None
         self._drawing, self._looking = gevent.Greenlet(), gevent.Greenlet()
-        services.bell.listen(CHANGED, self._changed.set)
-        services.bell.listen(DELIVERIES_CHANGED, self._changed.set)
-        services.bell.listen(ACCESS_CHANGED, self._access_changed.set)
-        services.bell.listen(ACCESS_CHANGED, self._changed.set)
+        services.broadcast.listen(CHANGED, self._changed.set)
+        services.broadcast.listen(DELIVERIES_CHANGED, self._changed.set)
+        services.broadcast.listen(ACCESS_CHANGED, self._access_changed.set)
+        services.broadcast.listen(ACCESS_CHANGED, self._changed.set)
 
     def join(self, sid: str, watcher: Watcher) -> None:
         self.watchers[sid] = watcher

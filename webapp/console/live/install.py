@@ -5,12 +5,12 @@ from typing import Any, cast
 from flask import Flask, request
 from flask_socketio import ConnectionRefusedError
 
-from webapp.actions.services import Services
 from webapp.console import guard
 from webapp.console.live.channel import Channel, Watcher
 from webapp.console.live.views import SURROUNDINGS, ViewKey, may_watch
 from webapp.console.live.wire import Wire
 from webapp.console.viewer import viewer
+from webapp.runtime.services import Services
 from webapp.store.database import DatabaseUnavailable
 
 

@@ -1,0 +1,1 @@
+"""The product's terms and history, in the viewer's language."""

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from flask_babel import lazy_gettext, ngettext
 
+from webapp.bulk.jobs import Action, Job
 from webapp.clock import MINUTE
 from webapp.console.formats import count, span
-from webapp.orders.bulk import Action, Job
 
 
 class ActionWords(NamedTuple):

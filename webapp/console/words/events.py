@@ -9,7 +9,7 @@ from flask_babel import gettext, lazy_gettext
 from webapp.clock import from_datetime
 from webapp.console.formats import count, money, when
 from webapp.console.words.terms import ATTEMPT_STATES, REASONS, who
-from webapp.orders.history import Event
+from webapp.queries.history import Event
 
 # A placeholder is one of the event's details, or one of those that `_facts` adds.
 SENTENCES = {

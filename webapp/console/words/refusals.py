@@ -6,7 +6,7 @@ from flask_babel import gettext, lazy_gettext
 
 from webapp.console.formats import count, when
 from webapp.console.words.terms import STATUSES, who
-from webapp.orders.model import Refusal
+from webapp.refusals import Refusal
 
 # By code. A placeholder is one of the refusal's facts.
 EXPLANATIONS = {

@@ -14,8 +14,9 @@ from webapp.demo.catalog import PRODUCTS, Basket
 from webapp.demo.gateway import Payment
 from webapp.demo.pages.current import demo
 from webapp.demo.shop import PROVIDER
-from webapp.orders import history, listing, stock
-from webapp.orders.listing import Filter
+from webapp.orders import stock
+from webapp.queries import history, listing
+from webapp.queries.listing import Filter
 from webapp.web import services
 
 blueprint = Blueprint("storefront", __name__, url_prefix="/demo/shop")

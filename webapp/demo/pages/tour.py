@@ -14,7 +14,8 @@ from webapp.demo import exhibits
 from webapp.demo.pages.current import demo
 from webapp.demo.stage import Interrupted, Stage
 from webapp.demo.tour import SCENES
-from webapp.orders import history, listing, stock
+from webapp.orders import stock
+from webapp.queries import history, listing
 from webapp.store.database import Transaction
 from webapp.web import services
 

@@ -40,7 +40,7 @@ orders = Table(
     Column("close_actor", Text),
     Column("close_reason", Text),
     Column("counting_until", Micros),
-    Column("has_records", Boolean, nullable=False),  # any attempt, payment or case, or a large basket
+    Column("has_related_rows", Boolean, nullable=False),  # any attempt, payment or case, or a large basket
     Column("fingerprint", Text, nullable=False),  # of the request that created it
     Column("customer", Text),
     Column("url", Text),
@@ -119,7 +119,7 @@ attempts = Table(
     Column("late", Boolean, nullable=False),
     Column("state", Text, nullable=False),
     Column("found", Boolean, nullable=False),
-    Column("shut", Boolean, nullable=False),
+    Column("closed_unseen", Boolean, nullable=False),
     Column("tried_at", Micros),
     Column("answered_at", Micros),
     Column("requery_at", Micros),
@@ -184,10 +184,12 @@ payments = Table(
     UniqueConstraint("transaction_id", "account"),
     Index("payments_by_order", "order_id"),
 )
-unmatched = payments.c.order_id.is_(None)
-partial_index("payments_unmatched", payments.c.reference, where=unmatched)
+is_unmatched = payments.c.order_id.is_(None)
+partial_index("payments_unmatched", payments.c.reference, where=is_unmatched)
 partial_index(
-    "payments_awaiting_a_match", payments.c.received_at, where=unmatched & payments.c.dismissed_at.is_(None)
+    "payments_awaiting_a_match",
+    payments.c.received_at,
+    where=is_unmatched & payments.c.dismissed_at.is_(None),
 )
 
 refunds = Table(

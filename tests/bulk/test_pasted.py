@@ -1,0 +1,152 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from webapp.bulk import pasted
+from webapp.console import csv_file
+from webapp.orders import search
+from webapp.refusals import Refusal
+
+ORDERS = {
+    *("A1", "A2", "A3", "A4", "#1001", "#1002", "0042", "100", "2", "9", "订单-7", "=cmd", "1E+5"),
+    *("INV 2027 1", "INV 2027 2", "B,1", "B,2", "INV/2027/0001", 'say "hi"', "202701020000000123"),
+}
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
+
+
+def read(text, orders=ORDERS):
+    return pasted.read(text, lambda numbers: orders & set(numbers))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A1\nA2\nA3",
+        "A1\r\nA2\r\n\r\nA3\r\n",
+        "A1\rA2\rA3",
+        "A1\tA2\tA3",
+        "A1, A2,A3,",
+        "A1，A2、A3；",
+        "A1 A2\u00a0A3",
+        "Ａ１\nＡ２\nＡ３",
+        "\ufeff A1\u200b \n\u3000A2\n\u202aA3\u202c",
+        '"A1","A2", “A3”',
+        "'A1', 'A2', 'A3'",
+        '="A1"\n="A2"\n="A3"',
+        "#A1\n# A2\n＃A3",
+        "a1\na2\na3",
+        "Order number\nA1\nA2\nA3",
+        "From finance\norder\nA1\nA2\nA3",
+        "订单号：\nA1\nA2\nA3",
+        "A1\t100\tLi Lei\nA2\t100\tAda\nA3\t100\tBo",
+        "1\tA1\n2\tA2\n3\tA3",
+        "Ref;Amount\nA1;19,90\nA2;5,00\nA3;100",
+        "Refunds, January\n\nCustomer,Order No.,Amount\nA4,A1,100\nBo,A2,2\nCy,A3,9",
+        'number,note\nA1,"see\nA4"\nA2,\nA3,',
+        "Number\tOrder\n2\tA1\n9\tA2\n100\tA3",
+    ],
+)
+def test_a_list_reads_the_same_however_it_was_pasted(text):
+    reading = read(text)
+    assert (reading.numbers, reading.missing, reading.repeated) == (["A1", "A2", "A3"], [], 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers", "missing"),
+    [
+        ("INV 2027 1\nB,2\nINV/2027/0001", ["INV 2027 1", "B,2", "INV/2027/0001"], []),
+        ("B,1\nB,2", ["B,1", "B,2"], []),
+        ("INV 2027 1, B,2, A1 INV 2027 2", ["INV 2027 1", "B,2", "A1", "INV 2027 2"], []),
+        ("INV 2027 1\nINV 2027 9", ["INV 2027 1"], ["INV 2027 9"]),
+        ("1001\n#1002\n１００", ["#1001", "#1002", "100"], []),
+        ("A1,A2\nA3,A4", ["A1", "A2", "A3", "A4"], []),
+        ("A1 X1 A2\nno such order", ["A1", "A2"], ["X1", "no such order"]),
+        ("42", [], ["42"]),
+        ("1,001\n1002.0\n100.5", ["#1001", "#1002"], ["100.5"]),
+        ("1E+5", ["1E+5"], []),
+        ("X1\t5\nA1\t6\nA3\t7", ["A1", "A3"], ["X1"]),
+    ],
+)
+def test_the_reading_that_names_real_orders_wins(text, numbers, missing):
+    reading = read(text)
+    assert (reading.numbers, reading.missing) == (numbers, missing)
+
+
+def test_repeats_are_counted_once():
+    reading = read("A1\n#A1\nA2\nX\nX\na1")
+    assert (reading.numbers, reading.missing, reading.repeated) == (["A1", "A2"], ["X"], 3)
+
+
+@pytest.mark.parametrize("rounded", ["2.02701E+17", "2,02701E+17", "202701020000000000"])
+@pytest.mark.parametrize("shape", ["{0}\n{0}\nA1", "{0}\tLi\n{0}\tBo\nA1\tCy"])
+def test_a_number_that_a_spreadsheet_rounded_is_named_and_never_guessed(rounded, shape):
+    reading = read(shape.format(rounded))
+    assert (reading.numbers, reading.missing, reading.rounded) == (["A1"], [], [rounded] * 2)
+
+
+def test_it_says_what_it_passed_over_in_a_table():
+    reading = read("Row\tRef\n1\tA1\n2\tA2\n3\tA3")
+    assert (reading.headings, reading.columns, reading.elsewhere) == (["Row Ref"], [2], 1)
+
+
+@pytest.mark.parametrize("row", ['A2,"Bo,5', 'A2,5,"Bo'])
+def test_a_quote_that_never_closes_does_not_swallow_rows_unseen(row):
+    with pytest.raises(Refusal, match="quotation mark"):
+        read(f"order,customer,amount\nA1,Ada,5\n{row}\nA3,Cy,5\nA4,Di,5")
+
+
+@pytest.mark.parametrize("separator", ["\n", ","])
+def test_ten_thousand_orders_are_read_and_one_more_is_refused(separator):
+    numbers = [f"ORDER-2027-{n:05}" for n in range(10_001)]
+    assert read(separator.join(numbers[:-1]), set(numbers)).numbers == numbers[:-1]
+    with pytest.raises(Refusal, match="10,000 orders at most"):
+        read(separator.join(numbers), set(numbers))
+
+
+number = st.text("AB01 ,;#/\"'=-E.订１\u200c", min_size=1, max_size=12).filter(str.strip)
+distinct = st.lists(number, min_size=1, max_size=8, unique_by=lambda text: text.lstrip("'"))
+
+
+@seeded
+@given(distinct, st.lists(st.text(max_size=20), min_size=8, max_size=8))
+def test_our_own_export_reads_back_as_its_orders(numbers, customers):
+    rows = [[number, customer, 100] for number, customer in zip(numbers, customers, strict=False)]
+    exported = b"".join(csv_file.stream(["Order number", "Customer", "Amount"], [rows])).decode()
+    assert read(exported, set(numbers)).numbers == numbers
+
+
+@seeded
+@given(distinct, st.sampled_from(["\n", "\r\n", "\n\n"]))
+def test_any_real_numbers_are_read_from_lines_of_their_own(numbers, line_end):
+    assert read(line_end.join(numbers), set(numbers)).numbers == numbers
+
+
+@seeded
+@given(
+    st.lists(st.sampled_from([*sorted(ORDERS), *"\n\t,;\"' \x00", "order"]) | st.text(max_size=5)).map(
+        "".join
+    )
+)
+def test_any_text_gives_real_orders_or_a_refusal(text):
+    try:
+        reading = read(text)
+    except Refusal as refusal:
+        assert refusal.code == "open_quote"
+    else:
+        assert set(reading.numbers) <= ORDERS and len(set(reading.numbers)) == len(reading.numbers)
+        assert all(each.isprintable() for each in reading.missing + reading.headings)
+
+
+@pytest.mark.parametrize("mark", "\u00ad\u061c\u200b\u200c\u200d\u200e\u202a\u2060\u2066\u2069\ufeff")
+def test_a_list_and_the_search_box_overlook_the_same_invisible_characters(mark):
+    reading = read(f"{mark}A{mark}1{mark}\n{mark}\nA2 {mark} A3")
+
+    assert (reading.numbers, reading.missing) == (["A1", "A2", "A3"], [])
+    assert search.normal(f"{mark}A{mark}1{mark}") == search.normal("A1")
+
+
+@pytest.mark.parametrize("shape", ["{}\nA1", "{}, A1", "“{}” A1", "Order number,Amount\n{},5\nA1,6"])
+def test_a_number_that_holds_a_joiner_is_told_from_its_twin_without_one(shape):
+    joined = "می\u200cخر-7"
+
+    assert read(shape.format(joined), {joined, joined.replace("\u200c", ""), "A1"}).numbers == [joined, "A1"]

@@ -1,0 +1,1 @@
+"""One action on many orders, as a stored job."""

@@ -1,0 +1,1 @@
+"""The leased queue of calls to providers and the shop."""

@@ -1,0 +1,97 @@
+"""Making leased provider calls, and recording what came of them."""
+
+import logging
+from collections.abc import Sequence
+
+from webapp.calls import leases
+from webapp.calls.leases import REFUND_QUEUE, RefundCall
+from webapp.calls.queue import CallQueue, CallResult
+from webapp.clock import Instant
+from webapp.orders.book import Book
+from webapp.orders.model import Call, Priority
+from webapp.orders.review import review
+from webapp.payments import attempts, refunds
+from webapp.payments.attempts import Check
+from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, State, Unavailable
+from webapp.runtime.accounts import Account
+from webapp.runtime.services import Services
+from webapp.store.database import Transaction
+
+log = logging.getLogger(__name__)
+
+ProviderCall = Check | RefundCall
+ProviderResult = CallResult[ProviderCall, Answer | RefundAnswer]
+
+
+class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
+    def __init__(self, services: Services, account: Account) -> None:
+        super().__init__(services, account, account.actor)
+        self._account = account
+
+    def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[tuple[int, Instant]]:
+        return leases.waiting(tx, self._account.name, now, limit)
+
+    def hasten_retries(self, tx: Transaction) -> None:
+        leases.hasten_retries(tx, self._account.name)
+
+    def _lease(self, book: Book, queue: int, limit: int, *, sending: bool) -> Sequence[ProviderCall]:
+        if queue == REFUND_QUEUE:
+            return leases.lease_refunds(book.tx, self._account.name, limit)
+        return leases.lease_checks(book.tx, self._account.name, Priority(queue), limit)
+
+    def call(self, job: ProviderCall) -> ProviderResult:
+        account = self._account
+        try:
+            result = self._ask(job)
+        except NoAnswer as error:
+            if isinstance(error, Unavailable):
+                account.breaker.failed(str(job.order_id), str(error))
+            return CallResult(job, error)
+        except Exception as error:
+            log.exception("The adapter for %s failed", account.name)
+            return CallResult(job, NoAnswer(f"Orderwatch could not make the call ({type(error).__name__})."))
+        account.breaker.succeeded(str(job.order_id))
+        return CallResult(job, result)
+
+    def _ask(self, job: ProviderCall) -> Answer | RefundAnswer:
+        provider = self._account.provider
+        if isinstance(job, RefundCall):
+            return provider.refund(job.request)
+        return provider.close(job.reference) if job.call == Call.CLOSE else provider.query(job.reference)
+
+    def _record(self, book: Book, outcomes: Sequence[ProviderResult]) -> None:
+        _record(book, self._account, outcomes)
+
+
+def _record(book: Book, account: Account, outcomes: Sequence[ProviderResult]) -> None:
+    orders = book.lock(outcome.job.order_id for outcome in outcomes)
+    checks: list[attempts.CheckResult] = []
+    refund_ids = []
+    for job, result, called in outcomes:
+        book.counts[f"calls:{account.name}:{'failed' if isinstance(result, NoAnswer) else 'answered'}"] += (
+            called
+        )
+        if isinstance(job, Check) and not isinstance(result, RefundAnswer):
+            checks.append((job, result))
+        elif isinstance(job, RefundCall) and not isinstance(result, Answer):
+            order = orders[job.order_id]
+            refund = next(each for each in order.refunds if each.id == job.request.refund_id)
+            refunds.record_call(book, order, refund, result, job.asked_at)
+            review(book, order)
+            refund_ids.append(refund.id)
+    attempts.record_checks(book, account.policy, checks, proven=_is_proven(book, account, checks))
+    leases.release_checks(book.tx, [check.attempt_id for check, _ in checks])
+    leases.release_refunds(book.tx, refund_ids)
+
+
+def _is_proven(book: Book, account: Account, checks: Sequence[attempts.CheckResult]) -> bool:
+    states = {
+        result.state for check, result in checks if isinstance(result, Answer) and check.call == Call.QUERY
+    }
+    identity = f"{account.name}:{account.provider.identity}"
+    if not account.proven:
+        account.proven = leases.is_proven(book.tx, identity)
+    if not account.proven and states - {State.NOT_FOUND}:
+        leases.prove(book.tx, identity)
+        return True
+    return account.proven

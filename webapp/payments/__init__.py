@@ -1,0 +1,1 @@
+"""Recording money: attempts, payments, reports and refunds."""

@@ -1,0 +1,149 @@
+"""Money coming in. A payment counts once, whether a callback, a check or the shop tells us of it."""
+
+import secrets
+from collections.abc import Collection
+
+from webapp.orders import money
+from webapp.orders.book import Book
+from webapp.orders.model import Order, Payment, Refund, RefundKind, Source
+from webapp.orders.records import PAYMENTS, REFUNDS
+from webapp.orders.review import review
+from webapp.payments import refunds, reports, unmatched
+from webapp.payments.unmatched import Unmatched
+from webapp.providers.protocol import Answer, Money, RefundNotice, RefundState
+from webapp.store.sets import among, listed
+from webapp.store.tables import orders as tables
+
+_KNOWN = PAYMENTS.select.where(among(tables.payments.c.transaction_id, listed("keys"))).order_by(
+    PAYMENTS.oldest_first
+)
+_AHEAD_OF_PAYMENT = REFUNDS.select.where(
+    among(tables.refunds.c.payment_id, listed("keys")), tables.refunds.c.order_id.is_(None)
+)
+
+
+class Ledger:
+    """One provider account's transactions, as far as a batch of news concerns them."""
+
+    def __init__(self, book: Book, account: str, transaction_ids: Collection[str], *, shared: bool) -> None:
+        self._book = book
+        self._account = account
+        self._shared = shared
+        self._owners: dict[str, Order] = {}
+        self._reported: dict[str, list[Order]] = {}  # by the shop, which named no account
+        self._unmatched: dict[str, Unmatched] = {}
+        self._early_refunds: list[Refund] = []
+        if transaction_ids:
+            self._load(transaction_ids)
+
+    def _load(self, transaction_ids: Collection[str]) -> None:
+        book = self._book
+        for entry in unmatched.lock_by_transaction(book, transaction_ids):
+            if entry.payment.account == self._account:
+                self._unmatched[entry.payment.transaction_id] = entry
+        found = PAYMENTS.load(book.tx, _KNOWN, keys=transaction_ids)
+        known = [payment for payment in found if payment.account in (self._account, None)]
+        orders = book.lock(payment.order_id for payment in known if payment.order_id)
+        for payment in known:
+            if payment.order_id and payment.account:
+                self._owners[payment.transaction_id] = orders[payment.order_id]
+            elif payment.order_id:
+                self._reported.setdefault(payment.transaction_id, []).append(orders[payment.order_id])
+        payment_ids = map(self._payment_id, set(transaction_ids) - self._unmatched.keys())
+        self._early_refunds = REFUNDS.load(book.tx, _AHEAD_OF_PAYMENT, keys=payment_ids)
+        book.track_records(self._early_refunds)
+        if self._early_refunds:
+            self._adopt_overlooked_refunds()
+
+    def _adopt_overlooked_refunds(self) -> None:
+        """Two instances may store a payment and its refund at the same moment, each blind to the other."""
+        for transaction_id, order in self._owners.items():
+            _, payment, _ = self._find(transaction_id)
+            if payment and self._refunds_ahead_of(payment):
+                for refund in self._refunds_ahead_of(payment):
+                    refunds.adopt(self._book, order, payment, refund)
+                review(self._book, order)
+
+    def owner(self, transaction_id: str) -> Order | None:
+        return self._owners.get(transaction_id)
+
+    def receive(self, order: Order | None, answer: Answer, paid: Money, source: Source) -> None:
+        reporters = self._reported.pop(paid.transaction_id, [])
+        if paid.transaction_id not in self._owners:
+            self._enter(order or next(iter(reporters), None), answer.reference, paid, source)
+        for reporter in reporters:
+            self._withdraw_report(reporter, paid.transaction_id)
+        if answer.captured:
+            self._release_uncaptured(paid)
+        if answer.refunded_total:
+            self.hear_refunded_total(paid.transaction_id, answer.refunded_total, answer.refund_detail)
+
+    def _enter(self, order: Order | None, reference: str, paid: Money, source: Source) -> None:
+        entry = self._unmatched.get(paid.transaction_id) or self._new_unmatched(reference, paid, source)
+        if order:
+            entry.payment.reference = reference
+            unmatched.attach(self._book, entry, order)
+            self._owners[paid.transaction_id] = order
+
+    def _withdraw_report(self, order: Order, transaction_id: str) -> None:
+        owner = self._owners[transaction_id]
+        for payment in order.payments:
+            if order is not owner and (payment.account, payment.transaction_id) == (None, transaction_id):
+                reports.withdraw(self._book, order, payment, owner)
+                review(self._book, order)
+
+    def _release_uncaptured(self, paid: Money) -> None:
+        _, payment, _ = self._find(paid.transaction_id)
+        if payment and (rest := payment.amount - paid.amount) > 0:
+            id, detail = f"{paid.transaction_id}/uncaptured", "this part was not captured"
+            self.hear_refund(RefundNotice(paid.transaction_id, id, RefundState.SUCCEEDED, rest, detail))
+
+    def _new_unmatched(self, reference: str, paid: Money, source: Source) -> Unmatched:
+        now, id = self._book.now, self._payment_id(paid.transaction_id)
+        payment = Payment(
+            id, None, self._account, paid.transaction_id, reference, paid.amount, paid.currency, source, now
+        )
+        payment.paid_at = paid.paid_at
+        payment.dismissed_at = now if self._shared else None
+        self._book.add(None, payment)
+        entry = self._unmatched[paid.transaction_id] = Unmatched(payment, self._refunds_ahead_of(payment))
+        return entry
+
+    def _refunds_ahead_of(self, payment: Payment) -> list[Refund]:
+        id = self._payment_id(payment.transaction_id)
+        early = [refund for refund in self._early_refunds if refund.payment_id == id]
+        for refund in early:
+            refund.currency = payment.currency
+        return early
+
+    def hear_refund(self, notice: RefundNotice) -> None:
+        order, payment, known = self._find(notice.transaction_id)
+        payment_id, currency = (
+            (payment.id, payment.currency) if payment else (self._payment_id(notice.transaction_id), "")
+        )
+        refunds.hear(self._book, order, known, self._account, payment_id, currency, notice)
+
+    def hear_refunded_total(self, transaction_id: str, total: int, detail: str | None = None) -> None:
+        """Whatever exceeds the refunds that we know of was made at the provider."""
+        _, payment, known = self._find(transaction_id)
+        known = [refund for refund in known if refund.kind != RefundKind.SHOP]
+        if payment and (more := money.unrefunded(payment, known) - max(payment.amount - total, 0)) > 0:
+            id = secrets.token_hex(16)
+            self.hear_refund(RefundNotice(transaction_id, id, RefundState.SUCCEEDED, more, detail))
+
+    def hear_all_returned(self, transaction_id: str) -> None:
+        _, payment, _ = self._find(transaction_id)
+        if payment:
+            self.hear_refunded_total(transaction_id, payment.amount)
+
+    def _find(self, transaction_id: str) -> tuple[Order | None, Payment | None, list[Refund]]:
+        for order in self._book.orders.values():
+            for payment in order.payments:
+                if (payment.account, payment.transaction_id) == (self._account, transaction_id):
+                    return order, payment, order.refunds
+        if entry := self._unmatched.get(transaction_id):
+            return None, entry.payment, entry.refunds
+        return None, None, self._early_refunds
+
+    def _payment_id(self, transaction_id: str) -> str:
+        return f"{self._account}:{transaction_id}"

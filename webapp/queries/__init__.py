@@ -1,0 +1,1 @@
+"""Reading: lists, history and counts. Nothing here writes."""

@@ -1,0 +1,125 @@
+"""Finding and listing orders. Every list walks an index, so its cost does not grow with the table."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, select, tuple_
+
+from webapp.clock import Instant
+from webapp.orders import search
+from webapp.orders.model import HOLDING, OPEN, FullOrder
+from webapp.orders.records import FULL_ORDERS, load_records
+from webapp.queries.paging import read_cursor, write_cursor
+from webapp.refusals import Refusal
+from webapp.store.database import Transaction
+from webapp.store.sets import among, listed
+from webapp.store.tables.orders import case_is_open, cases, holds, orders, status_time
+
+FEW_HOLDS = 4_000  # a SKU with more is quicker to meet by walking the list than by sorting its holders
+_BY_NUMBER = FULL_ORDERS.select.where(among(orders.c.number, listed("keys")))
+_BY_ID = FULL_ORDERS.select.where(among(orders.c.id, listed("keys")))
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Open statuses list by soonest deadline, other statuses by latest change, no status by newest order."""
+
+    statuses: Collection[str] = ()
+    stuck: bool = False
+    text: str = ""
+    sku: str = ""  # orders that hold it now
+    since: Instant | None = None  # these two bound the time that the list is sorted by, given statuses
+    until: Instant | None = None
+
+
+class Page(NamedTuple):
+    orders: list[FullOrder]
+    next_cursor: str | None
+    truncated: bool = False  # the text matched more orders than a search returns
+
+
+def get(tx: Transaction, number: str) -> FullOrder:
+    if order := by_number(tx, [number]).get(number):
+        return order
+    raise not_found(number)
+
+
+def not_found(number: str) -> Refusal:
+    return Refusal("not_found", f"There is no order {number}.")
+
+
+def by_number(tx: Transaction, numbers: Iterable[str]) -> dict[str, FullOrder]:
+    return {order.number: order for order in _load(tx, _BY_NUMBER, numbers)}
+
+
+def by_id(tx: Transaction, ids: Iterable[int]) -> dict[int, FullOrder]:
+    return {order.id: order for order in _load(tx, _BY_ID, ids)}
+
+
+def _load(tx: Transaction, statement: Select[*tuple[Any, ...]], keys: Iterable[int | str]) -> list[FullOrder]:
+    found = FULL_ORDERS.load(tx, statement, keys=keys)
+    load_records(tx, found)
+    return found
+
+
+def page(tx: Transaction, filter: Filter, limit: int, cursor: str | None = None) -> Page:
+    keys, truncated = sort_keys(tx, filter, limit + 1, cursor)
+    found = by_id(tx, [id for _, id in keys[:limit]])
+    next_cursor = write_cursor(*keys[limit - 1]) if len(keys) > limit else None
+    return Page([found[id] for _, id in keys[:limit]], next_cursor, truncated)
+
+
+def sort_keys(
+    tx: Transaction, filter: Filter, limit: int, cursor: str | None = None
+) -> tuple[list[tuple[int, int]], bool]:
+    """The (sort key, id) of the first orders after the cursor, and whether the search was cut short."""
+    narrow, truncated = _narrowing(tx, filter)
+    broad: list[ColumnElement[bool]] = []
+    if filter.sku:
+        holders = select(holds.c.order_id).where(holds.c.sku == filter.sku)
+        if filter.statuses and tx.execute(holders.offset(FEW_HOLDS).limit(1)).first():
+            broad.append(holders.where(holds.c.order_id == orders.c.id).scalar_subquery().is_not(None))
+        else:
+            narrow.append(orders.c.id.in_(holders))
+    after = read_cursor(cursor) if cursor else None
+    if not filter.statuses:
+        newest = select(orders.c.id).where(*narrow, *([orders.c.id < after[1]] if after else []))
+        ids = tx.execute(newest.order_by(orders.c.id.desc()).limit(limit)).scalars()
+        return [(0, id) for id in ids], truncated
+    ascending = OPEN.issuperset(filter.statuses)
+    statuses = [each for each in filter.statuses if each in HOLDING or not filter.sku]
+    # With a narrow condition at hand, the planner must not walk a whole status in search of its few rows.
+    status = orders.c.status.concat("") if narrow else orders.c.status
+    keyed = _within(select(status_time, orders.c.id).where(*narrow, *broad), filter, after, ascending)
+    keys = [
+        (key, id) for each in statuses for key, id in tx.execute(keyed.where(status == each).limit(limit))
+    ]
+    return sorted(keys, reverse=not ascending)[:limit], truncated
+
+
+def _narrowing(tx: Transaction, filter: Filter) -> tuple[list[ColumnElement[bool]], bool]:
+    conditions: list[ColumnElement[bool]] = []
+    truncated = False
+    if filter.text.strip():
+        ids, truncated = search.matching(tx, filter.text)
+        conditions.append(among(orders.c.id, ids))
+    if filter.stuck:
+        conditions.append(orders.c.id.in_(select(cases.c.order_id).where(case_is_open)))
+    return conditions, truncated
+
+
+def _within(
+    keyed: Select[*tuple[Any, ...]], filter: Filter, after: tuple[int, int] | None, ascending: bool
+) -> Select[*tuple[Any, ...]]:
+    if filter.since is not None:
+        keyed = keyed.where(status_time >= filter.since)
+    if filter.until is not None:
+        keyed = keyed.where(status_time < filter.until)
+    key = tuple_(status_time, orders.c.id)
+    # The plain bound lets SQLite seek in an index on an expression, which the pair alone does not.
+    if ascending:
+        keyed = keyed.where(status_time >= after[0], key > after) if after else keyed
+        return keyed.order_by(status_time, orders.c.id)
+    keyed = keyed.where(status_time <= after[0], key < after) if after else keyed
+    return keyed.order_by(status_time.desc(), orders.c.id.desc())

@@ -1,0 +1,66 @@
+"""How things stand: the counts for /stats, and the index of what comes due."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from sqlalchemy import func, select, tuple_
+
+from webapp.clock import Duration, Instant
+from webapp.orders import pauses, tallies
+from webapp.orders.book import DUE_AT
+from webapp.orders.model import OPEN, Status
+from webapp.orders.pauses import Pause
+from webapp.orders.timers import Timer
+from webapp.queries import pending_work, queue
+from webapp.store.database import Transaction
+from webapp.store.tables.orders import orders, status_time
+
+MOST_OVERDUE_COUNTED = 50_000
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    orders: dict[str, int]  # by status
+    stuck: int
+    open_cases: int
+    totals: Counter[str]  # see `tallies`
+    pause: Pause | None
+
+
+def read(tx: Transaction) -> Stats:
+    totals = tallies.totals(tx)
+    by_status = {status.value: totals[f"status:{status}"] for status in Status}
+    return Stats(by_status, *queue.count(tx), totals, pauses.current(tx))
+
+
+def overdue(tx: Transaction) -> tuple[int, Instant | None]:
+    """Open orders past their deadline, whatever they wait for, and the oldest such deadline."""
+    late = select(status_time.label("deadline")).where(status_time <= tx.now).order_by(status_time)
+    count, oldest = 0, []
+    for status in OPEN:
+        rows = late.where(orders.c.status == status).limit(MOST_OVERDUE_COUNTED).subquery()
+        found, first = tx.execute(select(func.count(), func.min(rows.c.deadline))).one()
+        count += found
+        oldest += [first] if found else []
+    return count, min(oldest, default=None)
+
+
+def closing_lag(tx: Transaction) -> Duration:
+    """How long the most overdue order has waited for the closing step. A pause is not lag."""
+    lag = tx.now - (pending_work.look(tx).next_due[Timer.PAY] or tx.now)
+    return lag if lag > 0 and not pauses.current(tx) else 0
+
+
+def upcoming(
+    tx: Transaction, timer: Timer, after: tuple[Instant, int], until: Instant | None, limit: int
+) -> list[tuple[Instant, int, str]]:
+    due_at = DUE_AT[timer]
+    following = select(due_at, orders.c.id, orders.c.number).where(
+        due_at >= after[0], tuple_(due_at, orders.c.id) > after
+    )
+    if until is not None:
+        following = following.where(due_at <= until)
+    return [
+        (at, id, number)
+        for at, id, number in tx.execute(following.order_by(due_at, orders.c.id).limit(limit))
+    ]

@@ -1,0 +1,1 @@
+"""Reaching Redis, whatever its topology."""

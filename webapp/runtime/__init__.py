@@ -1,0 +1,1 @@
+"""What one running instance shares among its greenlets."""

@@ -1,0 +1,124 @@
+"""What one running instance works with: its database, its Redis and its provider accounts."""
+
+import secrets
+import time
+from collections.abc import Callable, Collection
+from typing import TypeVar, TypeVarTuple
+
+from gevent.lock import BoundedSemaphore
+
+from webapp.clock import SECOND, Instant
+from webapp.orders.book import Book
+from webapp.orders.model import Actor
+from webapp.orders.timers import Timer, Trigger
+from webapp.queries import pending_work, stats
+from webapp.queries.feed import Feed
+from webapp.redis.broadcast import Broadcast
+from webapp.redis.link import Link
+from webapp.redis.private import PrivateRedis
+from webapp.redis.rate_limit import RateLimit
+from webapp.refusals import Refusal
+from webapp.runtime import presence
+from webapp.runtime.accounts import Account, Callee, open_account
+from webapp.settings import Settings
+from webapp.store.database import Database, Transaction
+from webapp.timers.alarms import Alarms
+from webapp.timers.wakeup import Wakeup
+
+T = TypeVar("T")
+Given = TypeVarTuple("Given")
+
+# What instances broadcast to each other.
+CHANGED = "changed"  # orders, stock, cases or pauses
+ACCESS_CHANGED = "access"  # people, keys or sessions
+WEBHOOKS_CHANGED = "webhooks"  # endpoints, or what they have to send
+DELIVERIES_CHANGED = "deliveries"  # the delivery log
+
+
+def open_database(settings: Settings) -> Database:
+    if settings.database_url is None:
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Database(settings.database)
+
+
+class Services:
+    def __init__(self, settings: Settings, triggers: Collection[Trigger] = tuple(Trigger)) -> None:
+        self.settings = settings
+        self.triggers = triggers
+        self.database = open_database(settings)
+        self.feed = Feed(self.database)
+        self.may_call_out = True  # False in the demo: no new webhook endpoints, and no alerts
+        self.private_redis = None if settings.redis_url else PrivateRedis(settings.data_dir)
+        self.link = Link(
+            self.private_redis.url if self.private_redis else settings.redis_url, settings.redis_prefix
+        )
+        self.broadcast = Broadcast(self.link)
+        self.pending_work = pending_work.UNKNOWN  # as of the last sweep
+        self.wakeups = {timer: Wakeup() for timer in Timer}
+        answered = {timer: wakeup.answered for timer, wakeup in self.wakeups.items()}
+        self.alarms = Alarms(self.link, self.now, self._wake, answered, self._upcoming, triggers)
+        # However many calls and clicks arrive at once, they leave database connections for the timers.
+        self.action_slots = BoundedSemaphore(3)
+        self.instance_id = secrets.token_hex(8)
+        self.instances = 1
+        self._present_at = float("-inf")
+        self.accounts = {
+            name: open_account(name, account, self.link, lambda: self.instances)
+            for name, account in settings.providers.items()
+        }
+        # No account's name has a colon.
+        rate_limit = RateLimit(self.link, "shop:questions", settings.shop.rate, lambda: self.instances)
+        self.shop = Callee(rate_limit=rate_limit, rate=settings.shop.rate, pool=settings.shop.pool)
+
+    def now(self) -> Instant:
+        return self.database.clock.now()
+
+    def change(self, actor: Actor, work: Callable[[Book, *Given], T], *given: *Given) -> T:
+        """One transaction; then its timers are armed and it is announced. `work` may run more than once."""
+
+        def transact(tx: Transaction) -> tuple[Book, T]:
+            book = Book(tx, actor)
+            result = work(book, *given)
+            book.write()
+            return book, result
+
+        book, result = self.database.write(transact)
+        if book.alarms:
+            self.alarms.set(book.alarms)
+        for name in book.accounts_to_call & self.accounts.keys():
+            self.accounts[name].work_arrived.set()
+        if book.shop_to_ask:
+            self.shop.work_arrived.set()
+        if book.orders or book.events:
+            self.broadcast.send(CHANGED)
+        return result
+
+    def write_and_broadcast(self, work: Callable[[Transaction], T], *topics: str) -> T:
+        """For a change that touches no order."""
+        result = self.database.write(work)
+        for topic in topics:
+            self.broadcast.send(topic)
+        return result
+
+    def account(self, name: str) -> Account:
+        if account := self.accounts.get(name.strip().lower()):
+            return account
+        known = ", ".join(self.accounts) or "none"
+        raise Refusal("unknown_provider", f"provider: no account is named {name}. Configured: {known}.")
+
+    def show_presence(self) -> None:
+        """Cheap when done recently. After an outage it starts the grace, so it comes before any closing."""
+        if time.monotonic() - self._present_at >= presence.BEAT_EVERY / SECOND:
+            alive = self.database.write(lambda tx: presence.beat(tx, self.instance_id))
+            self.instances, self._present_at = 1 if self.database.file else alive, time.monotonic()
+
+    def _wake(self, timer: Timer, trigger: Trigger) -> None:
+        self.wakeups[timer].ring(trigger)
+
+    def _upcoming(
+        self, timer: Timer, after: tuple[Instant, int], until: Instant | None, limit: int
+    ) -> list[tuple[Instant, int, str]]:
+        if until is not None and not self.pending_work.is_due_by(timer, until):
+            return []
+        with self.database.read() as tx:
+            return stats.upcoming(tx, timer, after, until, limit)

@@ -1,0 +1,1 @@
+"""What a shop or a person can ask of an order, within one transaction."""

@@ -1,0 +1,186 @@
+"""What a shop or a person can ask of one locked order. A verb refuses before it changes anything."""
+
+from sqlalchemy import select
+
+from webapp.clock import Duration, Instant, rfc3339
+from webapp.orders import cases, money, transitions
+from webapp.orders.book import Book
+from webapp.orders.model import OPEN, Actor, Item, Order, Reason, Status, Sum, is_the_shop
+from webapp.payments import attempts, refunds, reports, unmatched
+from webapp.payments.attempts import NewAttempt
+from webapp.refusals import Refusal
+from webapp.store.tables.orders import events
+from webapp.verbs.placing import check_life
+
+
+def check_version(book: Book, order: Order, version: int | None) -> None:
+    if version is None or version == order.version:
+        return
+    cause = select(events.c.type, events.c.actor, events.c.at).where(events.c.order_id == order.id)
+    change = book.tx.execute(cause.where(events.c.version == order.version).order_by(events.c.id)).first()
+    type, actor, at = change or ("order.created", "", order.created_at)
+    message = f"The order has changed since version {version}: {type} by {actor} at {rfc3339(at)}."
+    raise Refusal("stale", message, version=order.version, event=type, actor=actor, at=at)
+
+
+def close(book: Book, order: Order, reason: str | None) -> None:
+    if order.status == Status.CLOSED:
+        return
+    if order.status not in OPEN:
+        raise already_paid()
+    if money.holds(order):
+        raise holds_money()
+    asked_before = order.close_wanted_at is not None and order.close_source not in transitions.TRIGGERS
+    if order.close_wanted_at is not None:
+        ask_again(book, order)
+    transitions.want_close(book, order, source_of(book.actor), reason or order.close_reason)
+    order.shop_agrees = order.shop_agrees or is_the_shop(book.actor) or None
+    must_wait = any(not each.finished for each in order.attempts) or (
+        book.asks_shop and not order.shop_agrees
+    )
+    if must_wait and not asked_before:
+        book.record(order, "order.close_requested", reason=reason)
+
+
+def force_close(book: Book, order: Order, reason: str | None) -> None:
+    """With nobody asked. Its attempts are still closed and watched; any money becomes surplus."""
+    if order.status == Status.CONFIRMED:
+        raise Refusal("already_paid", "The order is confirmed and its stock is sold.")
+    _close_at_once(book, order, reason, forced=True)
+
+
+def cancel(book: Book, order: Order, reason: str | None, refunded: int | bool) -> None:
+    """The shop has cancelled it already, paid or not, so there is nobody left to ask."""
+    _close_at_once(book, order, reason, cancelled=True, refunded=refunded or None)
+    if refunded:
+        refunds.made_by_shop(book, order, refunded)
+
+
+def _close_at_once(book: Book, order: Order, reason: str | None, **details: object) -> None:
+    if order.status != Status.CLOSED:
+        transitions.want_close(book, order, source_of(book.actor), reason)
+        payable = any(attempt.payable for attempt in order.attempts)
+        transitions.close(book, order, still_payable=payable, **details)
+
+
+def already_paid() -> Refusal:
+    return Refusal("already_paid", "The order is paid, so it was not closed.")
+
+
+def holds_money() -> Refusal:
+    return Refusal(
+        "amount_mismatch", "The order holds money that does not match its amount. Accept or refund it."
+    )
+
+
+def not_pending(order: Order) -> Refusal:
+    return Refusal("not_pending", f"The order is {order.status}, not pending.", status=order.status)
+
+
+def not_closed(order: Order) -> Refusal:
+    return Refusal("not_closed", f"The order is {order.status}, not closed.", status=order.status)
+
+
+def extend(book: Book, order: Order, by: Duration | None, until: Instant | None, reason: str | None) -> None:
+    if order.status != Status.PENDING:
+        raise not_pending(order)
+    deadline = max(order.deadline, book.now) + (by or 0) if until is None else until
+    if deadline < order.deadline or deadline <= book.now:
+        raise Refusal("not_later", "deadline: it must be in the future, and no earlier than the present one.")
+    check_life(order.created_at, deadline)
+    if deadline != order.deadline or order.close_wanted_at is not None:
+        transitions.keep_open(book, order, deadline, reason=reason)
+
+
+def requery(book: Book, order: Order) -> None:
+    book.record(order, "order.requeried")
+    if case := cases.find(order, Reason.PROCESSING_ERROR):
+        cases.end(book, order, case)
+    ask_again(book, order, finished_too=True)
+
+
+def ask_again(book: Book, order: Order, *, finished_too: bool = False) -> None:
+    for attempt in order.attempts:
+        if finished_too or not attempt.finished:
+            attempt.requery_at = book.now
+    if order.question and order.question.waiting:
+        order.question.requery_at = book.now
+
+
+def ask_before_counting(book: Book, order: Order) -> None:
+    """The order must not close on the answers, since the money that is about to be counted may pay it."""
+    ask_again(book, order)
+    order.counting_until = book.now + reports.COUNTING_TIME
+
+
+def confirm(book: Book, order: Order, reason: str | None, unpaid: bool = False) -> None:
+    if order.status == Status.CONFIRMED:
+        return
+    if unpaid and order.status != Status.PAID:
+        _confirm_unpaid(book, order, reason)
+        return
+    _require_paid(order)
+    if order.stuck:
+        raise Refusal(
+            "open_case", f"The order has an open case: {', '.join(order.stuck)}.", reasons=order.stuck
+        )
+    transitions.confirm(book, order, reason=reason)
+
+
+def _confirm_unpaid(book: Book, order: Order, reason: str | None) -> None:
+    """Only the shop can know that it has not cancelled an order that is closing."""
+    if order.status not in (OPEN if is_the_shop(book.actor) else {Status.PENDING}):
+        raise not_pending(order)
+    transitions.confirm(book, order, reason=reason, unpaid=True)
+
+
+def hold(book: Book, order: Order, reason: str | None) -> None:
+    _require_paid(order)
+    cases.open_case(book, order, Reason.ON_HOLD, Sum(order.amount, order.currency), reason)
+
+
+def release(book: Book, order: Order, reason: str | None) -> None:
+    if case := cases.find(order, Reason.ON_HOLD):
+        cases.end(book, order, case, detail=reason)
+    elif order.status == Status.PAID and (case := cases.find(order, Reason.SHOP_UNREACHABLE)):
+        order.questions[0].unanswered = False  # a person has looked at the shop
+        cases.end(book, order, case, detail=reason)
+
+
+def _require_paid(order: Order) -> None:
+    if order.status != Status.PAID:
+        raise Refusal("not_paid", f"The order is {order.status}, not paid.", status=order.status)
+
+
+def reopen(book: Book, order: Order, items: list[Item], timeout: Duration, reason: str | None) -> None:
+    """The items' stock is already locked."""
+    if order.status != Status.CLOSED:
+        raise not_closed(order)
+    deadline = order.deadline
+    if not money.covers(order):
+        deadline = book.now + timeout
+        check_life(order.created_at, deadline)
+    book.stock_changes.hold(order.id, book.stock_changes.take(items))
+    order.deadline = deadline
+    unchecked = book.stock_changes.untracked(items)
+    transitions.reopen(book, order, deadline=rfc3339(deadline), unchecked_skus=unchecked, reason=reason)
+
+
+def add_attempt(book: Book, order: Order, new: NewAttempt) -> None:
+    if known := attempts.find(order, new.account.name, new.reference):
+        if order.status == Status.PENDING and attempts.is_spent(order, known):
+            message = (
+                f"The {known.account} attempt {known.reference} is over, and would not be checked again. "
+                "Begin a payment under a new reference."
+            )
+            raise Refusal("attempt_closed", message)
+        known.late = known.late and order.status != Status.PENDING
+        return
+    if attempts.owners(book.tx, new.account.name, [new.reference]):
+        raise attempts.taken(new)
+    attempts.register(book, order, new)
+    unmatched.collect(book, [order])
+
+
+def source_of(actor: Actor) -> str:
+    return "staff" if actor.kind == "user" else "api"

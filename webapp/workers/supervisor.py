@@ -1,0 +1,102 @@
+"""Starts and stops an instance's background greenlets."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from gevent.event import Event
+from gevent.pool import Group
+
+from webapp.actions.unmatched_money import attend_to_unmatched
+from webapp.actions.webhooks import prune_log
+from webapp.bulk.starting import prune_previews
+from webapp.calls import leases
+from webapp.calls.to_providers import ProviderCalls
+from webapp.calls.to_shop import ShopCalls
+from webapp.orders import tallies
+from webapp.orders.timers import Timer, Trigger
+from webapp.runtime.accounts import Account, missing_account
+from webapp.runtime.services import Services
+from webapp.store.database import DatabaseUnavailable
+from webapp.workers import alerter
+from webapp.workers.bulk_runner import BulkRunner
+from webapp.workers.calls import CallWorker
+from webapp.workers.closer import closer_count, settle_when_woken
+from webapp.workers.dispatcher import Dispatcher
+from webapp.workers.loop import repeat
+from webapp.workers.sweep import SWEEP_EVERY_SECONDS, sweep
+
+DRAIN_SECONDS = 1.5
+
+
+class Workers:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.stopping = Event()
+        self._greenlets = Group()
+        self._called: dict[str, Account] = {}
+
+    def start(self) -> None:
+        services, write = self.services, self.services.database.write
+        if services.private_redis:
+            services.private_redis.start()
+            self.repeat("The private Redis", services.private_redis.start, 3)
+        services.broadcast.start()
+        services.alarms.start()
+        for timer in list(Timer) * closer_count(services):
+            self.repeat(f"The {timer} timer", partial(settle_when_woken, services, timer, self.stopping))
+        for account in services.accounts.values():
+            self._call(account)
+        self._greenlets.spawn(self._keep_calling, "the shop", CallWorker(ShopCalls(services)))
+        self.repeat("The search for missing accounts", self._call_missing_accounts, 30)
+        self._greenlets.spawn(Dispatcher(services, self.stopping).run)
+        for url in services.settings.alert_urls if services.may_call_out else ():
+            self.repeat("Alerting", alerter.Alerter(services, url).step, alerter.LOOK_EVERY_SECONDS)
+        self.repeat("The sweep", partial(sweep, services), SWEEP_EVERY_SECONDS)
+        self.repeat("Housekeeping", self._keep_house, 2)
+        self.repeat("Bulk jobs", BulkRunner(services, self.stopping).step)
+        self.repeat("Pruning previews", partial(prune_previews, services), 3600)
+        self.repeat("Pruning webhook deliveries", partial(prune_log, services), 600)
+        self.repeat("Pruning counts", partial(write, tallies.prune), 3600)
+
+    def repeat(self, name: str, step: Callable[[], object], every_seconds: float = 0) -> None:
+        self._greenlets.spawn(repeat, name, step, self.stopping, every_seconds)
+
+    def stop(self) -> None:
+        services = self.services
+        self.stopping.set()
+        for wakeup in services.wakeups.values():
+            wakeup.ring(Trigger.SWEEP)
+        for callee in (services.shop, *self._called.values()):
+            callee.work_arrived.set()
+        self._greenlets.join(DRAIN_SECONDS)
+        self._greenlets.kill(timeout=0.5)
+        services.alarms.stop()
+        services.broadcast.stop()
+        services.link.close()
+        if services.private_redis:
+            services.private_redis.stop()
+
+    def _keep_house(self) -> None:
+        if self.services.pending_work.counts_to_fold:
+            self.services.database.write(tallies.fold)
+        if self.services.pending_work.money_to_match:
+            attend_to_unmatched(self.services)
+
+    def _call(self, account: Account) -> None:
+        self._called[account.name] = account
+        self._greenlets.spawn(
+            self._keep_calling, account.name, CallWorker(ProviderCalls(self.services, account))
+        )
+
+    def _keep_calling(self, name: str, caller: CallWorker[Any, Any]) -> None:
+        repeat(f"Calling {name}", caller.step, self.stopping)
+        with suppress(DatabaseUnavailable):  # the leases run out, and the calls are made again
+            caller.finish(DRAIN_SECONDS - 0.5)
+
+    def _call_missing_accounts(self) -> None:
+        with self.services.database.read() as tx:
+            names = leases.accounts_with_work(tx)
+        for name in names - self._called.keys():
+            self._call(missing_account(name))
