@@ -136,6 +136,10 @@ class Oscar:
     def status(self, number):
         return self.value("SELECT status FROM order_order WHERE number = ?", number)
 
+    def history(self, number):
+        changes = "SELECT new_status FROM order_orderstatuschange c JOIN order_order o ON o.id = order_id"
+        return [status for (status,) in self.rows(f"{changes} WHERE number = ? ORDER BY c.id", number)]
+
     def deadline(self, number):
         placed = self.value("SELECT date_placed FROM order_order WHERE number = ?", number)
         return datetime.fromisoformat(placed).replace(tzinfo=UTC) + timedelta(seconds=SECONDS_TO_PAY)

@@ -65,7 +65,7 @@ class Trade:
 
     def pay_at_the_last_moment(self):
         """Either may win this race. What counts is whether the buyer was charged."""
-        leads = {f"paid {lead} ms before the deadline": lead / 1000 for lead in (50, 10, 0)}
+        leads = {f"paid {lead} ms before the deadline": lead / 1000 for lead in (50, 0, -50)}
         payers = {}
         for name, lead in leads.items():
             at = self.oscar.deadline(self.begin(name, None)).timestamp() - lead
@@ -233,7 +233,7 @@ def test_the_echo_of_a_payment_does_not_undo_a_cancellation(shared_pair, monkeyp
     pair.until_heard(number)
 
     assert "order.paid by key:oscar" in " ".join(pair.oscar.notes(number))
-    assert pair.oscar.status(number) == "Cancelled"
+    assert pair.oscar.history(number) == ["Paid", "Cancelled"]
     pair.api.until(number, status="closed", stuck=["paid_after_close"])
 
 
@@ -247,9 +247,7 @@ def test_a_repeated_reopening_does_not_undo_a_cancellation(shared_pair, monkeypa
         pair.oscar.retry_calls()
     pair.until_heard(number)
 
-    changes = "SELECT new_status FROM order_orderstatuschange c JOIN order_order o ON o.id = order_id"
-    statuses = pair.oscar.rows(f"{changes} WHERE number = ? ORDER BY c.id", number)
-    assert statuses == [("Cancelled",), ("Pending",), ("Cancelled",)]
+    assert pair.oscar.history(number) == ["Cancelled", "Pending", "Cancelled"]
 
 
 def test_an_order_marked_paid_in_orderwatch_is_paid_in_oscar(shared_pair):
