@@ -27,7 +27,7 @@ SQLITE_SCHEMA = "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL"
 def schema(tx):
     rows = tx.execute(text(POSTGRES_SCHEMA if tx.on_postgres else SQLITE_SCHEMA)).scalars()
     described = (row for row in rows if "alembic_version" not in row)
-    return sorted(sorted(line.strip(" \t,") for line in re.split(r",\s+|\n", row)) for row in described)
+    return sorted(sorted(filter(None, map(str.strip, re.split(r"[,\n()]", row)))) for row in described)
 
 
 def test_migrations_build_exactly_the_tables_that_the_code_declares(database_url):
