@@ -12,7 +12,8 @@ from webapp.actions.webhooks import add_endpoint
 from webapp.alerts import notices
 from webapp.clock import MILLISECOND, SECOND
 from webapp.orders import cases
-from webapp.orders.model import Reason, Sum
+from webapp.orders.model import Sum
+from webapp.orders.reasons import Reason
 from webapp.settings import BadSettings, load_settings
 from webapp.store.tables.alerts import alert_channels
 from webapp.webhooks import endpoints

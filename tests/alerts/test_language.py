@@ -2,9 +2,8 @@ import pytest
 
 from tests.support.waiting import eventually
 from webapp.alerts import notices
-from webapp.alerts.wording import REASONS, Wording
+from webapp.alerts.wording import Wording
 from webapp.clock import MINUTE
-from webapp.console.words import terms
 from webapp.settings import BadSettings, load_settings
 from webapp.store.tables.alerts import alert_channels
 from webapp.workers import alerter
@@ -35,10 +34,6 @@ def test_a_trouble_and_its_all_clear_are_translated():
     assert wording.shop_down("HTTP 503").title == "商城无响应"
     assert wording.shop_down("HTTP 503").all_clear == "商城已恢复响应"
     assert wording.all_clear(wording.closing_behind(MINUTE).all_clear)[:2] == ("关单积压已消除", "无需处理。")
-
-
-def test_a_digest_names_reasons_as_the_stuck_page_does():
-    assert {reason: str(words.title) for reason, words in terms.REASONS.items()} == REASONS
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,9 @@ import urllib3
 from webapp import ASSETS
 from webapp.api import openapi
 from webapp.api.install import ROUTES
-from webapp.orders.model import Reason, Status
+from webapp.orders.model import Status
+from webapp.orders.reasons import Reason
+from webapp.refusals import REFUSALS
 
 DOCUMENT = openapi.describe(ROUTES)
 SCHEMAS = DOCUMENT["components"]["schemas"]
@@ -27,7 +29,7 @@ def test_it_lists_the_values_and_errors_that_a_client_must_handle():
 
     assert (order["status"]["enum"], order["stuck"]["items"]["anyOf"][0]["enum"]) == ([*Status], [*Reason])
     assert [*close] == ["200", "202", "400", "401", "403", "404", "409", "413", "422", "503"]
-    assert {"already_paid", "amount_mismatch", "stale"} <= {*conflict["enum"]} <= openapi.MEANINGS.keys()
+    assert {"already_paid", "amount_mismatch", "stale"} <= {*conflict["enum"]} <= REFUSALS.keys()
 
 
 def test_webhooks_are_signed():
@@ -41,4 +43,5 @@ def test_the_manual_has_every_call_and_error_code():
     manual = (ASSETS / "docs" / "api.md").read_text()
     calls = [f"{endpoint.method} {endpoint.path.removeprefix('/api/v1')}" for endpoint in ROUTES]
 
-    assert [name for name in (*calls, *openapi.MEANINGS) if f"`{name}`" not in manual] == []
+    codes = {"shutting_down"}.union(*map(openapi._codes, ROUTES))
+    assert [name for name in (*calls, *codes) if f"`{name}`" not in manual] == []

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import axe_violations, is_live
 from tests.support.waiting import eventually
-from webapp.orders.model import Reason
+from webapp.orders.reasons import Reason
 
 WAYS_OUT = {
     "provider_unreachable": ("close", {"force": True}),
@@ -115,7 +115,7 @@ def test_the_first_overview_is_of_a_healthy_shop_with_a_measured_delay(demo):
 
 
 def test_every_kind_of_case_waits_and_each_can_be_resolved(demo):
-    possible = set(Reason) - {Reason.SHOP_UNREACHABLE}  # the demo's shop is not asked
+    possible = {*WAYS_OUT, Reason.UNMATCHED_PAYMENT}
     eventually(lambda: {reason for reason, *_ in demo.rows(OPEN_CASES)} == possible)
 
     for reason, number, case in demo.rows(OPEN_CASES):

@@ -2,8 +2,9 @@ from functools import cache
 
 import pytest
 
-from tests.providers.fakes import FAKES, running
+from tests.providers.fakes import running
 from webapp.providers import keys
+from webapp.providers.accounts import KINDS
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,7 +17,7 @@ def private_keys_load_once():
         yield
 
 
-@pytest.fixture(params=FAKES)
+@pytest.fixture(params=KINDS)
 def kind(request):
     return request.param
 

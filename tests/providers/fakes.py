@@ -1,4 +1,4 @@
-"""Local stand-ins for all four kinds of provider, with the simulated gateway's interface.
+"""Local stand-ins for every kind of provider, with the simulated gateway's interface.
 
     with running("wechat") as fake:
         fake.settings()               # an account's settings, as text; fake.environment("shop") as variables
@@ -22,6 +22,7 @@ FAKES = {"gateway": FakeGateway, "wechat": FakeWeChat, "alipay": FakeAlipay, "st
 
 @contextmanager
 def running(kind):
+    assert kind in FAKES, f"The provider kind {kind} needs a fake, listed in {__name__}."
     fake = FAKES[kind]()
     fake.start()
     try:

@@ -8,7 +8,7 @@ from sqlalchemy import func, select, update
 from webapp.alerts.channels import TIMEOUT_SECONDS, Message
 from webapp.alerts.wording import Trouble, Wording
 from webapp.clock import MINUTE, SECOND, Instant
-from webapp.orders.model import Reason
+from webapp.orders.reasons import Reason
 from webapp.queries import history
 from webapp.store.database import Transaction
 from webapp.store.sets import insert_rows
@@ -26,7 +26,7 @@ NUMBERS_SHOWN = 5
 
 _REASON = func.coalesce(events.c.details["reason"].as_string(), Reason.UNMATCHED_PAYMENT.value)
 _OPENS_A_CASE = events.c.type.in_(("order.stuck", "payment.unmatched")) & _REASON.not_in(
-    [Reason.ON_HOLD.value]
+    [reason.value for reason in Reason if not reason.about.alerts]
 )
 
 

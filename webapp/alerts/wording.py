@@ -8,24 +8,11 @@ from typing import Literal, NamedTuple
 
 from webapp.alerts.channels import Message
 from webapp.clock import SECOND, Duration
-from webapp.orders.model import Reason
+from webapp.orders.reasons import REASONS
 from webapp.webhooks.endpoints import Endpoint
 
 Language = Literal["en", "zh_Hans"]
 
-# As the Stuck page's tabs name them, which is also how the catalog knows them.
-REASONS: dict[str, str] = {
-    Reason.PROVIDER_UNREACHABLE: "Provider not answering",
-    Reason.SHOP_UNREACHABLE: "Shop not answering",
-    Reason.UNSETTLED: "Payment not settled",
-    Reason.PAID_AFTER_CLOSE: "Paid after closing",
-    Reason.AMOUNT_MISMATCH: "Wrong amount",
-    Reason.OVERPAID: "Overpaid",
-    Reason.UNMATCHED_PAYMENT: "Money without an order",
-    Reason.REFUND_FAILED: "Refund failed",
-    Reason.ON_HOLD: "On hold",
-    Reason.PROCESSING_ERROR: "Processing error",
-}
 _CATALOGS = Path(__file__).parents[1] / "console" / "translations"
 # What some chat service reads as a mention, markup or a link.
 _ACTIVE = re.compile(r"[@<>\[\]{}*_~`|\\&!]|#(?!\d)|[.:](?=\S)")
@@ -105,7 +92,7 @@ class Wording:
     def digest(self, counts: Mapping[str, int], numbers: Sequence[str]) -> Message:
         _, total = self._catalog.gettext, sum(counts.values())
         lines = [
-            _("%(reason)s: %(count)s") % {"reason": _(REASONS[reason]), "count": count}
+            _("%(reason)s: %(count)s") % {"reason": _(REASONS[reason].title), "count": count}
             for reason, count in sorted(counts.items())
         ]
         if numbers:

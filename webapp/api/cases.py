@@ -1,7 +1,7 @@
 """The stuck queue, and the ways out for money that matches no order."""
 
 from webapp.access.keys import Caller
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions import unmatched_money
 from webapp.api import answers, fields, requests
 from webapp.api.routing import Routes
@@ -25,21 +25,21 @@ def list_cases(query: requests.CaseQuery) -> answers.CasePage:
     return {"cases": [answers.case(entry) for entry in page.entries], "next_cursor": page.next_cursor}
 
 
-@routes.add(f"POST {CASE}/attach", Role.ADMIN, *ANY_WAY_OUT)
+@routes.add(f"POST {CASE}/attach", ROLE_FOR["attach"], *ANY_WAY_OUT)
 def attach_payment(caller: Caller, case_id: fields.CaseId, body: requests.Attach) -> answers.Case:
     """Give unmatched money to an order."""
     unmatched_money.attach(services(), caller.actor, case_id, body.number, body.reason)
     return _case(case_id)
 
 
-@routes.add(f"POST {CASE}/dismiss", Role.ADMIN, *ANY_WAY_OUT)
+@routes.add(f"POST {CASE}/dismiss", ROLE_FOR["dismiss"], *ANY_WAY_OUT)
 def dismiss_payment(caller: Caller, case_id: fields.CaseId, body: requests.Dismiss) -> answers.Case:
     """Dismiss unmatched money as no concern of any order."""
     unmatched_money.dismiss(services(), caller.actor, case_id, body.reason)
     return _case(case_id)
 
 
-@routes.add(f"POST {CASE}/settle", Role.ADMIN, *ANY_WAY_OUT)
+@routes.add(f"POST {CASE}/settle", ROLE_FOR["settle"], *ANY_WAY_OUT)
 def settle_payment_elsewhere(
     caller: Caller, case_id: fields.CaseId, body: requests.Settlement
 ) -> answers.Case:

@@ -8,9 +8,9 @@ from flask import current_app
 from pydantic_core import to_json
 
 from webapp.access.keys import Caller
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR
 from webapp.actions.intake import Intake
-from webapp.api import answers, problems, reading, requests
+from webapp.api import answers, reading, requests
 from webapp.api.routing import Routes, parse
 from webapp.clock import seconds
 from webapp.payments.attempts import NewAttempt
@@ -25,7 +25,7 @@ ATTEMPT_REFUSALS = ("unknown_provider", "bad_reference", "reference_taken")
 
 @routes.add(
     "POST /orders",
-    Role.SHOP,
+    ROLE_FOR["create"],
     "order_exists",
     "out_of_stock",
     "too_long",
@@ -46,7 +46,7 @@ def create_order(caller: Caller, body: requests.NewOrder) -> tuple[answers.Order
         return answers.order(listing.get(tx, body.number)), 200
 
 
-@routes.add("POST /orders/batch", Role.SHOP, most_bytes=reading.MOST_BATCH_BYTES)
+@routes.add("POST /orders/batch", ROLE_FOR["create"], most_bytes=reading.MOST_BATCH_BYTES)
 def create_orders(caller: Caller, body: requests.Batch) -> answers.BatchResults:
     """Create up to 1,000 orders.
 
@@ -96,7 +96,7 @@ def _result(given: Any, placement: Placement) -> answers.BatchResult:
     if not isinstance(placement, Refusal):
         return {"number": number, "status_code": 201 if placement else 200}
     shown = number[:200].encode(errors="replace").decode() if isinstance(number, str) else None
-    status = problems.status_of(placement.code)
+    status = placement.status
     return {"number": shown, "status_code": status, "code": placement.code, "detail": str(placement)}
 
 

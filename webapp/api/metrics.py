@@ -13,7 +13,7 @@ from webapp.access.roles import Role
 from webapp.api.callers import authorize
 from webapp.clock import SECOND
 from webapp.orders import tallies
-from webapp.orders.model import Reason
+from webapp.orders.reasons import Reason
 from webapp.queries import queue, stats
 from webapp.store.database import Transaction
 from webapp.timers.health import Health

@@ -13,6 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from webapp.access.roles import Role
 from webapp.api import event_schemas, outside, problems
 from webapp.api.routing import Route
+from webapp.refusals import REFUSALS
 from webapp.webhooks.value_kinds import Json
 
 INTRODUCTION = """\
@@ -23,47 +24,6 @@ Money is an integer in ISO 4217 minor units. Times need an offset, and are answe
 Percent-encode an order number or a SKU in a path. An unknown field is refused.
 Errors are `application/problem+json`, with a stable `code`.
 """
-MEANINGS = {
-    "already_paid": "the order is paid or confirmed",
-    "amount_mismatch": "the order holds money that does not match its amount",
-    "attempt_closed": "that attempt is closed at its provider; begin one with a new reference",
-    "bad_cursor": "the cursor did not come from an earlier page",
-    "bad_end": "the end is past, or more than 7 days away",
-    "bad_reference": "the provider could not have such a reference",
-    "bad_request": "the body is cut short, or its chunks are broken",
-    "case_ended": "the case is no longer open",
-    "database_unavailable": "the database cannot be reached; send the request again",
-    "forbidden": "the key's role may not do this",
-    "has_money": "the order already has money",
-    "invalid": "a field is missing, unknown or wrong; `errors` names it",
-    "kept_open": "the shop answered that the order stays open; `deadline` says until when",
-    "live_attempt": "a payment attempt could still be paid at the old amount",
-    "malformed_json": "the body is not JSON",
-    "no_provider": "no provider holds the money; return it another way and settle the case",
-    "not_closed": "the order is not closed",
-    "not_found": "nothing has that name",
-    "not_later": "the deadline is past, or earlier than the present one",
-    "not_paid": "the order's status is not `paid`",
-    "not_pending": "the order's status is not `pending`",
-    "nothing_to_accept": "the order has no short or surplus money",
-    "nothing_to_refund": "the order has no money that it does not need",
-    "nothing_to_settle": "the order has no open case about money",
-    "open_case": "the order has an open case",
-    "order_exists": "the number was used with other values",
-    "out_of_stock": "too few units are available; `missing` lists them",
-    "provider_unreachable": "a provider gave no usable answer",
-    "reference_taken": "another order has that reference at that provider",
-    "refund_failed": "the provider refused the refund",
-    "shop_unreachable": "the shop gave no usable answer",
-    "shutting_down": "this instance is stopping; send the request again",
-    "stale": "it has changed since the `version` or count that you sent",
-    "too_large": "the body is over its limit",
-    "too_long": "an order lives 90 days at most",
-    "too_many_attempts": "the order has 100 attempts already",
-    "transaction_taken": "the reference is a provider's transaction that another order has",
-    "unauthorized": "the key is missing, unknown or revoked",
-    "unknown_provider": "no provider account has that name",
-}
 _KEY = {"type": "http", "scheme": "bearer", "description": "From `orderwatch key add NAME`."}
 
 
@@ -165,20 +125,22 @@ def _codes(route: Route) -> set[str]:
 
 
 def _errors(codes: Iterable[str]) -> Json:
-    by_status: defaultdict[int, list[str]] = defaultdict(list)
+    by_status: defaultdict[int, dict[str, str]] = defaultdict(dict)
     for code in sorted({*codes, "shutting_down"}):
-        by_status[problems.status_of(code)].append(code)
+        status, meaning = REFUSALS[code]
+        by_status[status][code] = meaning
     return {str(status): _error(status, by_status[status]) for status in sorted(by_status)}
 
 
-def _error(status: int, codes: list[str]) -> Json:
+def _error(status: int, meanings: dict[str, str]) -> Json:
+    codes = list(meanings)
     # Validators apply what stands beside a reference. Generators do not, so every error is one `Problem`.
     schema = event_schemas.component("Problem") | {"properties": {"code": {"enum": codes}}}
     example = {"title": HTTPStatus(status).phrase, "status": status, "code": codes[0]}
-    example["detail"] = MEANINGS[codes[0]]
+    example["detail"] = meanings[codes[0]]
     headers = problems.HEADERS.get(status, {})
     return {
-        "description": "\n".join(f"- `{code}`: {MEANINGS[code]}." for code in codes),
+        "description": "\n".join(f"- `{code}`: {meanings[code]}." for code in codes),
         "headers": {name: {"required": True, "schema": {"type": "string"}} for name in headers},
         "content": {problems.CONTENT_TYPE: {"schema": schema, "example": example}},
     }

@@ -5,15 +5,15 @@ from typing import cast
 from pydantic_core import to_json
 
 from webapp.access.keys import Caller
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions.orders import OrderActions, only
 from webapp.api import answers, fields, reading, requests
 from webapp.api.callers import require
 from webapp.api.intake import ATTEMPT_REFUSALS, new_attempt
 from webapp.api.routing import Routes
 from webapp.clock import seconds
-from webapp.orders.cases import MONEY_CASES
 from webapp.orders.model import Status
+from webapp.orders.reasons import MONEY_CASES
 from webapp.payments import refunds
 from webapp.queries import history, listing
 from webapp.queries.paging import write_cursor
@@ -71,7 +71,7 @@ def get_order(number: fields.Number) -> answers.Order:
 
 @routes.add(
     f"PATCH {ORDER}",
-    Role.SHOP,
+    ROLE_FOR["amend"],
     *ANY_ACTION,
     *("not_pending", "has_money", "live_attempt", "out_of_stock", "too_long"),
     *("already_paid", "provider_unreachable"),
@@ -87,7 +87,7 @@ def amend_order(caller: Caller, number: fields.Number, body: requests.Amend) -> 
 
 @routes.add(
     f"POST {ORDER}/payments",
-    Role.SHOP,
+    ROLE_FOR["add_attempt"],
     *ANY_ACTION,
     *ATTEMPT_REFUSALS,
     "not_pending",
@@ -106,7 +106,7 @@ def register_attempt(
     return answers.order(order), 201 if is_new else 200
 
 
-@routes.add(f"POST {ORDER}/pay", Role.SHOP, *ANY_ACTION, "transaction_taken", statuses=(200, 202))
+@routes.add(f"POST {ORDER}/pay", ROLE_FOR["pay"], *ANY_ACTION, "transaction_taken", statuses=(200, 202))
 def pay_order(caller: Caller, number: fields.Number, body: requests.Pay) -> tuple[answers.Order, int]:
     """Report money that the shop knows of.
 
@@ -120,7 +120,7 @@ def pay_order(caller: Caller, number: fields.Number, body: requests.Pay) -> tupl
 
 @routes.add(
     f"POST {ORDER}/close",
-    Role.AGENT,
+    ROLE_FOR["close"],
     *ANY_ACTION,
     "already_paid",
     "amount_mismatch",
@@ -134,13 +134,13 @@ def close_order(caller: Caller, number: fields.Number, body: requests.Close) -> 
     202: one of them has not settled it yet, and Orderwatch keeps trying.
     """
     if body.force:
-        require(caller, Role.ADMIN)
+        require(caller, ROLE_FOR["force_close"])
     selection = _select(caller, number, body)
     order = only(selection.force_close(body.reason) if body.force else selection.close(body.reason))
     return answers.order(order), 200 if order.status == Status.CLOSED else 202
 
 
-@routes.add(f"POST {ORDER}/cancel", Role.SHOP, *ANY_ACTION)
+@routes.add(f"POST {ORDER}/cancel", ROLE_FOR["cancel"], *ANY_ACTION)
 def cancel_order(caller: Caller, number: fields.Number, body: requests.Cancel) -> answers.Order:
     """Say that the shop has cancelled an order, paid or not.
 
@@ -149,38 +149,42 @@ def cancel_order(caller: Caller, number: fields.Number, body: requests.Cancel) -
     return answers.order(only(_select(caller, number, body).cancel(body.reason, body.refunded or False)))
 
 
-@routes.add(f"POST {ORDER}/extend", Role.AGENT, *ANY_ACTION, "not_pending", "not_later", "too_long")
+@routes.add(f"POST {ORDER}/extend", ROLE_FOR["extend"], *ANY_ACTION, "not_pending", "not_later", "too_long")
 def extend_order(caller: Caller, number: fields.Number, body: requests.Extend) -> answers.Order:
     """Move a pending order's deadline later, and withdraw any close that is waiting."""
     by = None if body.seconds is None else seconds(body.seconds)
     return answers.order(only(_select(caller, number, body).extend(by, body.deadline, body.reason)))
 
 
-@routes.add(f"POST {ORDER}/requery", Role.AGENT, *ANY_ACTION, "provider_unreachable", "shop_unreachable")
+@routes.add(
+    f"POST {ORDER}/requery", ROLE_FOR["requery"], *ANY_ACTION, "provider_unreachable", "shop_unreachable"
+)
 def requery_order(caller: Caller, number: fields.Number, body: requests.Action) -> answers.Order:
     """Ask the providers about each attempt now, and the shop if the order waits for its answer."""
     return answers.order(only(_select(caller, number, body).requery()))
 
 
-@routes.add(f"POST {ORDER}/confirm", Role.AGENT, *ANY_ACTION, "not_paid", "open_case", "not_pending")
+@routes.add(f"POST {ORDER}/confirm", ROLE_FOR["confirm"], *ANY_ACTION, "not_paid", "open_case", "not_pending")
 def confirm_order(caller: Caller, number: fields.Number, body: requests.Confirm) -> answers.Order:
     """Confirm a paid order, or with `unpaid` one that is paid later. This sells its stock."""
+    if body.unpaid:
+        require(caller, ROLE_FOR["confirm_unpaid"])
     return answers.order(only(_select(caller, number, body).confirm(body.reason, unpaid=bool(body.unpaid))))
 
 
-@routes.add(f"POST {ORDER}/hold", Role.AGENT, *ANY_ACTION, "not_paid")
+@routes.add(f"POST {ORDER}/hold", ROLE_FOR["hold"], *ANY_ACTION, "not_paid")
 def hold_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
     """Keep a paid order from being confirmed."""
     return answers.order(only(_select(caller, number, body).hold(body.reason)))
 
 
-@routes.add(f"POST {ORDER}/release", Role.AGENT, *ANY_ACTION)
+@routes.add(f"POST {ORDER}/release", ROLE_FOR["release"], *ANY_ACTION)
 def release_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
     """End a hold."""
     return answers.order(only(_select(caller, number, body).release(body.reason)))
 
 
-@routes.add(f"POST {ORDER}/reopen", Role.AGENT, *ANY_ACTION, "not_closed", "out_of_stock", "too_long")
+@routes.add(f"POST {ORDER}/reopen", ROLE_FOR["reopen"], *ANY_ACTION, "not_closed", "out_of_stock", "too_long")
 def reopen_order(caller: Caller, number: fields.Number, body: requests.Reopen) -> answers.Order:
     """Reopen a closed order: as paid if its money covers it, else as pending with a new deadline."""
     timeout = DEFAULT_TIMEOUT if body.timeout_seconds is None else seconds(body.timeout_seconds)
@@ -189,7 +193,7 @@ def reopen_order(caller: Caller, number: fields.Number, body: requests.Reopen) -
 
 @routes.add(
     f"POST {ORDER}/refund",
-    Role.ADMIN,
+    ROLE_FOR["refund"],
     *ANY_ACTION,
     "nothing_to_refund",
     "no_provider",
@@ -205,13 +209,13 @@ def refund_order(caller: Caller, number: fields.Number, body: requests.Reasoned)
     return answers.order(order), 202 if refunds.in_flight(order) else 200
 
 
-@routes.add(f"POST {ORDER}/accept", Role.ADMIN, *ANY_ACTION, "nothing_to_accept")
+@routes.add(f"POST {ORDER}/accept", ROLE_FOR["accept"], *ANY_ACTION, "nothing_to_accept")
 def accept_money(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
     """Accept short, foreign or surplus money as the order's full payment."""
     return answers.order(only(_select(caller, number, body).accept(body.reason)))
 
 
-@routes.add(f"POST {ORDER}/settle", Role.ADMIN, *ANY_ACTION, "nothing_to_settle")
+@routes.add(f"POST {ORDER}/settle", ROLE_FOR["settle"], *ANY_ACTION, "nothing_to_settle")
 def settle_order_elsewhere(
     caller: Caller, number: fields.Number, body: requests.SettleElsewhere
 ) -> answers.Order:

@@ -16,18 +16,6 @@ from webapp.refusals import Refusal
 CONTENT_TYPE = "application/problem+json"
 MOST_FAULTS_LISTED = 20
 MOST_FAULTS_READ = 5_000
-# Any other refusal conflicts with the state of things: 409.
-STATUS_OF = {
-    **dict.fromkeys(("bad_request", "malformed_json"), 400),
-    "unauthorized": 401,
-    "forbidden": 403,
-    "not_found": 404,
-    "too_large": 413,
-    **dict.fromkeys(("invalid", "bad_cursor", "bad_end", "bad_reference", "not_later", "too_long"), 422),
-    "unknown_provider": 422,
-    "provider_unreachable": 502,
-    **dict.fromkeys(("database_unavailable", "shutting_down"), 503),
-}
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 _FACTS_SHOWN = ("errors", "missing", "version", "on_hand", "deadline")
 _WORDING = {
@@ -62,10 +50,6 @@ class Problem(TypedDict):
     deadline: NotRequired[Annotated[Time, Field(description="With `kept_open`: the order's deadline now.")]]
 
 
-def status_of(code: str) -> int:
-    return STATUS_OF.get(code, 409)
-
-
 def invalid(error: ValidationError, within: tuple[str, ...] = ()) -> Refusal:
     if error.error_count() > MOST_FAULTS_READ:
         return invalid_field("body", f"{error.error_count():,} fields are unknown or wrong")
@@ -91,7 +75,7 @@ def _invalid(faults: list[Fault]) -> Refusal:
 
 
 def refuse(refusal: Refusal) -> Response:
-    return problem(status_of(refusal.code), refusal.code, str(refusal), refusal.facts)
+    return problem(refusal.status, refusal.code, str(refusal), refusal.facts)
 
 
 def problem(status: int, code: str, detail: str, facts: Mapping[str, object] | None = None) -> Response:

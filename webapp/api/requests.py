@@ -8,7 +8,8 @@ from typing_extensions import TypedDict
 from webapp.api import fields
 from webapp.clock import SECOND
 from webapp.limits import MOST_ITEMS
-from webapp.orders.model import Reason, Status
+from webapp.orders.model import Status
+from webapp.orders.reasons import Reason
 from webapp.verbs.placing import DEFAULT_CONFIRM_AFTER, DEFAULT_TIMEOUT
 
 MOST_PER_BATCH = 1_000

@@ -1,7 +1,7 @@
 """Counts, and the switch that pauses automatic closing."""
 
 from webapp.access.keys import Caller
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions import pausing
 from webapp.api import answers, requests
 from webapp.api.routing import Routes
@@ -28,14 +28,14 @@ def get_stats() -> answers.Stats:
     }
 
 
-@routes.add("PUT /pause", Role.ADMIN, "bad_end")
+@routes.add("PUT /pause", ROLE_FOR["pause"], "bad_end")
 def pause_closing(caller: Caller, body: requests.NewPause) -> answers.Pause:
     """Keep timers from closing orders until a set time. Checks for money go on."""
     pausing.pause(services(), caller.actor, body.until, body.reason)
     return {"paused_until": answers.time(body.until)}
 
 
-@routes.add("DELETE /pause", Role.ADMIN)
+@routes.add("DELETE /pause", ROLE_FOR["pause"])
 def resume_closing(caller: Caller) -> answers.Pause:
     """End a pause now."""
     pausing.resume(services(), caller.actor)

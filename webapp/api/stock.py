@@ -1,5 +1,5 @@
 from webapp.access.keys import Caller
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions.stock import recount
 from webapp.api import answers, fields, requests
 from webapp.api.routing import Routes
@@ -20,7 +20,7 @@ def get_stock(sku: fields.Sku) -> answers.Stock:
     return answers.level(level)
 
 
-@routes.add("PUT /stock/<text:sku>", Role.SHOP, "stale")
+@routes.add("PUT /stock/<text:sku>", ROLE_FOR["set_stock"], "stale")
 def set_stock(caller: Caller, sku: fields.Sku, body: requests.Recount) -> answers.Stock:
     """Set how many units are on hand, held ones included. From then on the SKU is tracked."""
     return answers.level(recount(services(), caller.actor, sku, body.on_hand, body.expected))

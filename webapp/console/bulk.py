@@ -7,7 +7,7 @@ from flask import Blueprint, abort, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.bulk import jobs
 from webapp.bulk import starting as actions
 from webapp.bulk.jobs import Action, Item, Job, Outcome
@@ -70,13 +70,13 @@ _SOURCES: dict[str, Callable[[], Reading]] = {
 
 
 @blueprint.get("/of/<source>")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["bulk"])
 def choose(source: str) -> str:
     return render_template("bulk/choose.html") if source in _SOURCES else abort(404)
 
 
 @blueprint.post("/of/<source>")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["bulk"])
 def preview(source: str) -> ResponseReturnValue:
     request.max_form_memory_size = MOST_BODY_BYTES  # for a pasted list
     if source not in _SOURCES:
@@ -87,7 +87,7 @@ def preview(source: str) -> ResponseReturnValue:
 
 
 @blueprint.post(f"{JOB}/again/<kind>")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["bulk"])
 def follow_up(job_id: int, kind: str) -> ResponseReturnValue:
     action = _job(job_id).action
     if kind not in FOLLOW_UPS or (kind == "undo" and action != Action.CLOSE):
@@ -125,7 +125,7 @@ def _first_items(tx: Transaction, job: Job, outcome: str, after: int) -> list[It
 
 
 @blueprint.post(f"{JOB}/start")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["bulk"])
 def start(job_id: int) -> ResponseReturnValue:
     duration = chosen_minutes() if _job(job_id).action in (Action.EXTEND, Action.REOPEN) else None
     actions.start(services(), guard.person().actor, job_id, duration, forms.text("reason") or None)
@@ -133,7 +133,7 @@ def start(job_id: int) -> ResponseReturnValue:
 
 
 @blueprint.post(f"{JOB}/cancel")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["bulk"])
 def cancel(job_id: int) -> ResponseReturnValue:
     actions.cancel(services(), guard.person().actor, job_id)
     return forms.done(gettext("No more orders will be touched."))

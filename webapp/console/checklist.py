@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from webapp.access import keys
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.clock import DAY
 from webapp.store.database import Transaction
 from webapp.store.tables.orders import orders
@@ -26,7 +26,7 @@ def unfinished(tx: Transaction, asking: Endpoint | None) -> Checklist | None:
     first_order_at = tx.execute(select(orders.c.created_at).order_by(orders.c.id).limit(1)).scalar()
     if first_order_at is not None and first_order_at < tx.now - NEW_FOR:
         return None
-    has_key = any(Role(key.role).may(Role.SHOP) and not key.revoked_at for key in keys.every_key(tx))
+    has_key = any(Role(key.role).may(ROLE_FOR["create"]) and not key.revoked_at for key in keys.every_key(tx))
     has_order = first_order_at is not None
     done = has_key and asking and has_order
     return None if done else Checklist(has_key, asking, list(services().accounts), has_order)

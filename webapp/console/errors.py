@@ -16,14 +16,6 @@ from webapp.console.words.refusals import explain
 from webapp.refusals import Refusal
 from webapp.store.database import DatabaseUnavailable
 
-_STATUS_OF = {
-    "not_found": 404,
-    "no_such_job": 404,
-    "link_spent": 404,
-    "invalid": 400,
-    "bad_cursor": 400,
-    "throttled": 429,
-}
 # A form's hidden fields that say what the person saw, each with the fact that brings it up to date.
 _SEEN = {"version": "version", "expected": "on_hand", "owner": "owner"}
 
@@ -53,7 +45,9 @@ def _refused(refusal: Refusal) -> ResponseReturnValue:
         # An ordinary outcome, so 200. Having read why, the person can send the form again.
         known = {field: refusal.facts[fact] for field, fact in _SEEN.items() if fact in refusal.facts}
         return jsonify(ok=False, message=explain(refusal), fields=known)
-    return _failure(_STATUS_OF.get(refusal.code, 409), explain(refusal))
+    if refusal.code in ("invalid", "bad_cursor"):
+        return _failure(400, explain(refusal))
+    return _failure(refusal.status if refusal.status in (404, 429) else 409, explain(refusal))
 
 
 def _no_database(_error: DatabaseUnavailable) -> ResponseReturnValue:

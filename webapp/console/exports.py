@@ -21,7 +21,7 @@ from webapp.console.viewer import viewer
 from webapp.console.words.audit import sentence
 from webapp.console.words.bulk import OUTCOMES
 from webapp.console.words.refusals import explain
-from webapp.console.words.terms import REASONS, who
+from webapp.console.words.terms import next_step, who
 from webapp.currencies import in_major_units
 from webapp.limits import LONGEST_TEXT
 from webapp.orders.model import FullOrder
@@ -124,7 +124,7 @@ def _case_row(entry: queue.Entry, written: Sequence[Note]) -> list[Cell]:
         *((order.status, order.customer) if order else (None, None)),
         ", ".join(payment.transaction_id for payment in payments),
         *(_time(case.opened_at), case.owner),
-        *(str(REASONS[case.reason].next_step), case.detail),
+        *(next_step(case, None), case.detail),
         "\n".join(f"{_time(note.at)} {who(note.actor)}: {note.text}" for note in written),
     ]
 

@@ -10,7 +10,8 @@ from sqlalchemy import func, select
 from webapp.calls import leases
 from webapp.clock import MINUTE, SECOND, Instant
 from webapp.orders import tallies
-from webapp.orders.model import OPEN, Priority, Reason, Status
+from webapp.orders.model import OPEN, Priority, Status
+from webapp.orders.reasons import Reason
 from webapp.queries import queue
 from webapp.runtime.breaker import FAILURES_TO_OPEN, Breaker
 from webapp.store.database import Transaction

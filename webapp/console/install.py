@@ -30,7 +30,7 @@ from webapp.console.cookies import ConsoleCookies
 from webapp.console.errors import install_error_pages
 from webapp.console.live.install import install_live_channel
 from webapp.console.live.views import in_frame, part, region
-from webapp.console.viewer import LANGUAGES, may, viewer
+from webapp.console.viewer import LANGUAGES, may, may_do, viewer
 from webapp.console.words import events, terms
 from webapp.runtime.services import Services
 
@@ -81,6 +81,7 @@ def _equip_templates(app: Flask, services: Services) -> None:
         in_frame,
         layout.surroundings,
         may,
+        may_do,
         part,
         region,
         viewer,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from flask import Flask, current_app, render_template
 from flask_babel import lazy_gettext
 
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.console import health
 from webapp.orders import pauses
 from webapp.orders.pauses import Pause, PauseKind
@@ -31,7 +31,7 @@ NAVIGATION: Sequence[NavEntry] = (
     NavEntry("stuck.stuck_queue", lazy_gettext("Stuck"), "alert"),
     NavEntry("stock.stock_list", lazy_gettext("Stock"), "box"),
     NavEntry("bulk.job_list", lazy_gettext("Bulk actions"), "layers"),
-    NavEntry("pausing.switch", lazy_gettext("Automatic closing"), "pause", Role.ADMIN, "manage"),
+    NavEntry("pausing.switch", lazy_gettext("Automatic closing"), "pause", ROLE_FOR["pause"], "manage"),
     NavEntry("people.everyone", lazy_gettext("People"), "people", Role.ADMIN, "manage"),
     NavEntry("api_keys.every_key", lazy_gettext("API keys"), "key", Role.ADMIN, "manage"),
     NavEntry("audit.log", lazy_gettext("Audit log"), "log", Role.ADMIN, "manage"),

@@ -7,7 +7,7 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR
 from webapp.actions import casework
 from webapp.actions.orders import OrderActions, only
 from webapp.clock import MINUTE, Duration
@@ -28,18 +28,15 @@ blueprint = Blueprint("order_actions", __name__, url_prefix="/order-actions")
 Act = Callable[[OrderActions], ResponseReturnValue]
 
 
-def action(role: Role) -> Callable[[Act], Act]:
-    """The order is named in the query, since a number may itself end in `/close`."""
+def action(act: Act) -> Act:
+    """Named as its function is. The order is in the query, since a number may itself end in `/close`."""
 
-    def register(act: Act) -> Act:
-        @needs(role)
-        def view() -> ResponseReturnValue:
-            return act(_selection()) if request.method == "POST" else _dialog(act.__name__)
+    @needs(ROLE_FOR[act.__name__])
+    def view() -> ResponseReturnValue:
+        return act(_selection()) if request.method == "POST" else _dialog(act.__name__)
 
-        blueprint.add_url_rule(f"/{act.__name__}", act.__name__, view, methods=["GET", "POST"])
-        return act
-
-    return register
+    blueprint.add_url_rule(f"/{act.__name__}", act.__name__, view, methods=["GET", "POST"])
+    return act
 
 
 def _selection() -> OrderActions:
@@ -88,7 +85,7 @@ def _standing(order: FullOrder) -> str:
     return str(gettext("Order %(number)s: %(status)s.", number=order.number, status=STATUSES[order.status]))
 
 
-@action(Role.AGENT)
+@action
 def close(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.close(_reason()))
     if order.status == Status.CLOSED:
@@ -102,7 +99,7 @@ def close(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(waiting, tone="warn")
 
 
-@action(Role.AGENT)
+@action
 def extend(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.extend(by=chosen_minutes(), reason=_reason()))
     return forms.done(
@@ -111,7 +108,7 @@ def extend(selection: OrderActions) -> ResponseReturnValue:
 
 
 @blueprint.post("/requery")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["requery"])
 def requery() -> ResponseReturnValue:
     began = services().now()
     order = only(_selection().requery())
@@ -127,22 +124,22 @@ def requery() -> ResponseReturnValue:
     return forms.done(" ".join([_standing(order), *(dict.fromkeys(answers) or [nobody])]))
 
 
-@action(Role.AGENT)
+@action
 def confirm(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.confirm(_reason()))))
 
 
-@action(Role.AGENT)
+@action
 def confirm_unpaid(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.confirm(_reason(), unpaid=True))))
 
 
-@action(Role.AGENT)
+@action
 def hold(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(gettext("Order %(number)s is on hold.", number=only(selection.hold(_reason())).number))
 
 
-@action(Role.AGENT)
+@action
 def release(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.release(_reason()))
     if order.stuck:
@@ -153,12 +150,12 @@ def release(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(gettext("Order %(number)s is released.", number=order.number))
 
 
-@action(Role.AGENT)
+@action
 def reopen(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.reopen(chosen_minutes(), _reason()))))
 
 
-@action(Role.ADMIN)
+@action
 def refund(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.refund(_reason()))
     if refunds.in_flight(order):
@@ -166,12 +163,12 @@ def refund(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(gettext("Refunded, reference %(reference)s.", reference=order.refunds[-1].id))
 
 
-@action(Role.ADMIN)
+@action
 def accept(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.accept(_reason()))))
 
 
-@action(Role.ADMIN)
+@action
 def mark_paid(selection: OrderActions) -> ResponseReturnValue:
     (number,) = selection.versions
     with services().database.read() as tx:
@@ -180,19 +177,19 @@ def mark_paid(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(order), tone="warn" if order.stuck else "good")
 
 
-@action(Role.ADMIN)
+@action
 def force_close(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.force_close(_reason()))))
 
 
-@action(Role.ADMIN)
+@action
 def settle(selection: OrderActions) -> ResponseReturnValue:
     only(selection.settle_elsewhere(forms.reference()))
     return forms.done(gettext("Marked as settled elsewhere."))
 
 
 @blueprint.post("/note")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["note"])
 def add_note() -> ResponseReturnValue:
     casework.note_on_order(services(), guard.person().actor, forms.exact("order"), forms.note())
     return forms.done(gettext("Note added."))

@@ -14,7 +14,8 @@ from webapp.console.formats import span
 from webapp.console.guard import needs
 from webapp.console.live.views import live
 from webapp.orders import tallies
-from webapp.orders.model import Reason, Status
+from webapp.orders.model import Status
+from webapp.orders.reasons import Reason
 from webapp.queries import history, listing, queue, stats
 from webapp.queries.listing import Filter
 from webapp.store.database import Transaction

@@ -7,7 +7,7 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR
 from webapp.actions import pausing
 from webapp.clock import MINUTE, Instant, from_datetime
 from webapp.console import forms, guard
@@ -22,7 +22,7 @@ blueprint = Blueprint("pausing", __name__, url_prefix="/admin/pause")
 
 
 @blueprint.get("")
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["pause"])
 @live("admin/pause.html")
 def switch() -> dict[str, Any]:
     with services().database.read() as tx:
@@ -30,7 +30,7 @@ def switch() -> dict[str, Any]:
 
 
 @blueprint.route("/begin", methods=["GET", "POST"])
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["pause"])
 def begin() -> ResponseReturnValue:
     if request.method != "POST":
         return render_template("admin/dialogs/pause.html")
@@ -50,7 +50,7 @@ def _chosen_end() -> Instant:
 
 
 @blueprint.route("/end", methods=["GET", "POST"])
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["pause"])
 def end() -> ResponseReturnValue:
     if request.method != "POST":
         return render_template("admin/dialogs/resume.html")

@@ -6,7 +6,7 @@ from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions.stock import recount
 from webapp.console import forms, guard
 from webapp.console.formats import count
@@ -46,7 +46,7 @@ def holders(sku: str) -> dict[str, Any]:
 
 
 @blueprint.route("/stock-count", methods=["GET", "POST"])
-@needs(Role.SHOP)
+@needs(ROLE_FOR["set_stock"])
 def set_count() -> ResponseReturnValue:
     """Of the SKU in the query, or else of a new one."""
     sku = forms.exact("sku") if "sku" in request.args else None

@@ -10,14 +10,14 @@ from flask_babel import gettext
 from sqlalchemy import ColumnElement
 
 from webapp.access import users
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions import casework as case_actions
 from webapp.actions import unmatched_money
 from webapp.console import forms, guard
 from webapp.console.guard import needs
 from webapp.console.live.views import live
 from webapp.limits import LARGEST_ID
-from webapp.orders.model import Reason
+from webapp.orders.reasons import Reason
 from webapp.queries import listing, queue
 from webapp.verbs import casework
 from webapp.web import services
@@ -72,7 +72,7 @@ def stuck_queue() -> dict[str, Any]:
 
 
 @blueprint.post(f"{CASE}/claim")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["assign"])
 def claim(case_id: int) -> ResponseReturnValue:
     person = guard.person()
     case_actions.assign(services(), person.actor, case_id, person.name, None)
@@ -80,7 +80,7 @@ def claim(case_id: int) -> ResponseReturnValue:
 
 
 @blueprint.route(f"{CASE}/hand-over", methods=DIALOG)
-@needs(Role.AGENT)
+@needs(ROLE_FOR["assign"])
 def hand_over(case_id: int) -> ResponseReturnValue:
     colleagues = _colleagues()
     if request.method != "POST":
@@ -94,7 +94,7 @@ def hand_over(case_id: int) -> ResponseReturnValue:
 
 def _colleagues() -> Sequence[str]:
     with services().database.read() as tx:
-        return [member.name for member in users.everyone(tx) if member.role != Role.VIEWER]
+        return [member.name for member in users.everyone(tx) if Role(member.role).may(ROLE_FOR["assign"])]
 
 
 @blueprint.get(f"{CASE}/notes")
@@ -106,14 +106,14 @@ def case_notes(case_id: int) -> ResponseReturnValue:
 
 
 @blueprint.post(f"{CASE}/notes")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["note"])
 def add_case_note(case_id: int) -> ResponseReturnValue:
     case_actions.note_on_case(services(), guard.person().actor, case_id, forms.note())
     return forms.done(gettext("Note added."))
 
 
 @blueprint.route(f"{CASE}/attach", methods=DIALOG)
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["attach"])
 def attach(case_id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return _dialog("attach", case_id)
@@ -132,7 +132,7 @@ def _order_named(typed: str) -> str:
 
 
 @blueprint.route(f"{CASE}/dismiss", methods=DIALOG)
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["dismiss"])
 def dismiss(case_id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return _dialog("dismiss", case_id)
@@ -141,7 +141,7 @@ def dismiss(case_id: int) -> ResponseReturnValue:
 
 
 @blueprint.route(f"{CASE}/settle", methods=DIALOG)
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["settle"])
 def settle(case_id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return _dialog("settle", case_id)

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from flask import g, request
 
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.console.guard import signed_in
 
 LANGUAGES = {"en": "English", "zh_Hans": "简体中文"}
@@ -28,6 +28,11 @@ def viewer() -> Viewer:
 def may(needed: str) -> bool:
     role = viewer().role
     return role is not None and role.may(Role(needed))
+
+
+def may_do(*actions: str) -> bool:
+    """Any of them."""
+    return any(may(ROLE_FOR[action]) for action in actions)
 
 
 def _language() -> str:

@@ -6,7 +6,7 @@ from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from webapp.access.roles import Role
+from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions import webhooks
 from webapp.clock import DAY
 from webapp.console import forms, guard
@@ -54,7 +54,7 @@ def endpoint_page(id: int) -> dict[str, Any]:
 
 
 @blueprint.route("/add", methods=["GET", "POST"])
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["edit_webhooks"])
 def add() -> ResponseReturnValue:
     if request.method != "POST":
         return render_template("webhooks/add.html", event_types=EVENT_TYPES, asking=asking_endpoint())
@@ -66,7 +66,7 @@ def add() -> ResponseReturnValue:
 
 @blueprint.route(f"/{ID}/start-asking", methods=["GET", "POST"], defaults={"asks": True})
 @blueprint.route(f"/{ID}/stop-asking", methods=["GET", "POST"], defaults={"asks": False})
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["edit_webhooks"])
 def set_asking(id: int, asks: bool) -> ResponseReturnValue:
     if request.method != "POST":
         with services().database.read() as tx:
@@ -78,7 +78,7 @@ def set_asking(id: int, asks: bool) -> ResponseReturnValue:
 
 
 @blueprint.route(f"/{ID}/rotate", methods=["GET", "POST"])
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["edit_webhooks"])
 def rotate(id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return render_template("webhooks/rotate.html")
@@ -87,7 +87,7 @@ def rotate(id: int) -> ResponseReturnValue:
 
 
 @blueprint.route(f"/{ID}/remove", methods=["GET", "POST"])
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["edit_webhooks"])
 def remove(id: int) -> ResponseReturnValue:
     if request.method != "POST":
         with services().database.read() as tx:
@@ -97,14 +97,14 @@ def remove(id: int) -> ResponseReturnValue:
 
 
 @blueprint.post(f"/{ID}/enable")
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["edit_webhooks"])
 def enable(id: int) -> ResponseReturnValue:
     webhooks.change(services(), lambda tx: endpoints.enable(tx, guard.person().actor, id))
     return forms.done(gettext("The endpoint is enabled. Its backlog goes first."))
 
 
 @blueprint.post(f"/{ID}/test")
-@needs(Role.ADMIN)
+@needs(ROLE_FOR["edit_webhooks"])
 def send_test(id: int) -> ResponseReturnValue:
     result = client.send_test(services().database, guard.person().actor, id)
     if result.error:
@@ -113,14 +113,14 @@ def send_test(id: int) -> ResponseReturnValue:
 
 
 @blueprint.post(f"/{ID}/resend")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["resend"])
 def resend_exhausted(id: int) -> ResponseReturnValue:
     queued = webhooks.resend_exhausted(services(), guard.person().actor, id)
     return forms.done(gettext("Queued again: %(count)s.", count=count(queued)))
 
 
 @blueprint.post(f"/deliveries/{ID}/resend")
-@needs(Role.AGENT)
+@needs(ROLE_FOR["resend"])
 def resend(id: int) -> ResponseReturnValue:
     webhooks.change(services(), lambda tx: log.resend(tx, guard.person().actor, id))
     return forms.done(gettext("The event is queued to be sent again."))

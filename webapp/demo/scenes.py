@@ -7,7 +7,8 @@ from webapp.clock import MILLISECOND, MINUTE, SECOND
 from webapp.demo.catalog import LANTERN, PRODUCTS, VASE, Basket
 from webapp.demo.shop import FLAKY_PROVIDER, PROVIDER
 from webapp.demo.stage import Interrupted, Stage
-from webapp.orders.model import OPEN, FullOrder, Reason, Status
+from webapp.orders.model import OPEN, FullOrder, Status
+from webapp.orders.reasons import Reason
 from webapp.refusals import Refusal
 
 ALICE, BOB, CAROL = "Alice Example", "Bob Sample", "Carol Demo"

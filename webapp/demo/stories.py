@@ -7,7 +7,8 @@ from webapp.clock import DAY, MILLISECOND, MINUTE, SECOND, Duration, Instant
 from webapp.demo.past import SHOP, Past, Story
 from webapp.demo.staff import SCRIPTED
 from webapp.orders import cases
-from webapp.orders.model import Actor, Call, Order, Reason
+from webapp.orders.model import Actor, Call, Order
+from webapp.orders.reasons import Reason
 from webapp.orders.review import review
 from webapp.orders.timers import Timer
 from webapp.payments import attempts, refunds

@@ -8,12 +8,12 @@ from typing import Any
 from webapp.clock import MINUTE, Instant
 from webapp.orders import money
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Case, Order, Reason, Refund, RefundKind, Status, Sum
+from webapp.orders.model import OPEN, Case, Order, Refund, RefundKind, Status, Sum
+from webapp.orders.reasons import Reason
 from webapp.providers.protocol import RefundState, State
 
 UNSETTLED_AFTER = 10 * MINUTE
 FAILURES_UNTIL_STUCK = 3
-MONEY_CASES = {Reason.PAID_AFTER_CLOSE, Reason.AMOUNT_MISMATCH, Reason.OVERPAID, Reason.REFUND_FAILED}
 
 Finding = tuple[Reason, Sum, str | None]  # with the money at risk and a detail
 

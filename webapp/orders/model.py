@@ -25,19 +25,6 @@ OPEN = frozenset({Status.PENDING, Status.CLOSING})
 HOLDING = OPEN | {Status.PAID}  # the statuses in which an order holds its stock
 
 
-class Reason(StrEnum):
-    PROVIDER_UNREACHABLE = "provider_unreachable"
-    SHOP_UNREACHABLE = "shop_unreachable"
-    UNSETTLED = "unsettled"
-    PAID_AFTER_CLOSE = "paid_after_close"
-    AMOUNT_MISMATCH = "amount_mismatch"
-    OVERPAID = "overpaid"
-    UNMATCHED_PAYMENT = "unmatched_payment"
-    REFUND_FAILED = "refund_failed"
-    ON_HOLD = "on_hold"
-    PROCESSING_ERROR = "processing_error"
-
-
 class Call(StrEnum):
     QUERY = "query"
     CLOSE = "close"

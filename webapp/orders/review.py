@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from webapp.clock import Instant
 from webapp.orders import cases, money, schedule, transitions
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Attempt, Order, Question, Reason, Status
+from webapp.orders.model import OPEN, Attempt, Order, Question, Status
+from webapp.orders.reasons import Reason
 from webapp.orders.timers import Timer, Trigger
 from webapp.providers.protocol import State
 

@@ -7,7 +7,8 @@ from sqlalchemy import delete
 from webapp.clock import DAY, HOUR, MINUTE, Instant
 from webapp.orders import cases, money
 from webapp.orders.book import Book
-from webapp.orders.model import Acceptance, Order, Payment, Reason, Refund, RefundKind, Status
+from webapp.orders.model import Acceptance, Order, Payment, Refund, RefundKind, Status
+from webapp.orders.reasons import MONEY_CASES, Reason
 from webapp.orders.schedule import back_off
 from webapp.providers.protocol import NoAnswer, RefundAnswer, RefundNotice, RefundState
 from webapp.refusals import Refusal
@@ -141,7 +142,7 @@ def accept(book: Book, order: Order, reason: str | None) -> None:
 
 
 def settle_elsewhere(book: Book, order: Order, reference: str) -> None:
-    if not cases.MONEY_CASES & set(order.stuck):
+    if not MONEY_CASES & set(order.stuck):
         raise Refusal("nothing_to_settle", "The order has no open case about money.")
     if not _write_off_excess(order):
         _settle(book, order, reference)

@@ -9,7 +9,8 @@ from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, or_, se
 from webapp.clock import MINUTE
 from webapp.orders import money, search
 from webapp.orders.book import Book
-from webapp.orders.model import Case, Order, Payment, Reason, Refund, Source, Status
+from webapp.orders.model import Case, Order, Payment, Refund, Source, Status
+from webapp.orders.reasons import Reason
 from webapp.orders.records import CASES, PAYMENTS, REFUNDS
 from webapp.orders.review import review
 from webapp.payments import matching, refunds

@@ -79,6 +79,7 @@ class CommonSettings(BaseModel):
         allow_inf_nan=False,
     )
 
+    kind: str
     url: Url
     rate: Rate = 20  # calls a second, for all instances together
     timeout_seconds: float = Field(default=4, gt=0, le=10)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, distinct, func, or_, select
 
-from webapp.orders.model import Case, CustomersOrder, Payment, Reason
+from webapp.orders.model import Case, CustomersOrder, Payment
+from webapp.orders.reasons import Reason
 from webapp.orders.records import CASES, CUSTOMERS_ORDERS, PAYMENTS, load_records
 from webapp.queries.paging import read_cursor, write_cursor
 from webapp.refusals import Refusal

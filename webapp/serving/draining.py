@@ -17,7 +17,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 import gevent
 from werkzeug.wsgi import ClosingIterator
 
-from webapp.api.problems import problem
+from webapp.api.problems import refuse
+from webapp.refusals import Refusal
 
 log = logging.getLogger(__name__)
 
@@ -111,4 +112,4 @@ class Draining:
 
 
 def _come_back(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-    return problem(503, "shutting_down", "This instance is stopping. Try again.")(environ, start_response)
+    return refuse(Refusal("shutting_down", "This instance is stopping. Try again."))(environ, start_response)

@@ -5,7 +5,8 @@ from sqlalchemy import select
 from webapp.clock import Duration, Instant, rfc3339
 from webapp.orders import cases, money, transitions
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Actor, Item, Order, Reason, Status, Sum, is_the_shop
+from webapp.orders.model import OPEN, Actor, Item, Order, Status, Sum, is_the_shop
+from webapp.orders.reasons import Reason
 from webapp.payments import attempts, refunds, reports, unmatched
 from webapp.payments.attempts import NewAttempt
 from webapp.refusals import Refusal

@@ -2,7 +2,8 @@
 
 from webapp.orders import cases
 from webapp.orders.book import Book
-from webapp.orders.model import Reason, Sum
+from webapp.orders.model import Sum
+from webapp.orders.reasons import Reason
 
 
 def set_aside(book: Book, order_id: int, error: str) -> None:

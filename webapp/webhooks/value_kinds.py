@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from webapp.orders.model import Reason, RefundKind, Source, Status
+from webapp.orders.model import RefundKind, Source, Status
+from webapp.orders.reasons import Reason
 from webapp.orders.timers import Trigger
 from webapp.providers.protocol import State
 

@@ -8,7 +8,7 @@ from flask_babel import gettext, lazy_gettext
 
 from webapp.clock import from_datetime
 from webapp.console.formats import count, money, when
-from webapp.console.words.terms import ATTEMPT_STATES, REASONS, who
+from webapp.console.words.terms import ATTEMPT_STATES, title, who
 from webapp.queries.history import Event
 
 # A placeholder is one of the event's details, or one of those that `_facts` adds.
@@ -162,7 +162,7 @@ def _facts(event: Event) -> dict[str, Any]:
         if isinstance(facts.get(name), str):
             facts[name] = when(from_datetime(datetime.fromisoformat(facts[name])))
     if event.type in _CASE_EVENTS:
-        facts["case"] = REASONS[facts["reason"]].title
+        facts["case"] = title(facts["reason"])
     if "state" in facts:
         facts["state"] = ATTEMPT_STATES.get(facts["state"], facts["state"])
     if "on_hand" in facts:

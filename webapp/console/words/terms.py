@@ -1,10 +1,9 @@
 """The product's terms in support's words."""
 
-from typing import NamedTuple
-
 from flask_babel import gettext, lazy_gettext
 
-from webapp.orders.model import OPEN, Actor, Case, Order, Reason, Status
+from webapp.orders.model import OPEN, Actor, Case, Order, Status
+from webapp.orders.reasons import REASONS, Reason
 
 STATUSES = {
     "pending": lazy_gettext("Pending"),
@@ -45,65 +44,8 @@ REDIS_PROBLEMS = {
 }
 
 
-class CaseWords(NamedTuple):
-    title: str
-    next_step: str
-
-
-REASONS = {
-    "provider_unreachable": CaseWords(
-        lazy_gettext("Provider not answering"),
-        lazy_gettext("We cannot tell whether the buyer paid, so the order stays open. We keep asking."),
-    ),
-    "shop_unreachable": CaseWords(
-        lazy_gettext("Shop not answering"),
-        lazy_gettext(
-            "The shop may have been paid, so the order stays open. We keep asking, or you can extend it."
-        ),
-    ),
-    "unsettled": CaseWords(
-        lazy_gettext("Payment not settled"),
-        lazy_gettext(
-            "The provider has neither taken nor cancelled the payment. Give it time, or force the close."
-        ),
-    ),
-    "paid_after_close": CaseWords(
-        lazy_gettext("Paid after closing"),
-        lazy_gettext(
-            "The order is closed but holds money. Reopen it if there is stock, or refund the buyer."
-        ),
-    ),
-    "amount_mismatch": CaseWords(
-        lazy_gettext("Wrong amount"),
-        lazy_gettext(
-            "The money is short or in another currency. Wait for the rest, accept it, or refund it."
-        ),
-    ),
-    "overpaid": CaseWords(
-        lazy_gettext("Overpaid"),
-        lazy_gettext("The buyer paid more than is due. Refund the surplus, or accept it."),
-    ),
-    "unmatched_payment": CaseWords(
-        lazy_gettext("Money without an order"),
-        lazy_gettext("This payment matches no order. Attach it to one, or dismiss it."),
-    ),
-    "refund_failed": CaseWords(
-        lazy_gettext("Refund failed"),
-        lazy_gettext(
-            "The provider refused the refund or has not answered. Retry, or return the money another way."
-        ),
-    ),
-    "on_hold": CaseWords(
-        lazy_gettext("On hold"),
-        lazy_gettext("The order will not be confirmed until someone releases it."),
-    ),
-    "processing_error": CaseWords(
-        lazy_gettext("Processing error"),
-        lazy_gettext(
-            "Orderwatch keeps failing on this order. Re-query it, and call engineering if that fails."
-        ),
-    ),
-}
+def title(reason: str) -> str:
+    return str(gettext(REASONS[reason].title))
 
 
 def next_step(case: Case, order: Order | None) -> str:
@@ -121,7 +63,7 @@ def next_step(case: Case, order: Order | None) -> str:
                     "Look it up there: release it if it stands, else force it closed."
                 )
             )
-    return str(REASONS[case.reason].next_step)
+    return str(gettext(REASONS[case.reason].next_step))
 
 
 def who(name: str) -> str:
