@@ -61,6 +61,7 @@ REFUSALS = {
     "nothing_to_ask": (409, "the order has no attempt to ask about"),
     "open_quote": (409, "a quotation mark in the list is never closed"),
     "processing_error": (409, "Orderwatch failed on this order"),
+    "prose": (409, "a line of the list has words that are not order numbers"),
     "search_cut_short": (409, "the search has more matches than it can return"),
     "switched_off": (409, "this installation does not allow it"),
     "throttled": (429, "too many wrong passwords were tried"),

@@ -14,8 +14,8 @@ ORDERS = {
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
-def read(text, orders=ORDERS):
-    return pasted.read(text, lambda numbers: orders & set(numbers))
+def read(text, orders=ORDERS, column=None):
+    return pasted.read(text, lambda numbers: orders & set(numbers), column)
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,6 @@ def read(text, orders=ORDERS):
         "A1\nA2\nA3",
         "A1\r\nA2\r\n\r\nA3\r\n",
         "A1\rA2\rA3",
-        "A1\tA2\tA3",
         "A1, A2,A3,",
         "A1，A2、A3；",
         "A1 A2\u00a0A3",
@@ -38,11 +37,9 @@ def read(text, orders=ORDERS):
         "Order number\nA1\nA2\nA3",
         "From finance\norder\nA1\nA2\nA3",
         "订单号：\nA1\nA2\nA3",
-        "A1\t100\tLi Lei\nA2\t100\tAda\nA3\t100\tBo",
-        "1\tA1\n2\tA2\n3\tA3",
-        "Ref;Amount\nA1;19,90\nA2;5,00\nA3;100",
         "Refunds, January\n\nCustomer,Order No.,Amount\nA4,A1,100\nBo,A2,2\nCy,A3,9",
-        'number,note\nA1,"see\nA4"\nA2,\nA3,',
+        "Please close these:\nA1,\nA2,\nA3",
+        'order,note\nA1,"see\nA4"\nA2,\nA3,',
         "Number\tOrder\n2\tA1\n9\tA2\n100\tA3",
     ],
 )
@@ -56,15 +53,15 @@ def test_a_list_reads_the_same_however_it_was_pasted(text):
     [
         ("INV 2027 1\nB,2\nINV/2027/0001", ["INV 2027 1", "B,2", "INV/2027/0001"], []),
         ("B,1\nB,2", ["B,1", "B,2"], []),
-        ("INV 2027 1, B,2, A1 INV 2027 2", ["INV 2027 1", "B,2", "A1", "INV 2027 2"], []),
+        ('INV 2027 1, "B,2", A1; INV 2027 2', ["INV 2027 1", "B,2", "A1", "INV 2027 2"], []),
         ("INV 2027 1\nINV 2027 9", ["INV 2027 1"], ["INV 2027 9"]),
         ("1001\n#1002\n１００", ["#1001", "#1002", "100"], []),
-        ("A1,A2\nA3,A4", ["A1", "A2", "A3", "A4"], []),
-        ("A1 X1 A2\nno such order", ["A1", "A2"], ["X1", "no such order"]),
+        ("A1 A7 A2", ["A1", "A2"], ["A7"]),
+        ("B,1\nB,9", ["B,1"], ["B,9"]),
         ("42", [], ["42"]),
+        ("Order number", [], []),
         ("1,001\n1002.0\n100.5", ["#1001", "#1002"], ["100.5"]),
         ("1E+5", ["1E+5"], []),
-        ("X1\t5\nA1\t6\nA3\t7", ["A1", "A3"], ["X1"]),
     ],
 )
 def test_the_reading_that_names_real_orders_wins(text, numbers, missing):
@@ -80,13 +77,62 @@ def test_repeats_are_counted_once():
 @pytest.mark.parametrize("rounded", ["2.02701E+17", "2,02701E+17", "202701020000000000"])
 @pytest.mark.parametrize("shape", ["{0}\n{0}\nA1", "{0}\tLi\n{0}\tBo\nA1\tCy"])
 def test_a_number_that_a_spreadsheet_rounded_is_named_and_never_guessed(rounded, shape):
-    reading = read(shape.format(rounded))
+    reading = read(shape.format(rounded), column=1)
     assert (reading.numbers, reading.missing, reading.rounded) == (["A1"], [], [rounded] * 2)
 
 
+NUMERIC = {str(n) for n in range(1, 3000)}
+
+
+def test_a_known_heading_picks_its_column_though_customer_ids_match_orders():
+    assert read("Order ref\tCustomer ID\n1501\t1590", NUMERIC).numbers == ["1501"]
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "numbers"),
+    [
+        ("1001\tAlice\t2500", 1, ["1001"]),
+        ("1001,Alice,2500", 1, ["1001"]),
+        ("1501\t1590", 1, ["1501"]),
+        ("1001 2500\n1002 300", 1, ["1001", "1002"]),
+        ("1001,Li Lei,25\n1002,Bo,3", 1, ["1001", "1002"]),
+        ("Ref;Amount\n1001;19,90\n1002;5,00", 1, ["1001", "1002"]),
+        ("Number\tRef\n1\t1001\n2\t1002", 2, ["1001", "1002"]),
+        ("订单号,商户订单号\n7,1001\n8,1002", 2, ["1001", "1002"]),
+        ("1001\t1002\t1003", pasted.EVERY_COLUMN, ["1001", "1002", "1003"]),
+        ("1001,1002\n1003 1004", pasted.EVERY_COLUMN, ["1001", "1002", "1003", "1004"]),
+    ],
+)
+def test_without_one_known_heading_the_person_picks_the_column(text, column, numbers):
+    with pytest.raises(pasted.WhichColumn) as asked:
+        read(text, NUMERIC)
+    assert numbers[0] in asked.value.samples[column or 1]
+    reading = read(text, NUMERIC, column)
+    assert (reading.numbers, reading.missing) == (numbers, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("1001 refund 25 on 3 May", 1),
+        ("订单号\r\n1002\r\n\r\n1001 退款 25 元", 4),
+        ("Please close 1001, 1002 and 1003", 1),
+        ("Hello, close 1001\nand 25 more, thanks", 1),
+    ],
+)
+def test_prose_is_refused_with_its_line(text, line):
+    with pytest.raises(Refusal) as refused:
+        read(text, NUMERIC)
+    assert (refused.value.code, refused.value.facts) == (
+        "prose",
+        {"line": line, "text": text.split("\n")[line - 1]},
+    )
+
+
 def test_it_says_what_it_passed_over_in_a_table():
-    reading = read("Row\tRef\n1\tA1\n2\tA2\n3\tA3")
-    assert (reading.headings, reading.columns, reading.elsewhere) == (["Row Ref"], [2], 1)
+    reading = read("Row\tRef\n1\tX1\n2\t\n3\tA3", column=2)
+    assert (reading.headings, reading.columns, reading.blank) == (["Row Ref"], [2], 1)
+    assert (reading.numbers, reading.missing) == (["A3"], ["X1"])
 
 
 @pytest.mark.parametrize("row", ['A2,"Bo,5', 'A2,5,"Bo'])
@@ -129,9 +175,9 @@ def test_any_real_numbers_are_read_from_lines_of_their_own(numbers, line_end):
 )
 def test_any_text_gives_real_orders_or_a_refusal(text):
     try:
-        reading = read(text)
+        reading = read(text, column=1)
     except Refusal as refusal:
-        assert refusal.code == "open_quote"
+        assert refusal.code in ("open_quote", "prose")
     else:
         assert set(reading.numbers) <= ORDERS and len(set(reading.numbers)) == len(reading.numbers)
         assert all(each.isprintable() for each in reading.missing + reading.headings)
@@ -139,7 +185,7 @@ def test_any_text_gives_real_orders_or_a_refusal(text):
 
 @pytest.mark.parametrize("mark", "\u00ad\u061c\u200b\u200c\u200d\u200e\u202a\u2060\u2066\u2069\ufeff")
 def test_a_list_and_the_search_box_overlook_the_same_invisible_characters(mark):
-    reading = read(f"{mark}A{mark}1{mark}\n{mark}\nA2 {mark} A3")
+    reading = read(f"{mark}A{mark}1{mark}\n{mark}\nA2 {mark} A3", column=pasted.EVERY_COLUMN)
 
     assert (reading.numbers, reading.missing) == (["A1", "A2", "A3"], [])
     assert search.normal(f"{mark}A{mark}1{mark}") == search.normal("A1")

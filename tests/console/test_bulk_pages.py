@@ -3,11 +3,12 @@ import io
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.api import moment
 from tests.support.browser import axe_violations, is_live
-from webapp.bulk import steps
+from webapp.bulk import jobs, starting, steps
 
 
 def button(page, name):
@@ -51,6 +52,8 @@ def test_a_list_from_finance(open_shop, visit):
     page.get_by_label("Order numbers").fill(pasted)
     page.get_by_label("Bulk extend").check()
     button(page, "Preview").click()
+    page.get_by_label("All columns").check()
+    button(page.get_by_role("dialog"), "Preview").click()
 
     assert previewing(page) == {"Found": 4, "Not found": 2, "Repeated": 1, "Ineligible": 1}
     expect(page.locator("#job")).to_contain_text("A spreadsheet has rounded some numbers")
@@ -74,6 +77,51 @@ def test_a_list_from_finance(open_shop, visit):
     assert previewing(page)["Found"] == 1
     assert finish(page, "Extend 1 order") == {"<b>1003</b>": "done"}
     assert len(shop.events("1001", "order.extended")) == 1
+
+
+@pytest.mark.parametrize(
+    ("language", "refusal", "column", "start"),
+    [
+        ("en", "Line 2 has words", "Column 1", "Close 2 orders"),
+        ("zh_Hans", "第 2 行", "第 1 列", "关闭 2 个订单"),
+    ],
+)
+def test_prose_is_refused_and_a_column_is_picked(open_shop, visit, language, refusal, column, start):
+    shop = open_shop()
+    for number in ("1001", "1002", "2500"):
+        shop.place(number=number)
+    page = visit(shop, "/bulk", role="agent")
+    page.context.add_cookies([{"name": "language", "value": language, "url": shop.url}])
+    page.reload()
+    is_live(page)
+    page.locator("[name=verb][value=close]").check()
+    page.locator("textarea").fill("1002\n1001 refund 25 on 3 May")
+    page.locator("main [type=submit]").click()
+    expect(page.locator("main .form-error")).to_contain_text(refusal)
+
+    page.locator("textarea").fill('1001\tAlice "Al" <b>Wu</b>\t2500\n1002\t李雷\t1990')
+    page.locator("main [type=submit]").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text('Alice "Al" <b>Wu</b> · 李雷')
+    assert axe_violations(page) == {}
+    dialog.get_by_label(column).check()
+    dialog.locator("[type=submit]").click()
+
+    expect(button(page, start)).to_be_visible()
+    expect(page.locator("[data-item] .subject a")).to_have_text(["1001", "1002"])
+
+
+def test_a_preview_as_the_first_release_stored_it_still_shows(open_shop, visit):
+    shop = open_shop()
+    reading = starting.read_pasted(shop.services, shop.place())
+    job_id = starting.preview(shop.services, "user:ada", jobs.Action.CLOSE, reading)
+    stored = {"amounts": {}, "units": 0, "repeated": 0, "headings": [], "columns": [1, 3], "elsewhere": 2}
+    shop.services.database.write(lambda tx: jobs.change(tx, job_id, preview=stored))
+
+    page = visit(shop, f"/bulk/{job_id}")
+
+    expect(page.locator("#job")).to_contain_text("in column 1, 3.")
+    expect(page.locator("#job")).to_contain_text("were left out: 2.")
 
 
 def test_a_form_that_is_sent_before_the_script_has_come_keeps_what_was_typed(open_shop, visit):

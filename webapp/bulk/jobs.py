@@ -59,8 +59,8 @@ class Preview(TypedDict):
     units: int
     repeated: int
     headings: list[str]  # lines of a pasted list that were passed over
-    columns: list[int]  # of a pasted table: the ones that were read, from 1
-    elsewhere: int  # cells in its other columns that name orders too
+    columns: list[int]  # of a pasted table: the one that was read, from 1; 0.1.0 stored several
+    blank: int  # its rows with nothing in that column; 0.1.0 stored `elsewhere` instead
 
 
 @dataclass(slots=True)

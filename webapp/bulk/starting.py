@@ -31,12 +31,12 @@ PAGE = 250
 _EXISTING = select(orders.c.number).where(among(orders.c.number, listed("numbers")))
 
 
-def read_pasted(services: Services, text: str) -> Reading:
+def read_pasted(services: Services, text: str, column: int | None = None) -> Reading:
     def find(numbers: Collection[str]) -> set[str]:
         with services.database.read() as tx:
             return set(tx.execute(_EXISTING, {"numbers": numbers}).scalars())
 
-    return pasted.read(text, find, let_others_run)
+    return pasted.read(text, find, column)
 
 
 def matching(services: Services, filter: listing.Filter) -> Reading:
@@ -115,7 +115,7 @@ def preview(services: Services, actor: Actor, action: Action, reading: Reading) 
         repeated=reading.repeated,
         headings=reading.headings,
         columns=reading.columns,
-        elsewhere=reading.elsewhere,
+        blank=reading.blank,
     )
     write = services.database.write
     job_id = write(lambda tx: jobs.create(tx, actor, action, summary))

@@ -11,7 +11,7 @@ from webapp.access.roles import ROLE_FOR, Role
 from webapp.bulk import jobs
 from webapp.bulk import starting as actions
 from webapp.bulk.jobs import Action, Item, Job, Outcome
-from webapp.bulk.pasted import Reading
+from webapp.bulk.pasted import EVERY_COLUMN, MOST_COLUMNS, Reading, WhichColumn
 from webapp.console import forms, guard, orders, stuck
 from webapp.console.guard import needs
 from webapp.console.live.views import live
@@ -54,6 +54,11 @@ def _ticked() -> Reading:
     return Reading([number for number in request.form.getlist("number") if is_printable(number)])
 
 
+def _pasted() -> Reading:
+    column = forms.whole_number("column", EVERY_COLUMN, MOST_COLUMNS) if forms.text("column") else None
+    return actions.read_pasted(services(), request.form.get("list", ""), column)
+
+
 def _due_during_the_pause() -> Reading:
     with services().database.read() as tx:
         until = pause.until if (pause := pauses.current(tx)) else tx.now
@@ -62,7 +67,7 @@ def _due_during_the_pause() -> Reading:
 
 _SOURCES: dict[str, Callable[[], Reading]] = {
     "ticked": _ticked,
-    "pasted": lambda: actions.read_pasted(services(), request.form.get("list", "")),
+    "pasted": _pasted,
     "orders": lambda: actions.matching(services(), orders.current_filter()),
     "stuck": lambda: actions.stuck(services(), stuck.current_conditions()),
     "paused": _due_during_the_pause,
@@ -83,7 +88,10 @@ def preview(source: str) -> ResponseReturnValue:
         abort(404)
     if (action := forms.text("verb")) not in set(Action):
         raise forms.invalid(gettext("Choose what to do with the orders."))
-    return _preview(Action(action), _SOURCES[source]())
+    try:
+        return _preview(Action(action), _SOURCES[source]())
+    except WhichColumn as asked:
+        return forms.show(render_template("bulk/column.html", samples=asked.samples, every=EVERY_COLUMN))
 
 
 @blueprint.post(f"{JOB}/again/<kind>")

@@ -62,6 +62,10 @@ EXPLANATIONS = {
     "nothing_to_ask": lazy_gettext("No payment has been started, so there is no provider to ask."),
     "open_quote": lazy_gettext("The list has a quotation mark that is never closed. Remove it."),
     "processing_error": lazy_gettext("Something went wrong on our side. The cause is in the server's log."),
+    "prose": lazy_gettext(
+        "Line %(line)s has words that are not order numbers: “%(text)s”. "
+        "Keep only the numbers, one on each line."
+    ),
     "search_cut_short": lazy_gettext(
         "This search has over 10,000 matches, so its list is incomplete. Narrow it."
     ),
