@@ -67,7 +67,7 @@ class Shop:
         number = self.api.place(timeout_seconds=orders.DAY_SECONDS)
         eventually(lambda: self.redis.exists(f"orderwatch:pay:{number}"))
         assert self.redis.zscore("orderwatch:queue:pay", number), "the product's Redis names have changed"
-        assert self.redis.ttl(ARMED_MARKER) == -1, "the product is re-arming"
+        assert self.redis.keys("orderwatch:armed:*") == [ARMED_MARKER], "the product is re-arming"
 
     def new_orders(self, count, random, shape=orders.simple):
         return [shape(random, next(self._numbers)) for _ in range(count)]

@@ -59,7 +59,7 @@ def test_a_burst_larger_than_a_batch_drains_on_one_wake(open_shop, database_url)
     shop = open_shop(database_url, triggers=[])
     numbers = [number for _ in range(3) for number in place_spread(shop, 900, 0.001, 0.002)]
 
-    shop.services.wakeups[Timer.PAY].ring(Trigger.EXPIRY_EVENT)
+    shop.services.wakeups[Timer.PAY].wake(Trigger.EXPIRY_EVENT)
 
     assert_all_close_once_and_none_early(shop, database_url, numbers)
 
@@ -73,7 +73,7 @@ def test_a_crowd_that_is_older_than_the_last_sweep_knew_is_not_skipped(open_shop
     shop.set_stock("mug", 100_000)
     numbers = shop.place_many([shop.new_order(deadline="2020-01-01T00:00:00Z", items=MUG) for _ in range(95)])
 
-    shop.services.wakeups[Timer.PAY].ring(Trigger.EXPIRY_EVENT)
+    shop.services.wakeups[Timer.PAY].wake(Trigger.EXPIRY_EVENT)
 
     assert_all_close_once_and_none_early(shop, database_url, numbers)
 

@@ -13,7 +13,7 @@ from webapp.redis.private import PrivateRedis
 
 WORKER = """
 import pathlib, sys
-from webapp.timers.private import PrivateRedis
+from webapp.redis.private import PrivateRedis
 server = PrivateRedis(pathlib.Path(sys.argv[1]))
 server.start()
 print(server.url, flush=True)

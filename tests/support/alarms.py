@@ -2,19 +2,33 @@ import bisect
 import itertools
 import re
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 
 import pytest
-from gevent.event import Event
 
 from tests.support.waiting import eventually
 from webapp.clock import host_now, seconds
 from webapp.orders.timers import Alarm, Timer, Trigger
+from webapp.queries import stats
 from webapp.redis import subscription
 from webapp.redis.link import Link
-from webapp.timers import delay_queue, expiry, rearming
+from webapp.store.database import DatabaseUnavailable
+from webapp.timers import alarms, delay_queue, expiry
 from webapp.timers.alarms import Alarms
+from webapp.timers.wakeup import Wakeup
+
+
+class RecordedWakeup(Wakeup):
+    """Answered at once, as by a closer with nothing to do."""
+
+    def __init__(self, instance, timer):
+        super().__init__(instance.clock)
+        self.instance, self.timer = instance, timer
+
+    def wake(self, trigger):
+        super().wake(trigger)
+        self.instance.wakes.append((self.instance.now(), self.timer, self.wait()))
 
 
 class Instance:
@@ -27,10 +41,8 @@ class Instance:
         self.database_up = True
         self.wakes = []
         self._ids = itertools.count(1)
-        self.answered = Event()
-        self.answered.set()
-        answered = dict.fromkeys(Timer, self.answered)
-        self.alarms = Alarms(link, self.now, self._wake, answered, self._upcoming, triggers)
+        self.clock = self
+        self.alarms = Alarms(link, self, {timer: RecordedWakeup(self, timer) for timer in Timer}, triggers)
 
     def now(self):
         return host_now() + self.clock_ahead
@@ -39,12 +51,12 @@ class Instance:
         """Move the database's clock on, so that nothing falls due while a test is still setting up."""
         self.clock_ahead += instant - self.now()
 
-    def _wake(self, timer, trigger):
-        self.wakes.append((self.now(), timer, trigger))
-
-    def _upcoming(self, timer, after, until, limit):
+    def read(self):
         if not self.database_up:
-            raise ConnectionError("the database is down")
+            raise DatabaseUnavailable("the database is down")
+        return nullcontext(self)
+
+    def upcoming(self, timer, after, until, limit):
         start = bisect.bisect_right(self.index[timer], after, key=lambda row: row[:2])
         return [row for row in self.index[timer][start : start + limit] if until is None or row[0] <= until]
 
@@ -89,7 +101,7 @@ class Instance:
 @pytest.fixture
 def frequent_checks(monkeypatch):
     monkeypatch.setattr(expiry, "CANARY_EVERY_SECONDS", 0.2)
-    monkeypatch.setattr(rearming, "CHECK_SECONDS", 0.1)
+    monkeypatch.setattr(alarms, "CHECK_SECONDS", 0.1)
     monkeypatch.setattr(subscription, "QUIET_SECONDS", 0.3)
     # Which trigger wins should not depend on how soon Redis gets the processor.
     monkeypatch.setattr(delay_queue, "EVENT_WAIT_SECONDS", 0.5)
@@ -113,7 +125,9 @@ def connect(stack):
 
 
 @pytest.fixture
-def instance(stack, connect):
+def instance(stack, connect, monkeypatch):
+    monkeypatch.setattr(stats, "upcoming", Instance.upcoming)
+
     def start(url, triggers=tuple(Trigger), clock_ahead=0, **options):
         started = Instance(connect(url, **options), triggers, clock_ahead)
         stack.callback(started.alarms.stop)

@@ -22,6 +22,7 @@ from webapp.timers.health import Health, NodeHealth, Problem
 
 EVENT, QUEUE = Trigger.EXPIRY_EVENT, Trigger.DELAY_QUEUE
 FLAGS = "notify-keyspace-events"
+MARKER = b"orderwatch:armed:0"
 
 
 class Firewall(StreamServer):
@@ -131,7 +132,7 @@ def test_the_documented_acl_is_all_that_is_needed(redis_server, stack, instance,
     assert RateLimit(shop.link, "gateway", 1, lambda: 1).take(1) == 1
     assert shop.triggers_of(5)[EVENT]
 
-    eventually(lambda: "cmdstat_persist" in redis_server.client.info("commandstats"))
+    eventually(lambda: shop.link.run(MARKER, ("EXISTS", MARKER)) == [1])
     assert redis_server.client.execute_command("ACL", "LOG") == []
 
 

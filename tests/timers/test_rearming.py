@@ -4,8 +4,9 @@ import pytest
 
 from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
+from webapp.clock import SECOND
 from webapp.orders.timers import Timer, Trigger
-from webapp.timers import alarms, rearming
+from webapp.timers import alarms
 
 NUMBERS = [str(n) for n in range(600)]  # more than two pages, all due at one instant
 MARKER = "orderwatch:armed:0"
@@ -18,7 +19,14 @@ def armed(server):
 
 
 def settled(server):
-    eventually(lambda: server.client.pttl(MARKER) == -1)
+    eventually(lambda: server.client.exists(MARKER))
+
+
+def assert_rearmed_in_time(server, shop, monkeypatch):
+    """Without a re-arming of everything. The clock stands still, so a slow machine is not late."""
+    due_at = shop.index[Timer.PAY][0][0]
+    monkeypatch.setattr(shop, "now", lambda: due_at - SECOND)
+    eventually(lambda: server.client.exists("orderwatch:pay:0"))
 
 
 @pytest.fixture
@@ -26,8 +34,7 @@ def shop(redis_server, instance):
     shop = instance(redis_server.url)
     shop.store(NUMBERS, 600)
     shop.store(["paid"], 300, Timer.CONFIRM)
-    settled(redis_server)
-    assert armed(redis_server) == (600, 1, 600, 1)
+    eventually(lambda: armed(redis_server) == (600, 1, 600, 1))
     return shop
 
 
@@ -51,7 +58,7 @@ def test_a_restart_from_an_old_snapshot_counts_as_a_loss(redis_server, shop):
     eventually(lambda: redis_server.client.exists("orderwatch:pay:7"))
 
 
-def test_evicted_timers_come_back_once_there_is_room(redis_server, shop):
+def test_evicted_timers_come_back_before_they_are_due(redis_server, shop, monkeypatch):
     client = redis_server.client
     client.config_set("maxmemory-policy", "volatile-random")
     client.config_set("maxmemory", 1)
@@ -60,8 +67,7 @@ def test_evicted_timers_come_back_once_there_is_room(redis_server, shop):
 
     client.config_set("maxmemory", 0)
 
-    eventually(lambda: armed(redis_server) == (600, 1, 600, 1))
-    assert not shop.wakes
+    assert_rearmed_in_time(redis_server, shop, monkeypatch)
 
 
 def test_alarms_that_overflow_our_own_queue_are_rearmed(redis_server, shop, monkeypatch):
@@ -99,16 +105,16 @@ def test_rearming_waits_for_the_database(redis_server, shop, caplog):
     assert [record.levelno for record in caplog.records if "database" in record.message] == [logging.WARNING]
 
 
-def test_another_instance_takes_over_from_one_that_died_while_rearming(redis_server, instance, monkeypatch):
-    monkeypatch.setattr(rearming, "LEASE_MILLISECONDS", 300)
+def test_timers_come_back_in_time_when_an_instance_dies_while_rearming(redis_server, instance, monkeypatch):
     first = instance(redis_server.url)
     first.database_up = False
     eventually(lambda: redis_server.client.exists(MARKER))
     first.alarms.stop()
 
-    instance(redis_server.url).store(NUMBERS, 600)
+    second = instance(redis_server.url)
+    second.store(NUMBERS, 600)
 
-    eventually(lambda: armed(redis_server) == (600, 0, 600, 0))
+    assert_rearmed_in_time(redis_server, second, monkeypatch)
 
 
 @pytest.mark.parametrize("due_in", [0.5, 0.0])

@@ -11,7 +11,7 @@ from webapp.clock import SECOND, Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
 from webapp.orders.timers import Timer, Trigger
-from webapp.queries import pending_work, stats
+from webapp.queries import pending_work
 from webapp.queries.feed import Feed
 from webapp.redis.broadcast import Broadcast
 from webapp.redis.link import Link
@@ -54,9 +54,8 @@ class Services:
         )
         self.broadcast = Broadcast(self.link)
         self.pending_work = pending_work.UNKNOWN  # as of the last sweep
-        self.wakeups = {timer: Wakeup() for timer in Timer}
-        answered = {timer: wakeup.answered for timer, wakeup in self.wakeups.items()}
-        self.alarms = Alarms(self.link, self.now, self._wake, answered, self._upcoming, triggers)
+        self.wakeups = {timer: Wakeup(self.database.clock) for timer in Timer}
+        self.alarms = Alarms(self.link, self.database, self.wakeups, triggers)
         # However many calls and clicks arrive at once, they leave database connections for the timers.
         self.action_slots = BoundedSemaphore(3)
         self.instance_id = secrets.token_hex(8)
@@ -111,14 +110,3 @@ class Services:
         if time.monotonic() - self._present_at >= presence.BEAT_EVERY / SECOND:
             alive = self.database.write(lambda tx: presence.beat(tx, self.instance_id))
             self.instances, self._present_at = 1 if self.database.file else alive, time.monotonic()
-
-    def _wake(self, timer: Timer, trigger: Trigger) -> None:
-        self.wakeups[timer].ring(trigger)
-
-    def _upcoming(
-        self, timer: Timer, after: tuple[Instant, int], until: Instant | None, limit: int
-    ) -> list[tuple[Instant, int, str]]:
-        if until is not None and not self.pending_work.is_due_by(timer, until):
-            return []
-        with self.database.read() as tx:
-            return stats.upcoming(tx, timer, after, until, limit)

@@ -1,19 +1,20 @@
 """Hearing keys expire on every server, and proving with a canary key that the events really arrive."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 
 import gevent
 from gevent.event import Event
 from redis.exceptions import ResponseError
 
-from webapp.orders.timers import Timer
+from webapp.orders.timers import Timer, Trigger
 from webapp.redis.link import RETRY_SECONDS, Link
 from webapp.redis.node import Node, Unavailable, info_field
 from webapp.redis.outage import Outage
 from webapp.redis.subscription import PerNode, Subscription
 from webapp.timers.health import Health, NodeHealth, Problem, explained
+from webapp.timers.wakeup import Wakeup
 
 CANARY_EVERY_SECONDS = 3.0
 CANARY_WAIT_SECONDS = 1.0
@@ -23,9 +24,9 @@ _FLAGS = "notify-keyspace-events"
 class ExpirySubscriber:
     """Events stay on the node that holds the key. Replicas have none, but any may be promoted."""
 
-    def __init__(self, link: Link, expired: Callable[[Timer], None]) -> None:
+    def __init__(self, link: Link, wakeups: Mapping[Timer, Wakeup]) -> None:
         self._link = link
-        self._expired = expired
+        self._wakeups = wakeups
         self._listeners: dict[Node, _Listener] = {}
         self._per_node = PerNode(link, link.nodes, self._listen)
 
@@ -70,7 +71,7 @@ class ExpirySubscriber:
         )
 
     def _listen(self, node: Node) -> None:
-        listener = self._listeners[node] = _Listener(self._link, node, self._expired)
+        listener = self._listeners[node] = _Listener(self._link, node, self._wakeups)
         try:
             listener.run()
         finally:
@@ -79,7 +80,7 @@ class ExpirySubscriber:
 
 
 class _Listener:
-    def __init__(self, link: Link, node: Node, expired: Callable[[Timer], None]) -> None:
+    def __init__(self, link: Link, node: Node, wakeups: Mapping[Timer, Wakeup]) -> None:
         self.subscription = Subscription(node, f"__keyevent@{link.db}__:expired".encode(), self._hear)
         self.heard: bool | None = None  # whether the last canary's event came
         self.fault: tuple[Problem, str] | None = None
@@ -87,8 +88,7 @@ class _Listener:
         self.checked = False
         self._link = link
         self._node = node
-        self._expired = expired
-        self._prefixes = {timer: b"\n" + link.key(timer, "") for timer in Timer}
+        self._wakeups = {b"\n" + link.key(timer, ""): wakeup for timer, wakeup in wakeups.items()}
         self._name = secrets.token_hex(6)
         self._canary = b""
         self._announced = Event()
@@ -120,9 +120,9 @@ class _Listener:
     def _hear(self, keys: list[bytes]) -> None:
         # One search of the whole batch: which orders they were is the database's business.
         lines = b"\n" + b"\n".join(keys)
-        for timer, prefix in self._prefixes.items():
+        for prefix, wakeup in self._wakeups.items():
             if prefix in lines:
-                self._expired(timer)
+                wakeup.wake(Trigger.EXPIRY_EVENT)
         if self._canary in keys:
             self._announced.set()
 
@@ -171,7 +171,7 @@ class _Listener:
 
 def diagnose(link: Link) -> Health:
     """Try each server as a serving process would, which includes switching expiry events on."""
-    subscriber = ExpirySubscriber(link, lambda timer: None)
+    subscriber = ExpirySubscriber(link, wakeups={})
     subscriber.start()
     try:
         link.locate(within=5)

@@ -2,22 +2,24 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant
 from webapp.orders.timers import Alarm, Timer, Trigger
 from webapp.redis.link import Link
 from webapp.redis.node import Command, Node, Unavailable, accepted
+from webapp.store.database import DatabaseClock
 
 CLOCK_TRUSTED_SECONDS = 1.0
 STEADY: Duration = 100
 
 
 class Keys:
-    def __init__(self, link: Link, now: Callable[[], Instant], triggers: Collection[Trigger]) -> None:
+    def __init__(self, link: Link, clock: DatabaseClock, triggers: Collection[Trigger]) -> None:
         self._link = link
-        self._now = now
+        self._clock = clock
         self._triggers = triggers
         self._prefixes = {timer: link.key(timer, "") for timer in Timer}
         self._leads: WeakKeyDictionary[Node, tuple[Duration, float]] = WeakKeyDictionary()
@@ -33,6 +35,11 @@ class Keys:
         # The key was written with the last measure, however old that is.
         lead = self._leads[node][0] if node in self._leads else self._lead(node)
         return (_last_millisecond(due_at + lead) + 1) * MILLISECOND - lead
+
+    def touch(self, key: bytes) -> None:
+        """Have Redis notice, and announce, that the key has expired."""
+        with suppress(Unavailable):
+            self._link.run(key, ("EXISTS", key))
 
     def write(self, alarms: Iterable[Alarm]) -> None:
         """Raises Unavailable if any of them may not have been written."""
@@ -53,7 +60,7 @@ class Keys:
         link, prefix = self._link, self._prefixes[timer]
         leads: dict[Node, Duration] = {}
         removals: dict[int, list[bytes]] = defaultdict(list)
-        imminent = self._now() + MILLISECOND
+        imminent = self._clock.now() + MILLISECOND
         for number, due_at in due_times.items():
             key = prefix + number
             if due_at is None:
@@ -100,7 +107,7 @@ class Keys:
         return min(lead, self._sample_lead(node), self._sample_lead(node))
 
     def _sample_lead(self, node: Node) -> Duration:
-        asked_at = self._now()
+        asked_at = self._clock.now()
         [(seconds, microseconds)] = accepted(node.run(("TIME",)))
         return int(seconds) * SECOND + int(microseconds) - asked_at
 

@@ -22,9 +22,9 @@ def settle_when_woken(services: Services, timer: Timer, stopping: Event) -> None
             since = None
             while settle_batch(services, timer, trigger, since) and not stopping.is_set():
                 # PostgreSQL's index keeps what has been settled until a vacuum, so amid a crowd we skip to
-                # where the last sweep found it to begin. This ring, when answered, looks before that too.
-                since = services.pending_work.next_due[timer]
-                wakeup.ring(trigger)
+                # where the last sweep found it to begin. This wake, when answered, looks before that too.
+                since = wakeup.next_due
+                wakeup.wake(trigger)
                 turn_the_loop()
     if stopping.is_set():
-        wakeup.ring(trigger)
+        wakeup.wake(trigger)

@@ -67,7 +67,7 @@ class Workers:
         services = self.services
         self.stopping.set()
         for wakeup in services.wakeups.values():
-            wakeup.ring(Trigger.SWEEP)
+            wakeup.wake(Trigger.SWEEP)
         for callee in (services.shop, *self._called.values()):
             callee.work_arrived.set()
         self._greenlets.join(DRAIN_SECONDS)
