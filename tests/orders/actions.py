@@ -18,7 +18,7 @@ from webapp.orders import review
 from webapp.orders.book import Book
 from webapp.orders.model import Actor, Call, Priority
 from webapp.orders.timers import Timer, Trigger
-from webapp.payments import attempts, refunds, reports, unmatched
+from webapp.payments import attempts, refund_news, refunds, reports, unmatched
 from webapp.payments.attempts import AccountPolicy, NewAttempt
 from webapp.providers.protocol import Answer, Money, NoAnswer, RefundAnswer, RefundNotice, RefundState, State
 from webapp.queries import listing
@@ -312,7 +312,7 @@ class Actions(RuleBasedStateMachine):
             def record(book, call=call, result=result):
                 order = book.lock([call.order_id])[call.order_id]
                 refund = next(each for each in order.refunds if each.id == call.request.refund_id)
-                refunds.record_call(book, order, refund, result, call.asked_at)
+                refund_news.record_call(book, order, refund, result, call.asked_at)
                 review.review(book, order)
 
             self.change(PROVIDER, record)

@@ -10,7 +10,7 @@ from webapp.clock import Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Call, Priority
 from webapp.orders.review import review
-from webapp.payments import attempts, refunds
+from webapp.payments import attempts, refund_news
 from webapp.payments.attempts import Check
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, State, Unavailable
 from webapp.runtime.accounts import Account
@@ -76,7 +76,7 @@ def _record(book: Book, account: Account, outcomes: Sequence[ProviderResult]) ->
         elif isinstance(job, RefundCall) and not isinstance(result, Answer):
             order = orders[job.order_id]
             refund = next(each for each in order.refunds if each.id == job.request.refund_id)
-            refunds.record_call(book, order, refund, result, job.asked_at)
+            refund_news.record_call(book, order, refund, result, job.asked_at)
             review(book, order)
             refund_ids.append(refund.id)
     attempts.record_checks(book, account.policy, checks, proven=_is_proven(book, account, checks))

@@ -11,7 +11,7 @@ from webapp.orders.model import Actor, Call, Order
 from webapp.orders.reasons import Reason
 from webapp.orders.review import review
 from webapp.orders.timers import Timer
-from webapp.payments import attempts, refunds
+from webapp.payments import attempts, refund_news, refunds
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, RefundState, State
 from webapp.verbs import lifecycle, processing_errors
 
@@ -109,7 +109,7 @@ def _is_refused_a_refund(past: Past, order: Order) -> Story:
     yield past.book.now + A_CALL
     past.book.actor = past.account.actor
     refusal = RefundAnswer(RefundState.FAILED, "The merchant's balance was too low.")
-    refunds.record_call(past.book, order, order.refunds[0], refusal, past.book.now)
+    refund_news.record_call(past.book, order, order.refunds[0], refusal, past.book.now)
     review(past.book, order)
 
 

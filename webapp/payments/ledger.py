@@ -8,7 +8,7 @@ from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Refund, RefundKind, Source
 from webapp.orders.records import PAYMENTS, REFUNDS
 from webapp.orders.review import review
-from webapp.payments import refunds, reports, unmatched
+from webapp.payments import refund_news, reports, unmatched
 from webapp.payments.unmatched import Unmatched
 from webapp.providers.protocol import Answer, Money, RefundNotice, RefundState
 from webapp.store.sets import among, listed
@@ -61,7 +61,7 @@ class Ledger:
             _, payment, _ = self._find(transaction_id)
             if payment and self._refunds_ahead_of(payment):
                 for refund in self._refunds_ahead_of(payment):
-                    refunds.adopt(self._book, order, payment, refund)
+                    refund_news.adopt(self._book, order, payment, refund)
                 review(self._book, order)
 
     def owner(self, transaction_id: str) -> Order | None:
@@ -121,7 +121,7 @@ class Ledger:
         payment_id, currency = (
             (payment.id, payment.currency) if payment else (self._payment_id(notice.transaction_id), "")
         )
-        refunds.hear(self._book, order, known, self._account, payment_id, currency, notice)
+        refund_news.hear(self._book, order, known, self._account, payment_id, currency, notice)
 
     def hear_refunded_total(self, transaction_id: str, total: int, detail: str | None = None) -> None:
         """Whatever exceeds the refunds that we know of was made at the provider."""

@@ -2,25 +2,14 @@
 
 import secrets
 
-from sqlalchemy import delete
-
-from webapp.clock import DAY, HOUR, MINUTE, Instant
+from webapp.clock import Instant
 from webapp.orders import cases, money
 from webapp.orders.book import Book
 from webapp.orders.model import Acceptance, Order, Payment, Refund, RefundKind, Status
 from webapp.orders.reasons import MONEY_CASES, Reason
-from webapp.orders.schedule import back_off
-from webapp.providers.protocol import NoAnswer, RefundAnswer, RefundNotice, RefundState
+from webapp.payments.refund_news import announce, progress
+from webapp.providers.protocol import RefundState
 from webapp.refusals import Refusal
-from webapp.store.tables.orders import refunds
-
-# News can come out of order. A refund that succeeded can still bounce; one that failed is over.
-_PROGRESS: list[str] = [RefundState.PENDING, RefundState.SUCCEEDED, RefundState.FAILED]
-_EVENTS: dict[str, str] = {
-    RefundState.PENDING: "payment.refund_requested",
-    RefundState.SUCCEEDED: "payment.refunded",
-    RefundState.FAILED: "payment.refund_failed",
-}
 
 
 def in_flight(order: Order) -> list[Refund]:
@@ -41,7 +30,7 @@ def request(book: Book, order: Order, reason: str | None) -> None:
             raise Refusal("nothing_to_refund", "The order has no money that it does not need.")
     for payment, amount in refundable:
         refund = _add(book, order, payment, f"ow{secrets.token_hex(15)}", RefundKind.OURS, amount)
-        _announce(book, order, refund, reason=reason)
+        announce(book, order, refund, reason=reason)
     for refund in in_flight(order):
         refund.due_at = book.now
         book.accounts_to_call.add(str(refund.account))
@@ -58,60 +47,6 @@ def refusal_since(order: Order, moment: Instant) -> Refusal | None:
     return None
 
 
-def record_call(
-    book: Book, order: Order, refund: Refund, result: RefundAnswer | NoAnswer, asked_at: Instant
-) -> None:
-    refund.tried_at = asked_at
-    if refund.state != RefundState.PENDING:
-        return
-    if isinstance(result, NoAnswer):
-        refund.failures, refund.detail = refund.failures + 1, str(result)
-        refund.due_at = book.now + back_off(refund.id, refund.failures, 5 * MINUTE)
-        return
-    refund.failures, refund.detail = 0, result.detail or None
-    if result.state == RefundState.PENDING and refund.overdue:
-        days = (asked_at - refund.requested_at) // DAY
-        refund.detail = f"Still pending at the provider after {days} days. {result.detail or ''}".strip()
-    refund.due_at = book.now + min(max((book.now - refund.requested_at) // 2, MINUTE // 30), HOUR)
-    _progress(book, order, refund, result.state)
-
-
-def hear(
-    book: Book,
-    order: Order | None,
-    known: list[Refund],
-    account: str,
-    payment_id: str,
-    currency: str,
-    notice: RefundNotice,
-) -> None:
-    theirs = f"{account}:{notice.refund_id}"
-    if refund := next((each for each in known if each.id in (notice.refund_id, theirs)), None):
-        _progress(book, order, refund, notice.state)
-        return
-    order_id, kind = order.id if order else None, RefundKind.AT_PROVIDER
-    refund = Refund(
-        theirs, order_id, payment_id, account, kind, notice.amount, currency, book.now, notice.state
-    )
-    refund.detail = notice.detail
-    if notice.state != RefundState.FAILED:
-        _displace_shops_word(book, known, refund)
-    book.add(None, refund)
-    known.append(refund)
-    _announce(book, order, refund)
-
-
-def _displace_shops_word(book: Book, known: list[Refund], refund: Refund) -> None:
-    """A shop that says it has refunded has usually done so at the provider, which now tells us too."""
-    left = refund.amount
-    for said in [r for r in known if (r.kind, r.payment_id) == (RefundKind.SHOP, refund.payment_id)]:
-        share = min(left, said.amount)
-        said.amount, left = said.amount - share, left - share
-        if not said.amount:
-            known.remove(said)
-            book.tx.execute(delete(refunds).where(refunds.c.id == said.id))
-
-
 def made_by_shop(book: Book, order: Order, total: int | bool) -> None:
     """For a closed order. `total` is all that has gone back so far, or True for everything."""
     gone = order.received - money.net(order)[order.currency]
@@ -120,15 +55,8 @@ def made_by_shop(book: Book, order: Order, total: int | bool) -> None:
         amount = rest if total is True else min(rest, left) if payment.currency == order.currency else 0
         if amount > 0:
             refund = _add(book, order, payment, secrets.token_hex(16), RefundKind.SHOP, amount)
-            _progress(book, order, refund, RefundState.SUCCEEDED)
+            progress(book, order, refund, RefundState.SUCCEEDED)
             left -= amount
-
-
-def adopt(book: Book, order: Order, payment: Payment, refund: Refund) -> None:
-    """A refund that was heard of before we knew that this is its payment."""
-    refund.order_id, refund.payment_id = order.id, payment.id
-    order.refunds.append(refund)
-    _announce(book, order, refund)
 
 
 def accept(book: Book, order: Order, reason: str | None) -> None:
@@ -157,7 +85,7 @@ def _settle(book: Book, order: Order, reference: str) -> None:
     ]
     for refund in (*unknown, *returned):
         refund.kind, refund.detail = RefundKind.ELSEWHERE, reference
-        _progress(book, order, refund, RefundState.SUCCEEDED)
+        progress(book, order, refund, RefundState.SUCCEEDED)
     if cases.falls_short(order):
         _accept_net(book, order)
 
@@ -174,7 +102,7 @@ def _write_off_excess(order: Order) -> bool:
 def return_unmatched(book: Book, payment: Payment, amount: int, reference: str) -> None:
     refund = _add(book, None, payment, secrets.token_hex(16), RefundKind.ELSEWHERE, amount)
     refund.detail = reference
-    _progress(book, None, refund, RefundState.SUCCEEDED)
+    progress(book, None, refund, RefundState.SUCCEEDED)
 
 
 def _accept_net(book: Book, order: Order) -> None:
@@ -190,18 +118,3 @@ def _add(book: Book, order: Order | None, payment: Payment, id: str, kind: Refun
     )
     book.add(order, refund)
     return refund
-
-
-def _progress(book: Book, order: Order | None, refund: Refund, state: str) -> None:
-    if _PROGRESS.index(state) > _PROGRESS.index(refund.state):
-        refund.state, refund.settled_at, refund.due_at = state, book.now, None
-        _announce(book, order, refund)
-
-
-def _announce(book: Book, order: Order | None, refund: Refund, reason: str | None = None) -> None:
-    if order:
-        order.version += 1
-        facts = {"refund_id": refund.id, "amount": refund.amount, "currency": refund.currency}
-        book.record(
-            order, _EVENTS[refund.state], **facts, kind=refund.kind, detail=refund.detail, reason=reason
-        )

@@ -13,7 +13,7 @@ from webapp.orders.model import Case, Order, Payment, Refund, Source, Status
 from webapp.orders.reasons import Reason
 from webapp.orders.records import CASES, PAYMENTS, REFUNDS
 from webapp.orders.review import review
-from webapp.payments import matching, refunds
+from webapp.payments import matching, refund_news, refunds
 from webapp.providers.protocol import State
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
@@ -122,7 +122,7 @@ def attach(book: Book, entry: Unmatched, order: Order, **details: Any) -> None:
             order, "payment.matched" if stood_in else "payment.received", **describe(payment), **details
         )
     for refund in entry.refunds:
-        refunds.adopt(book, order, payment, refund)
+        refund_news.adopt(book, order, payment, refund)
 
 
 def _replace(book: Book, order: Order, report: Payment, payment: Payment, **details: Any) -> None:

@@ -1,0 +1,94 @@
+"""What providers say about refunds: ours, and those made without us."""
+
+from sqlalchemy import delete
+
+from webapp.clock import DAY, HOUR, MINUTE, Instant
+from webapp.orders.book import Book
+from webapp.orders.model import Order, Payment, Refund, RefundKind
+from webapp.orders.schedule import back_off
+from webapp.providers.protocol import NoAnswer, RefundAnswer, RefundNotice, RefundState
+from webapp.store.tables.orders import refunds
+
+# News can come out of order. A refund that succeeded can still bounce; one that failed is over.
+_PROGRESS: list[str] = [RefundState.PENDING, RefundState.SUCCEEDED, RefundState.FAILED]
+_EVENTS: dict[str, str] = {
+    RefundState.PENDING: "payment.refund_requested",
+    RefundState.SUCCEEDED: "payment.refunded",
+    RefundState.FAILED: "payment.refund_failed",
+}
+
+
+def record_call(
+    book: Book, order: Order, refund: Refund, result: RefundAnswer | NoAnswer, asked_at: Instant
+) -> None:
+    refund.tried_at = asked_at
+    if refund.state != RefundState.PENDING:
+        return
+    if isinstance(result, NoAnswer):
+        refund.failures, refund.detail = refund.failures + 1, str(result)
+        refund.due_at = book.now + back_off(refund.id, refund.failures, 5 * MINUTE)
+        return
+    refund.failures, refund.detail = 0, result.detail or None
+    if result.state == RefundState.PENDING and refund.overdue:
+        days = (asked_at - refund.requested_at) // DAY
+        refund.detail = f"Still pending at the provider after {days} days. {result.detail or ''}".strip()
+    refund.due_at = book.now + min(max((book.now - refund.requested_at) // 2, MINUTE // 30), HOUR)
+    progress(book, order, refund, result.state)
+
+
+def hear(
+    book: Book,
+    order: Order | None,
+    known: list[Refund],
+    account: str,
+    payment_id: str,
+    currency: str,
+    notice: RefundNotice,
+) -> None:
+    theirs = f"{account}:{notice.refund_id}"
+    if refund := next((each for each in known if each.id in (notice.refund_id, theirs)), None):
+        progress(book, order, refund, notice.state)
+        return
+    order_id, kind = order.id if order else None, RefundKind.AT_PROVIDER
+    refund = Refund(
+        theirs, order_id, payment_id, account, kind, notice.amount, currency, book.now, notice.state
+    )
+    refund.detail = notice.detail
+    if notice.state != RefundState.FAILED:
+        _displace_shops_word(book, known, refund)
+    book.add(None, refund)
+    known.append(refund)
+    announce(book, order, refund)
+
+
+def _displace_shops_word(book: Book, known: list[Refund], refund: Refund) -> None:
+    """A shop that says it has refunded has usually done so at the provider, which now tells us too."""
+    left = refund.amount
+    for said in [r for r in known if (r.kind, r.payment_id) == (RefundKind.SHOP, refund.payment_id)]:
+        share = min(left, said.amount)
+        said.amount, left = said.amount - share, left - share
+        if not said.amount:
+            known.remove(said)
+            book.tx.execute(delete(refunds).where(refunds.c.id == said.id))
+
+
+def adopt(book: Book, order: Order, payment: Payment, refund: Refund) -> None:
+    """A refund that was heard of before we knew that this is its payment."""
+    refund.order_id, refund.payment_id = order.id, payment.id
+    order.refunds.append(refund)
+    announce(book, order, refund)
+
+
+def progress(book: Book, order: Order | None, refund: Refund, state: str) -> None:
+    if _PROGRESS.index(state) > _PROGRESS.index(refund.state):
+        refund.state, refund.settled_at, refund.due_at = state, book.now, None
+        announce(book, order, refund)
+
+
+def announce(book: Book, order: Order | None, refund: Refund, reason: str | None = None) -> None:
+    if order:
+        order.version += 1
+        facts = {"refund_id": refund.id, "amount": refund.amount, "currency": refund.currency}
+        book.record(
+            order, _EVENTS[refund.state], **facts, kind=refund.kind, detail=refund.detail, reason=reason
+        )
