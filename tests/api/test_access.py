@@ -6,15 +6,21 @@ from tests.api.calls import refused, send
 from tests.support.api import Api, path_of
 from webapp.api.install import ROUTES
 
-ROLES = ["viewer", "agent", "shop", "admin"]
+ADMITTED = {
+    "viewer": {"viewer", "agent", "lead", "shop", "admin"},
+    "agent": {"agent", "lead", "shop", "admin"},
+    "lead": {"lead", "admin"},
+    "shop": {"shop", "admin"},
+    "admin": {"admin"},
+}
 AGENT = ("close", "extend", "requery", "confirm", "hold", "release", "reopen")
 LEAST_ROLE = {
     **{f"GET /{path}": "viewer" for path in ("orders", "orders/0", "cases", "stock/0", "stats", "events")},
     **{f"POST /orders/0/{action}": "agent" for action in AGENT},
     **{f"POST /orders{rest}": "shop" for rest in ("", "/batch", "/0/payments", "/0/pay", "/0/cancel")},
     **dict.fromkeys(("PATCH /orders/0", "PUT /stock/0"), "shop"),
-    **{f"POST /orders/0/{action}": "admin" for action in ("refund", "accept", "settle")},
-    **{f"POST /cases/0/{action}": "admin" for action in ("attach", "dismiss", "settle")},
+    **{f"POST /orders/0/{action}": "lead" for action in ("refund", "accept", "settle")},
+    **{f"POST /cases/0/{action}": "lead" for action in ("attach", "dismiss", "settle")},
     **dict.fromkeys(("PUT /pause", "DELETE /pause"), "admin"),
 }
 
@@ -22,7 +28,7 @@ LEAST_ROLE = {
 def test_every_endpoint_admits_its_roles_and_no_others(api):
     declared = {f"{e.method} {re.sub('{.*}', '0', e.path).removeprefix('/api/v1')}" for e in ROUTES}
     assert declared == LEAST_ROLE.keys()
-    callers = {role: api.as_role(role) for role in ROLES}
+    callers = {role: api.as_role(role) for role in ADMITTED}
 
     for call, least in LEAST_ROLE.items():
         method, path = call.split()
@@ -30,18 +36,19 @@ def test_every_endpoint_admits_its_roles_and_no_others(api):
         refused(Api(api.url, "owk_wrong").call(method, path), 401, "unauthorized")
         for role, caller in callers.items():
             response = caller.call(method, path)
-            if ROLES.index(role) < ROLES.index(least):
+            if role not in ADMITTED[least]:
                 refused(response, 403, "forbidden")
             else:
                 assert response.status in (200, 404, 422), (call, role)
 
 
-def test_only_an_admin_forces_a_close(api):
+def test_a_lead_forces_a_close_and_the_shop_cannot(api):
     number = api.place()
 
     refused(api.as_role("shop").call("POST", f"{path_of(number)}/close", {"force": True}), 403, "forbidden")
 
     assert api.order(number)["status"] == "pending"
+    assert api.as_role("lead").call("POST", f"{path_of(number)}/close", {"force": True}).status == 200
 
 
 def test_a_key_counts_only_as_a_bearer_token(api):

@@ -12,8 +12,9 @@ from webapp.access.roles import PEOPLES_ROLES, Role
 # These have keys, signatures or nothing to hide, and tests of their own.
 FOR_PROGRAMS = {"api", "callbacks", "health", "metrics", "docs", "static"}
 PUBLIC = {"/login", "/setup"}
-ONLY_ADMINS = re.compile(
-    r"/admin/|/order-actions/(mark_paid|refund|accept|force_close|settle)|/cases/1/(attach|dismiss|settle)|/stock-count"
+NOT_LEADS = re.compile(r"/admin/|/stock-count")
+ABOUT_MONEY = re.compile(
+    r"/order-actions/(mark_paid|refund|accept|force_close|settle)|/cases/1/(attach|dismiss|settle)"
 )
 VIEWERS_MAY_POST = {"/logout", "/password"}
 
@@ -50,8 +51,10 @@ def test_every_route_names_its_role_and_the_roles_are_the_promised_ones(shop):
     assert [path for _, path, marks in routes if "role" not in marks] == []
     assert {path for _, path, marks in routes if marks["role"] is None} == PUBLIC
     for method, path, marks in routes:
-        if ONLY_ADMINS.match(path):
-            assert not Role.AGENT.may(marks["role"]), path
+        if NOT_LEADS.match(path):
+            assert not Role.LEAD.may(marks["role"]), path
+        if ABOUT_MONEY.match(path):
+            assert marks["role"] == Role.LEAD, path
         if method != "GET" and path not in PUBLIC | VIEWERS_MAY_POST:
             assert not Role.VIEWER.may(marks["role"]), path
 

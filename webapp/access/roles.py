@@ -2,28 +2,32 @@ from enum import StrEnum
 
 
 class Role(StrEnum):
-    """Each role may do all that the ones before it may."""
-
     VIEWER = "viewer"
     AGENT = "agent"
+    LEAD = "lead"
     SHOP = "shop"  # keys only
     ADMIN = "admin"
 
     def may(self, needed: "Role") -> bool:
-        return _RANK[self] >= _RANK[needed]
+        return needed == self or needed in _INCLUDES[self]
 
 
-_RANK = {role: rank for rank, role in enumerate(Role)}
-PEOPLES_ROLES = (Role.VIEWER, Role.AGENT, Role.ADMIN)
+# Neither of a lead and the shop includes the other. A leaked shop key must not pay money out, and
+# nobody asks the shop about what it says itself, so a lead must not speak for it.
+_INCLUDES: dict[Role, set[Role]] = {
+    Role.VIEWER: set(),
+    Role.AGENT: {Role.VIEWER},
+    Role.LEAD: {Role.VIEWER, Role.AGENT},
+    Role.SHOP: {Role.VIEWER, Role.AGENT},
+    Role.ADMIN: set(Role),
+}
+PEOPLES_ROLES = (Role.VIEWER, Role.AGENT, Role.LEAD, Role.ADMIN)
 
 # The least role for each action, in the API and the console alike.
 _ACTIONS = {
-    Role.AGENT: "close extend requery reopen confirm confirm_unpaid hold release note assign resend",
+    Role.AGENT: "close extend requery reopen bulk confirm confirm_unpaid hold release note assign resend",
+    Role.LEAD: "refund accept settle mark_paid force_close attach dismiss",
     Role.SHOP: "create amend add_attempt pay cancel set_stock",
-    Role.ADMIN: "refund accept settle mark_paid force_close attach dismiss pause edit_webhooks",
+    Role.ADMIN: "pause edit_webhooks",
 }
 ROLE_FOR = {action: role for role, actions in _ACTIONS.items() for action in actions.split()}
-# The bulk pages offer these together, so they need the highest of their roles.
-ROLE_FOR["bulk"] = max(
-    (ROLE_FOR[each] for each in ("close", "extend", "requery", "reopen")), key=_RANK.__getitem__
-)

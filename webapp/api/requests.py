@@ -130,7 +130,7 @@ class Pay(Action):
 
 
 class Close(Reasoned):
-    force: bool | None = Field(False, description="Admins only: close with nobody asked.")
+    force: bool | None = Field(False, description="Leads and admins only: close with nobody asked.")
 
 
 class Cancel(Reasoned):

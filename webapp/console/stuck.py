@@ -86,7 +86,7 @@ def hand_over(case_id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return _dialog("hand_over", case_id, colleagues=colleagues)
     if (owner := forms.text("to")) not in colleagues:
-        raise forms.invalid(gettext("Choose an agent or an admin."))
+        raise forms.invalid(gettext("Choose an agent, a lead or an admin."))
     seen_owner = forms.text("owner") or None
     case_actions.assign(services(), guard.person().actor, case_id, owner, seen_owner, forms.text("note"))
     return forms.done(gettext("Handed over to %(name)s.", name=owner))

@@ -68,7 +68,7 @@ class Actor(str):
 
 
 class StaffKey(Actor):
-    """An API key with an agent's or an admin's role. What it does is audited as a person's actions are."""
+    """An API key that is not the shop's. What it does is audited as a person's actions are."""
 
     __slots__ = ()
 

@@ -15,6 +15,7 @@ STATUSES = {
 ROLES = {
     "viewer": lazy_gettext("Viewer"),
     "agent": lazy_gettext("Agent"),
+    "lead": lazy_gettext("Lead"),
     "shop": lazy_gettext("Shop"),
     "admin": lazy_gettext("Admin"),
 }
