@@ -54,10 +54,8 @@ def test_a_list_reads_the_same_however_it_was_pasted(text):
         ("INV 2027 1\nB,2\nINV/2027/0001", ["INV 2027 1", "B,2", "INV/2027/0001"], []),
         ("B,1\nB,2", ["B,1", "B,2"], []),
         ('INV 2027 1, "B,2", A1; INV 2027 2', ["INV 2027 1", "B,2", "A1", "INV 2027 2"], []),
-        ("INV 2027 1\nINV 2027 9", ["INV 2027 1"], ["INV 2027 9"]),
+        ("INV 2027 1\nINV 2027 8", ["INV 2027 1"], ["INV 2027 8"]),
         ("1001\n#1002\n１００", ["#1001", "#1002", "100"], []),
-        ("A1 A7 A2", ["A1", "A2"], ["A7"]),
-        ("B,1\nB,9", ["B,1"], ["B,9"]),
         ("42", [], ["42"]),
         ("Order number", [], []),
         ("1,001\n1002.0\n100.5", ["#1001", "#1002"], ["100.5"]),
@@ -67,6 +65,21 @@ def test_a_list_reads_the_same_however_it_was_pasted(text):
 def test_the_reading_that_names_real_orders_wins(text, numbers, missing):
     reading = read(text)
     assert (reading.numbers, reading.missing) == (numbers, missing)
+
+
+@pytest.mark.parametrize("text", ["A1 A7 A2", "A1, A7, A2"])
+def test_a_row_that_is_not_all_orders_may_be_a_record_so_it_asks(text):
+    with pytest.raises(pasted.WhichColumn):
+        read(text)
+    reading = read(text, column=pasted.EVERY_COLUMN)
+    assert (reading.numbers, reading.missing) == (["A1", "A2"], ["A7"])
+
+
+def test_a_piece_of_an_unknown_number_is_not_taken_for_an_order():
+    with pytest.raises(pasted.WhichColumn):
+        read("B,1\nB,9")
+    with pytest.raises(Refusal, match="Line 2"):
+        read("INV 2027 1\nINV 2027 9")
 
 
 def test_repeats_are_counted_once():
@@ -94,6 +107,7 @@ def test_a_known_heading_picks_its_column_though_customer_ids_match_orders():
         ("1001\tAlice\t2500", 1, ["1001"]),
         ("1001,Alice,2500", 1, ["1001"]),
         ("1501\t1590", 1, ["1501"]),
+        ("1501\t\n\t1590", 1, ["1501"]),
         ("1001 2500\n1002 300", 1, ["1001", "1002"]),
         ("1001,Li Lei,25\n1002,Bo,3", 1, ["1001", "1002"]),
         ("Ref;Amount\n1001;19,90\n1002;5,00", 1, ["1001", "1002"]),

@@ -1,38 +1,28 @@
-"""Reading pasted order numbers. One column is a list, a table needs its column named, prose is refused."""
+"""Reading pasted order numbers, by the five rules in docs/bulk.md."""
 
 import csv
-import io
 import re
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, islice, takewhile
-from typing import TypeVar
+from io import StringIO
+from itertools import chain, takewhile, tee, zip_longest
 
 from webapp.bulk.jobs import MOST_ORDERS, too_many
-from webapp.bulk.spellings import SCIENTIFIC, Finder, is_rounded, look_up, shown
+from webapp.bulk.spellings import SCIENTIFIC, Finder, is_heading, is_rounded, look_up, paced, shown
 from webapp.limits import STRAY_MARKS
 from webapp.refusals import Refusal
-from webapp.runtime.turns import let_others_run
-
-T = TypeVar("T")
 
 EVERY_COLUMN = 0
 MOST_CHARACTERS = 4_000_000
-MOST_ENTRIES = 3 * MOST_ORDERS  # with repeats
 MOST_COLUMNS = 50  # to pick from
 TOP_ROWS = 10  # in which a heading may stand
 
-_SEPARATORS = "\t;；|,，、"
+_SEPARATORS = "\t;；|,，、"  # a table is split at the first of these that its first row holds
 _END = "\ufeff"  # never in the text, from which it is removed
-_LINE_END = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
 _UNSPLIT = rf'=?"(?:[^"]|""){{1,80}}"|“[^”]{{1,80}}”|{SCIENTIFIC}'
 _CELL = re.compile(rf"{_UNSPLIT}|[^\s{_SEPARATORS}][^{_SEPARATORS}]*")
-_WORD = re.compile(rf"{_UNSPLIT}|(?:[#＃]\s*)?\S+")
-_DIGITS = re.compile(r"\d+")
-_HEADING = re.compile(
-    r"(merchant)?order(numbers?|no|nr|ids?|ref|reference)?|outtradeno|(商户|商家)?订单(编?号码?)?"
-)
+_WORD = re.compile(rf"{_UNSPLIT}|(?:[#＃]\s*)?[^\s{_SEPARATORS}]+")
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(slots=True)
@@ -48,140 +38,83 @@ class Reading:
 
 class WhichColumn(Exception):
     def __init__(self, rows: list[list[str]]) -> None:
-        top = list(islice((row for row in rows if len(row) > 1), TOP_ROWS))
-        cells = {c: [shown(_cell(row, c)) for row in top] for c in range(1, MOST_COLUMNS + 1)}
-        self.samples = {c: list(filter(None, some))[:4] for c, some in cells.items() if any(some)}
+        top = [row[:MOST_COLUMNS] for row in rows if len(row) > 1][:TOP_ROWS] or rows[:TOP_ROWS]
+        cells = (list(filter(None, map(shown, column))) for column in zip_longest(*top, fillvalue=""))
+        self.samples = {column: some[:4] for column, some in enumerate(cells, 1) if some}
 
 
 def read(text: str, find: Finder, column: int | None = None) -> Reading:
     """`column` is the person's answer to `WhichColumn`, counted from 1."""
     if len(text) > MOST_CHARACTERS:
         raise Refusal("list_too_long", "The list is too long. Paste only the column of order numbers.")
-    text = _LINE_END.sub("\n", STRAY_MARKS.sub("", text))
-    for separator in _SEPARATORS:
-        top = list(islice(_rows(text, separator), TOP_ROWS))
-        for at, row in enumerate(top, 1):
-            named = [c for c, cell in enumerate(row[:200], 1) if _is_heading(cell)]
-            if len(named) == 1 and sum(map(bool, row)) > 1 and not look_up(find, chain(*top[:at])):
-                return _column(find, _table(text, separator), named[0], at)
-    return _without_named_column(text, find, column)
+    lines = STRAY_MARKS.sub("", text).rstrip("\r\n").splitlines()
+    above = _count_titles(find, lines)
+    titles, lines = [line for line in lines[:above] if line.strip()], lines[above:]
+    heading = _split(_CELL, titles[-1]) if titles and column != EVERY_COLUMN else []
+    if len(heading) > 1 and any(map(is_heading, heading)):
+        return _table(find, titles, lines, titles[-1], column)
+    known, several = look_up(find, paced(lines)), sum(bool(line.strip()) for line in lines) > 1
+    numbered = enumerate(paced(lines), above + 1)
+    rows, ahead = tee([line] if line in known else _entries(find, line, n) for n, line in numbered)
+    for line, row in zip(lines, ahead, strict=True) if column != EVERY_COLUMN else ():
+        wide = len(row) > 1 or (row and line.startswith("\t"))  # an empty first cell is a column too
+        if wide and (several or "\t" in line.strip() or set(row) - look_up(find, row).keys()):
+            return _table(find, titles, lines, line, column)
+    return _sort(find, list(paced(chain.from_iterable(rows))), Reading(headings=list(map(shown, titles))))
 
 
-def _without_named_column(text: str, find: Finder, column: int | None) -> Reading:
-    lines = _at_most((n, line) for n, line in _paced(enumerate(text.split("\n"), 1)) if line.strip())
-    whole = look_up(find, (line for _, line in lines))
-    lines = [(n, line) for n, line in _paced(lines) if line in whole or shown(line)]
-    titles = _titles(find, [line for _, line in lines[:TOP_ROWS]])
-    lines = lines[len(titles) :]
-    shapes = set(map(_shape, _paced(whole.values())))  # beside `INV 7`, an unknown `INV 9` is not order 9
-    rows = [[s] if s in whole or _shape(s) in shapes else _split(_CELL, s) for _, s in _paced(lines)]
-    tabbed = any(len(row) > 1 and "\t" in line.strip() for row, (_, line) in zip(rows, lines, strict=True))
-    in_cells = len(rows) > 1 and any(len(row) > 1 for row in rows)
-    if column != EVERY_COLUMN and (tabbed or (in_cells and look_up(find, chain(*rows[:200])))):
-        separator = max(_SEPARATORS, key=lambda each: sum(each in line.strip() for _, line in lines[:200]))
-        return _picked(find, _table(text, separator), column)
-
-    known = whole | look_up(find, _at_most(cell for cell in chain(*rows) if cell not in whole))
-    shapes = set(map(_shape, _paced(known.values())))
-    for at, (n, line) in _paced(enumerate(lines)):
-        split = [[c] if c in known or _shape(c) in shapes else _split(_WORD, c) for c in rows[at]]
-        words = [word for some in split if len(some) > 1 for word in some if not _DIGITS.search(word)]
-        if words and set(words) - look_up(find, words).keys():
-            message = f"Line {n} has words that are not order numbers."
-            raise Refusal("prose", message, line=n, text=shown(line))
-        rows[at] = list(chain(*split))
-    entries = _at_most(chain(*rows))
-    known |= look_up(find, (each for each in entries if each not in known))
-    shapes = set(map(_shape, _paced(known.values())))
-    alike = all(each in known or is_rounded(each) or _shape(each) in shapes for each in _paced(entries))
-    if column != EVERY_COLUMN and known and len(entries) > len(rows) and (len(rows) > 1 or not alike):
-        return _picked(find, rows, column, titles)
-    return _sort(entries, known, Reading(headings=titles))
+def _entries(find: Finder, line: str, n: int) -> list[str]:
+    """A line's cells. One that is no order, but has an order among its words, is split at its spaces."""
+    cells = [(cell, _split(_WORD, cell)) for cell in _split(_CELL, line)]
+    known = look_up(find, (each for cell, words in cells if len(words) > 1 for each in (cell, *words)))
+    parts = [words if cell not in known and known.keys() & words else [cell] for cell, words in cells]
+    strange = (word for part in parts if len(part) > 1 for word in part if word not in known)
+    if "\t" not in line.strip() and not all(map(_DIGIT.search, strange)):
+        raise Refusal("prose", f"Line {n} has words that are not order numbers.", line=n, text=shown(line))
+    return list(chain(*parts))
 
 
-def _titles(find: Finder, lines: list[str]) -> list[str]:
-    """The lines down to a heading, or else opening words with no digit. None of them names an order."""
-    top = list(takewhile(lambda line: not look_up(find, [line, *_split(_CELL, line)]), lines))
-    headed = [
-        at for at, line in enumerate(top, 1) if _is_heading(line, "orders", "number", "numbers", "单号")
-    ]
-    words = takewhile(lambda line: " " in shown(line) and not _DIGITS.search(line), top[: len(lines) - 1])
-    plain = list(takewhile(lambda line: not look_up(find, _split(_WORD, line)), words))
-    return [shown(line) for line in (top[: headed[-1]] if headed else plain)]
+def _count_titles(find: Finder, lines: list[str]) -> int:
+    """The lines down to a heading, or else the opening lines with no digit. None of them names an order."""
+    pieces = ([line, *_split(_CELL, line), *_split(_WORD, line)] for line in lines[:TOP_ROWS])
+    top = list(takewhile(lambda some: not look_up(find, some), pieces))
+    headed = [n for n, (line, *_) in enumerate(top, 1) if any(map(is_heading, _split(_CELL, line)))]
+    plain = takewhile(lambda some: not _DIGIT.search(some[0]), top[: len(lines) - 1])
+    return headed[-1] if headed else len(list(plain))
 
 
-def _picked(find: Finder, rows: list[list[str]], column: int | None, titles: Iterable[str] = ()) -> Reading:
-    if column is None:
-        raise WhichColumn(rows)
-    top = [_cell(row, column) for row in rows[:-1][:TOP_ROWS]]
-    above = takewhile(lambda cell: not _DIGITS.search(cell) and not look_up(find, [cell]), top)
-    reading = _column(find, rows, column, len(list(above)))
-    reading.headings[:0] = titles
-    return reading
+def _table(find: Finder, titles: list[str], lines: list[str], first: str, column: int | None) -> Reading:
+    separator = next((each for each in _SEPARATORS if each in first), " ")
+    heading, rows = _rows(titles[-1:], separator), _rows(lines, separator)
+    named = [c for c, cell in enumerate(chain(*heading), 1) if is_heading(cell) and first in titles]
+    if not (column := named[0] if len(named) == 1 else column):
+        raise WhichColumn(heading + rows)
+    cells = [cell for row in rows for cell in row[column - 1 : column] if cell.strip()]
+    reading = Reading(headings=list(map(shown, titles)), columns=[column], blank=len(rows) - len(cells))
+    return _sort(find, cells, reading)
 
 
-def _column(find: Finder, rows: list[list[str]], column: int, above: int) -> Reading:
-    cells = [cell for row in rows[above:] if (cell := _cell(row, column)).strip()]
-    headings = [shown(" ".join(row)) for row in rows[:above]]
-    reading = Reading(headings=headings, columns=[column], blank=len(rows) - above - len(cells))
-    return _sort(cells, look_up(find, cells), reading)
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    reader = csv.reader(StringIO("\n".join([*lines, _END])), delimiter=separator, skipinitialspace=True)
+    with suppress(csv.Error):  # a cell of over 128 KB
+        *rows, last = (row for row in paced(reader) if "".join(row).strip())
+        if last == [_END]:  # or else a quote swallowed it, with every later row
+            return rows
+    raise Refusal("open_quote", "The list has a quotation mark that is never closed. Remove it.")
 
 
-def _sort(entries: list[str], known: dict[str, str], reading: Reading) -> Reading:
-    seen = set()
-    for entry in _paced(entries):
-        name = known.get(entry) or shown(entry)
-        if entry not in known and is_rounded(entry):
-            reading.rounded.append(name)  # two that look alike were different orders
-        elif (name, entry in known) in seen:
-            reading.repeated += 1
-        elif name:
-            (reading.numbers if entry in known else reading.missing).append(name)
-            seen.add((name, entry in known))
-    if len(seen) + len(reading.rounded) > MOST_ORDERS:
+def _sort(find: Finder, entries: list[str], reading: Reading) -> Reading:
+    known = look_up(find, entries)
+    found = [known[entry] for entry in entries if entry in known]
+    unknown = [name for entry in paced(entries) if entry not in known and (name := shown(entry))]
+    missing = [name for name in paced(unknown) if not is_rounded(name)]
+    reading.rounded = list(filter(is_rounded, paced(unknown)))  # two that look alike were different orders
+    reading.numbers, reading.missing = list(dict.fromkeys(found)), list(dict.fromkeys(missing))
+    reading.repeated = len(found + missing) - len(reading.numbers + reading.missing)
+    if len(reading.numbers + reading.missing + reading.rounded) > MOST_ORDERS:
         raise too_many()
     return reading
-
-
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    with suppress(csv.Error):  # a cell of over 128 KB: a run of numbers, or a quote that never closes
-        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        yield from (row for row in _paced(rows) if "".join(row).strip())
-
-
-def _table(text: str, separator: str) -> list[list[str]]:
-    rows = _at_most(_rows(f"{text}\n{_END}", separator))
-    if rows[-1:] != [[_END]]:  # the quote swallowed every later row
-        raise Refusal("open_quote", "The list has a quotation mark that is never closed. Remove it.")
-    return rows[:-1]
-
-
-def _cell(row: list[str], column: int) -> str:
-    return row[column - 1] if column <= len(row) else ""
 
 
 def _split(pattern: re.Pattern[str], text: str) -> list[str]:
-    return _at_most(piece[0].strip() for piece in pattern.finditer(text) if shown(piece[0]))
-
-
-def _is_heading(cell: str, *also: str) -> bool:
-    name = re.sub(r"[\W_]", "", shown(cell).casefold())
-    return name in also or bool(_HEADING.fullmatch(name))
-
-
-def _shape(entry: str) -> str:
-    return _DIGITS.sub("0", shown(entry)).casefold().removeprefix("#")
-
-
-def _paced(things: Iterable[T]) -> Iterator[T]:
-    for count, thing in enumerate(things, 1):
-        if count % 500 == 0:
-            let_others_run()
-        yield thing
-
-
-def _at_most(found: Iterable[T]) -> list[T]:
-    some = list(islice(_paced(found), MOST_ENTRIES + 1))
-    if len(some) > MOST_ENTRIES:
-        raise too_many()
-    return some
+    return [piece[0].strip() for piece in paced(pattern.finditer(text)) if shown(piece[0])]

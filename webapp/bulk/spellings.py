@@ -2,19 +2,36 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
+from typing import TypeVar
 
+from webapp.bulk.jobs import MOST_ORDERS, too_many
 from webapp.limits import INVISIBLE, is_printable
 from webapp.runtime.turns import let_others_run
 
+T = TypeVar("T")
 Finder = Callable[[Collection[str]], Collection[str]]  # which of these are order numbers
 
+MOST_ENTRIES = 3 * MOST_ORDERS  # with repeats and empty lines
 LONGEST_ENTRY = 80  # a number's 64 characters, and what may surround them
 SCIENTIFIC = r"\d(?:[.,]\d+)?[Ee]\+\d+"
 _QUOTES = "\"'`“”‘’「」"
 _ROUNDED = re.compile(rf"{SCIENTIFIC}|\d\.\d+[Ee]\d+|\d{{15}}0+")  # Excel keeps 15 digits
 _FORMATTED = re.compile(r"([1-9]\d{0,2}(?:,\d{3})+|\d+(?=\.))(?:\.0)?")  # 100,123 or 100123.0
+_HEADING = re.compile(
+    r"(merchant)?order(numbers?|no|nr|ids?|ref|reference)?|outtradeno|(商户|商家)?订单(编?号码?)?"
+)
+
+
+def paced(things: Iterable[T]) -> Iterator[T]:
+    """Gives way to other work as it goes, and refuses more than a list may hold."""
+    for count, thing in enumerate(things, 1):
+        if count > MOST_ENTRIES:
+            raise too_many()
+        if count % 500 == 0:
+            let_others_run()
+        yield thing
 
 
 def look_up(find: Finder, entries: Iterable[str]) -> dict[str, str]:
@@ -45,6 +62,10 @@ def _spellings(entry: str) -> list[str]:
     literal = (entry, unguarded, trimmed, unquoted, trimmed.removeprefix("#"), trimmed.strip(_QUOTES))
     tidied = (INVISIBLE.sub("", entry).strip(), plain, bare, f"#{bare}", bare.upper(), bare.lower())
     return [each for each in dict.fromkeys((*literal, *tidied)) if is_printable(each)]
+
+
+def is_heading(cell: str) -> bool:
+    return bool(_HEADING.fullmatch(re.sub(r"[\W_]", "", shown(cell).casefold())))
 
 
 def is_rounded(entry: str) -> bool:
