@@ -16,12 +16,15 @@ from benchmarks.stores import STORES
 
 # In running order: those that use the same large store are neighbours, and share one instance.
 SCENARIOS = (
-    *("burst", "ceiling", "provider", "intake", "webhooks", "screen", "pages"),
+    *("burst", "ceiling", "intake", "webhooks", "screen", "pages"),
+    *("sale:burst", "sale:shop", "sale:steady", "sale:limited"),
     *("shop:prompt", "shop:slow", "shop:hanging", "shop:nonsense"),
     *("steady", "memory", "idle", "million", "busy", "restart"),
 )
 NAMES = sorted({*SCENARIOS, *(name.partition(":")[0] for name in SCENARIOS)})  # `shop` is all its parts
-WITH_PEERS = ("burst", "ceiling", "steady")
+PEERS_IN = dict.fromkeys(("burst", "ceiling", "steady"), PEERS) | dict.fromkeys(
+    ("sale:burst", "sale:shop"), ("bullmq",)
+)
 
 
 @click.command()
@@ -46,7 +49,7 @@ def main(scenarios, databases, peers, scale, seed, prepare):
         try:
             for subject in [*databases, *(peer for peer in peers if peer in PEERS)]:
                 for name in chosen:
-                    if subject in DATABASES or name in WITH_PEERS:
+                    if subject in DATABASES or subject in PEERS_IN.get(name, ()):
                         _run(lab, name, subject)
         finally:
             click.echo(f"\n{report.table()}\nSaved as {report.save()}")

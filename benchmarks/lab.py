@@ -55,14 +55,14 @@ class Lab:
         return self._shared[self.subject, store]
 
     @contextmanager
-    def contender(self, store="empty"):
+    def contender(self, store="empty", arguments=()):
         """Orderwatch or a peer, with as many orders pending as that store has."""
         if self.is_ours:
             with self.shop(store) as shop:
                 yield shop
             return
         self.close_shared()
-        with self._shelf("postgresql").copy() as url, open_peer(PEERS[self.subject], url) as peer:
+        with self._shelf("postgresql").copy() as url, open_peer(PEERS[self.subject], url, *arguments) as peer:
             peer.add_pending(stores.size(store, self.scale), self.random)
             yield peer
 

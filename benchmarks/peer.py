@@ -61,11 +61,11 @@ LIMIT = "bare-sql"  # it shows what the database can do; ratios are taken agains
 
 
 @contextmanager
-def open_peer(program, database_url):
+def open_peer(program, database_url, *arguments):
     program.install()
     with RedisServer(*TUNED_REDIS) as redis, closing(Reader(database_url)) as reader:
         reader.connection.execute((FOLDER / "schema.sql").read_text())
-        with program.start(database_url, redis.url) as process:
+        with program.start(database_url, redis.url, *arguments) as process:
             try:
                 peer = Peer(process, reader)
                 peer.set_timers([])  # waits until it is ready

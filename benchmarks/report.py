@@ -79,7 +79,7 @@ class Report:
                 yield Figure(
                     ours.scenario,
                     ours.subject,
-                    "against the best peer",
+                    f"{ours.measure}, against the best peer",
                     ratio,
                     "times",
                     at_least=ours.times_best_peer,

@@ -2,7 +2,9 @@
 
 import gc
 import logging
+import resource
 import sys
+from contextlib import suppress
 
 from flask import Flask
 
@@ -51,6 +53,7 @@ def start(settings: Settings | None = None) -> Flask:
     draining.watch_for_the_end()
     app.wsgi_app = draining  # type: ignore[method-assign]
     _calm_the_collector()
+    _allow_many_connections()
     log.info("Serving")
     return app
 
@@ -60,6 +63,13 @@ def _calm_the_collector() -> None:
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000, 5, 10)
+
+
+def _allow_many_connections() -> None:
+    """The usual 1,024 open files are fewer than the calls and consoles of a flash sale."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS has a lower limit than it states
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
 
 
 def _open_or_exit(settings: Settings | None) -> Services:

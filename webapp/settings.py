@@ -23,6 +23,7 @@ from sqlalchemy.exc import ArgumentError
 from webapp.alerts.channels import read_urls
 from webapp.alerts.wording import Language, read_language
 from webapp.providers.accounts import AccountSettings
+from webapp.providers.settings import pool_for
 from webapp.redis.address import parse_address
 
 PREFIX = "ORDERWATCH_"
@@ -43,7 +44,13 @@ class _Section(BaseModel):
 
 class ShopSettings(_Section):
     rate: float = Field(200, gt=0, le=1_000_000)  # questions a second
-    pool: int = Field(16, ge=1, le=1_000)  # at once
+    pool: int | None = Field(None, ge=1, le=1_000)  # at once
+
+    @property
+    def calls_at_once(self) -> int:
+        return self.pool or pool_for(
+            self.rate, seconds=0.08
+        )  # fewer than a provider gets: buyers need it too
 
 
 class Settings(_Section):

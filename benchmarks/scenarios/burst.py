@@ -8,7 +8,7 @@ from benchmarks import deadlines, orders
 def run(lab):
     with lab.contender() as contender:
         seen, stamped = _rates(lab, contender)
-        lab.record("one unit each, seen", seen, "closes/s", times_best_peer=5)
+        lab.record("one unit each, seen", seen, "closes/s", times_best_peer=7)
         lab.record("one unit each, by closed_at", stamped, "closes/s")
         if lab.is_ours:
             contender.placing_rate /= 2

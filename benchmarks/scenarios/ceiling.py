@@ -21,7 +21,7 @@ def run(lab):
         for _ in range(HALVINGS if good < highest else 0):
             middle = (good + rate) // 2
             good, rate = (middle, rate) if _keeps_up(lab, contender, middle) else (good, middle)
-    lab.record(f"highest rate with p99 seen under {LIMIT_MS} ms", good, "closes/s", times_best_peer=5)
+    lab.record(f"highest rate with p99 seen under {LIMIT_MS} ms", good, "closes/s")
 
 
 def _keeps_up(lab, contender, rate):

@@ -74,10 +74,10 @@ async function act(source, url, fields) {
   if (answer.go) return location.assign(answer.go);
   source.ariaBusy = null;
   if (!answer.ok) return refuse(source, answer);
+  for (const error of all(".form-error", source)) error.textContent = "";
   if (answer.html) return showInDialog(answer.html);
   if (dialog().contains(source)) dialog().close();
   if (source instanceof HTMLFormElement) source.reset();
-  for (const error of all(".form-error", source)) error.textContent = "";
   toast(answer.message ?? "", answer.tone ?? "good");
   document.dispatchEvent(new Event("acted"));
 }

@@ -280,9 +280,13 @@ class Actions(RuleBasedStateMachine):
 
     @rule(up=st.booleans(), recorded=st.booleans())
     def provider_is_called(self, up, recorded):
-        checks = self.change(
-            PROVIDER, lambda b: [c for p in Priority for c in leases.lease_checks(b.tx, "gw", p, 10)]
-        )
+        def begin(book):
+            leased = [
+                each for priority in Priority for each in leases.lease_attempts(book, "gw", priority, 10)
+            ]
+            return [attempts.begin_check(book, *each, sending=True, close_first=True) for each in leased]
+
+        checks = self.change(PROVIDER, begin)
         self.in_flight += [(c, self.provider.answer(c) if up else NoAnswer("down")) for c in checks]
         while recorded and self.in_flight:
             self.answer_is_recorded(0)
@@ -294,7 +298,6 @@ class Actions(RuleBasedStateMachine):
 
         def record(book):
             attempts.record_checks(book, ACCOUNT, [(check, result)], proven=True)
-            leases.release_checks(book.tx, [check.attempt_id])
 
         self.change(PROVIDER, record)
         self.heard |= {check.reference} if getattr(result, "money", None) else set()

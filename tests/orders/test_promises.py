@@ -179,7 +179,8 @@ class Promises(Actions):
         for attempt in order.attempts:
             assert attempt.due_at is not None or not attempt.payable, "watched until it cannot be paid"
         if order.status in OPEN:
-            assert order.close_due_at is not None or order.stuck, "never forgotten"
+            is_called_about = any(each.due_at is not None for each in order.attempts if not each.finished)
+            assert order.close_due_at is not None or order.stuck or is_called_about, "never forgotten"
         if order.close_wanted_at and order.number not in self.close_asked:
             assert order.deadline <= self.now, "never early"
         if order.status == "paid":

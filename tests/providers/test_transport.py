@@ -12,6 +12,7 @@ from gevent.pywsgi import WSGIServer
 from gevent.server import StreamServer
 
 from tests.providers.fake_base import key_pair
+from webapp.http_client import Connections
 from webapp.providers.protocol import State, Unavailable
 
 OPEN = b'HTTP/1.1 200 OK\r\nContent-Length: 17\r\n\r\n{"state": "open"}'
@@ -103,3 +104,22 @@ def test_https_needs_a_certificate_that_we_trust(fake, tmp_path, monkeypatch):
     provider = fake.provider(url=url)
     assert provider.query(reference).state is State.OPEN
     server.stop(timeout=0)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"HTTP/1.1 100 Continue\r\n\r\n" + OPEN,
+        OPEN + b"\r\n",
+        OPEN + OPEN.replace(b"open", b"paid"),
+        b'HTTP/1.0 200 OK\r\n\r\n{"state": "open"}',
+    ],
+)
+def test_a_reply_is_read_to_its_end_and_no_further(scripted, reply):
+    assert scripted(reply).query("a").state is State.OPEN
+
+
+@pytest.mark.parametrize(("target", "value"), [("/a b", "x"), ("/a\r\nX: y", "x"), ("/", "x\r\nX: y")])
+def test_a_line_break_cannot_add_a_header(fake, target, value):
+    with pytest.raises(ValueError, match="does not allow"):
+        Connections(fake.url, 1, 100).send("GET", target, {"Name": value}, None)

@@ -48,7 +48,9 @@ class Shop(Api):
         self, database_url, data_dir, triggers=tuple(Trigger), gateway=None, providers=None, **settings
     ):
         self.gateway = gateway or new_gateway()
-        providers = providers or {"gw": account_for(self.gateway, check_after_seconds=[3600], rate=5000)}
+        providers = providers or {
+            "gw": account_for(self.gateway, check_after_seconds=[3600], rate=5000, pool=128)
+        }
         providers = {name: {"timeout_seconds": 10} | account for name, account in providers.items()}
         self.settings = Settings(
             database_url=database_url, data_dir=data_dir, providers=providers, **settings

@@ -13,13 +13,13 @@ import gevent
 from webapp.clock import Duration, Instant, rfc3339
 from webapp.orders import money
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Actor, Attempt, FullOrder, Item, Order, Status
+from webapp.orders.model import OPEN, Actor, Attempt, FullOrder, Item, Order, Priority, Status
 from webapp.orders.review import review
 from webapp.payments import attempts, matching, refunds, reports
 from webapp.payments.attempts import NewAttempt
 from webapp.payments.reports import Report
 from webapp.providers.protocol import State
-from webapp.queries import listing
+from webapp.queries import backlog, listing
 from webapp.refusals import Refusal
 from webapp.runtime.services import Services
 from webapp.verbs import amending, lifecycle
@@ -64,7 +64,11 @@ class OrderActions:
 
     def requery(self) -> Results:
         results, asked_at = self._apply(lifecycle.requery)
-        answered = self._wait(results, lambda order: was_asked(order) and close_is_decided(order, asked_at))
+
+        def is_over(order: Order) -> bool:
+            return was_asked(order) and (close_is_decided(order, asked_at) or self._is_queued(order))
+
+        answered = self._wait(results, is_over)
         return _judge(answered, why_unanswered)
 
     def confirm(self, reason: str | None = None, *, unpaid: bool = False) -> Results:
@@ -175,6 +179,18 @@ class OrderActions:
             gap = min(gap * 1.5, max(0.1, waited / 8))  # hundreds may be waiting for a provider that hangs
             results = results | self._read(waiting)
         return results
+
+    def _is_queued(self, order: Order) -> bool:
+        """Its close waits behind more than a second of other calls."""
+        accounts = self.services.accounts
+        names = {
+            each.account for each in order.attempts if each.priority == Priority.DEADLINE
+        } & accounts.keys()
+        rates: dict[str | None, float] = {name: accounts[name].rate for name in names}
+        if order.question and order.question.waiting and order.question.priority == Priority.DEADLINE:
+            rates[None] = self.services.shop.rate
+        with self.services.database.read() as tx:
+            return any(backlog.exceeds(tx, name, round(rate) + 1) for name, rate in rates.items())
 
     def _read(self, numbers: list[str]) -> dict[str, FullOrder]:
         with self.services.database.read() as tx:

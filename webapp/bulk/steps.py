@@ -138,7 +138,7 @@ def _hear_answers(services: Services, job: Job, asked: Sequence[Item]) -> float:
 def _others_turn(services: Services, account: str | None, rate: float) -> float:
     with services.database.read() as tx:
         waiting = leases.waiting(tx, account, tx.now, 1)
-        urgent = any(queue != Priority.ROUTINE and due_at <= tx.now for queue, due_at in waiting)
+        urgent = any(head.due for head in waiting if head.queue != Priority.ROUTINE)
     return max(TURN_SECONDS, 2 / rate) if urgent else 0
 
 

@@ -1,6 +1,7 @@
 """Handing out calls to providers and the shop. A lease keeps other instances off a call while it is made."""
 
 from collections.abc import Collection, Iterable
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -10,7 +11,7 @@ from sqlalchemy import (
     Table,
     bindparam,
     func,
-    literal,
+    literal_column,
     or_,
     select,
     union_all,
@@ -19,14 +20,13 @@ from sqlalchemy import (
 
 from webapp.clock import SECOND, Instant
 from webapp.orders.book import Book
-from webapp.orders.model import Priority
-from webapp.payments.attempts import Check
+from webapp.orders.model import Attempt, Order, Priority
+from webapp.orders.review import review
 from webapp.providers.protocol import RefundRequest
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed
 from webapp.store.tables.operations import proven_accounts
 from webapp.store.tables.orders import attempts, orders, payments, questions, refunds
-from webapp.verbs.questions import Asking, begin
 
 LEASE = 12 * SECOND  # longer than any call's timeout
 REFUND_QUEUE = -1
@@ -40,6 +40,13 @@ class RefundCall(NamedTuple):
     asked_at: Instant
 
 
+class Head(NamedTuple):
+    queue: int
+    due: int  # how many are, up to the limit that was given
+    first_at: Instant
+    next_at: Instant | None  # of those that are not due yet
+
+
 def _queue(table: Table, queue: int, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
     unleased = or_(table.c.leased_until.is_(None), table.c.leased_until <= bindparam("now"))
     due = select(*columns).where(table.c.due_at <= bindparam("until"), unleased)
@@ -51,23 +58,24 @@ def _queue(table: Table, queue: int, *columns: ColumnElement[Any]) -> Select[*tu
 
 
 def _heads(queues: Iterable[tuple[Table, int]]) -> Executable:
-    firsts = (_queue(table, queue, literal(int(queue)), table.c.due_at) for table, queue in queues)
-    return union_all(*(each.subquery().select() for each in firsts))
+    def head(table: Table, queue: int) -> Select[*tuple[Any, ...]]:
+        due_at = _queue(table, queue, table.c.due_at).subquery().c.due_at
+        is_due = due_at <= bindparam("now")
+        figures = (func.count().filter(is_due), func.min(due_at), func.min(due_at).filter(~is_due))
+        return select(literal_column(str(int(queue))), *figures)
+
+    return union_all(*starmap(head, queues))
+
+
+def _taking(table: Table, priority: Priority) -> Executable:
+    """It locks the order, which every change to its records needs. Whoever holds that lock wakes us later."""
+    due = _queue(table, priority, table.c.id, table.c.order_id).join_from(table, orders)
+    return due.with_for_update(key_share=True, skip_locked=True, of=orders)
 
 
 _WAITING = _heads((refunds if queue == REFUND_QUEUE else attempts, queue) for queue in QUEUES)
 _WAITING_FOR_SHOP = _heads((questions, priority) for priority in Priority if priority != Priority.ROUTINE)
-# With its order, which the same transaction changes. Waiting for that lock could deadlock.
-_TAKE_QUESTIONS = {
-    priority: _queue(questions, priority, questions.c.order_id)
-    .join_from(questions, orders)
-    .with_for_update(key_share=True, skip_locked=True)
-    for priority in Priority
-}
-_CHECK = (attempts.c.id, attempts.c.order_id, attempts.c.reference, attempts.c.next_call)
-_TAKE_CHECKS = {
-    priority: _queue(attempts, priority, *_CHECK).with_for_update(skip_locked=True) for priority in Priority
-}
+_TAKE = {(table, each): _taking(table, each) for table in (attempts, questions) for each in Priority}
 _TAKE_REFUNDS = (
     _queue(refunds, REFUND_QUEUE, refunds.c.order_id, refunds.c.id)
     .add_columns(payments.c.reference, payments.c.transaction_id)
@@ -75,17 +83,16 @@ _TAKE_REFUNDS = (
     .join_from(refunds, payments, payments.c.id == refunds.c.payment_id)
     .with_for_update(skip_locked=True, of=refunds)
 )
-_SET_LEASE = {
-    table: update(table).where(among(table.c.id, listed("ids"))).values(leased_until=bindparam("until"))
-    for table in (attempts, refunds, questions)
-}
+_LEASE_REFUNDS = (
+    update(refunds).where(among(refunds.c.id, listed("ids"))).values(leased_until=bindparam("until"))
+)
 
 
-def waiting(tx: Transaction, account: str | None, now: Instant, limit: int) -> list[tuple[int, Instant]]:
-    """The queue and due time of the first calls in each queue, up to a second ahead. No account: the shop."""
+def waiting(tx: Transaction, account: str | None, now: Instant, limit: int) -> list[Head]:
+    """The first calls in each queue that has some, up to a second ahead. No account means the shop."""
     statement = _WAITING if account else _WAITING_FOR_SHOP
     rows = tx.execute(statement, {"name": account, "now": now, "until": now + SECOND, "limit": limit})
-    return [(queue, due_at) for queue, due_at in rows]
+    return [Head(*row) for row in rows if row[2] is not None]
 
 
 def next_due(tx: Transaction, account: str, priority: Priority) -> Instant | None:
@@ -93,46 +100,53 @@ def next_due(tx: Transaction, account: str, priority: Priority) -> Instant | Non
     return tx.execute(select(func.min(attempts.c.due_at)).where(*due)).scalar()
 
 
-def lease_checks(tx: Transaction, account: str, priority: Priority, limit: int) -> list[Check]:
-    rows = tx.execute(
-        _TAKE_CHECKS[priority], {"name": account, "now": tx.now, "until": tx.now, "limit": limit}
-    )
-    checks = [Check(tx.now, *row) for row in rows]
-    _set_lease(tx, attempts, [check.attempt_id for check in checks], tx.now + LEASE)
-    return checks
+def lease_attempts(book: Book, account: str, priority: Priority, limit: int) -> list[tuple[Order, Attempt]]:
+    return _lease(book, attempts, account, priority, limit)
+
+
+def lease_questions(book: Book, priority: Priority, limit: int) -> list[Order]:
+    return [order for order, _ in _lease(book, questions, None, priority, limit)]
+
+
+def _lease(
+    book: Book, table: Table, account: str | None, priority: Priority, limit: int
+) -> list[tuple[Order, Any]]:
+    now = book.now
+    due = book.tx.execute(
+        _TAKE[table, priority], {"name": account, "now": now, "until": now, "limit": limit}
+    ).all()
+    locked, leased = book.lock(order_id for _, order_id in due), []
+    for id, order_id in due:
+        order = locked[order_id]
+        if book.pause:
+            review(book, order)  # the pause may have begun while the call waited
+        for record in getattr(order, table.name):
+            # Read again under the lock, since another instance may have taken it a moment before.
+            if (
+                record.id == id
+                and record.due_at is not None
+                and max(record.due_at, record.leased_until or 0) <= now
+            ):
+                record.leased_until = now + LEASE
+                leased.append((order, record))
+    return leased
 
 
 def lease_refunds(tx: Transaction, account: str, limit: int) -> list[RefundCall]:
     """A refund that was ever leased may have been sent, whatever became of the instance that held it."""
     rows = tx.execute(_TAKE_REFUNDS, {"name": account, "now": tx.now, "until": tx.now, "limit": limit})
     calls = [RefundCall(order_id, RefundRequest(*request), tx.now) for order_id, *request in rows]
-    _set_lease(tx, refunds, [call.request.refund_id for call in calls], tx.now + LEASE)
+    _set_refunds_lease(tx, [call.request.refund_id for call in calls], tx.now + LEASE)
     return calls
 
 
-def lease_questions(book: Book, priority: Priority, limit: int, *, sending: bool) -> list[Asking]:
-    due = book.tx.execute(_TAKE_QUESTIONS[priority], {"now": book.now, "until": book.now, "limit": limit})
-    begun = (begin(book, order, sending=sending) for order in book.lock(due.scalars()).values())
-    askings = [each for each in begun if each]
-    _set_lease(book.tx, questions, [each.question_id for each in askings], book.now + LEASE)
-    return askings
-
-
-def release_questions(tx: Transaction, question_ids: Collection[int]) -> None:
-    _set_lease(tx, questions, question_ids, 0)
-
-
-def release_checks(tx: Transaction, attempt_ids: Collection[int]) -> None:
-    _set_lease(tx, attempts, attempt_ids, 0)
-
-
 def release_refunds(tx: Transaction, refund_ids: Collection[str]) -> None:
-    _set_lease(tx, refunds, refund_ids, 0)
+    _set_refunds_lease(tx, refund_ids, 0)
 
 
-def _set_lease(tx: Transaction, table: Table, ids: Collection[int | str], until: Instant) -> None:
+def _set_refunds_lease(tx: Transaction, ids: Collection[str], until: Instant) -> None:
     if ids:
-        tx.execute(_SET_LEASE[table], {"ids": ids, "until": until})
+        tx.execute(_LEASE_REFUNDS, {"ids": ids, "until": until})
 
 
 def hasten_retries(tx: Transaction, account: str | None) -> None:

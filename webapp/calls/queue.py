@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from webapp.actions.processing_errors import set_aside
+from webapp.calls.leases import Head
 from webapp.clock import Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
@@ -22,6 +23,7 @@ class _AboutAnOrder(Protocol):
 
 J = TypeVar("J", bound=_AboutAnOrder)
 A = TypeVar("A")
+Shares = Sequence[tuple[int, int]]  # queues, each with the most that it may give
 
 
 class CallResult(NamedTuple, Generic[J, A]):
@@ -37,8 +39,7 @@ class CallQueue(ABC, Generic[J, A]):
         self._actor = actor
 
     @abstractmethod
-    def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[tuple[int, Instant]]:
-        """The queue and due time of the next calls."""
+    def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[Head]: ...
 
     @abstractmethod
     def hasten_retries(self, tx: Transaction) -> None: ...
@@ -53,14 +54,14 @@ class CallQueue(ABC, Generic[J, A]):
     @abstractmethod
     def _record(self, book: Book, outcomes: Sequence[CallResult[J, A]]) -> None: ...
 
-    def lease(self, queues: Sequence[int], limit: int, *, sending: bool = True) -> list[J]:
+    def lease(self, shares: Shares, limit: int, *, sending: bool = True) -> list[J]:
         """From each queue in turn. Without `sending`, they are taken only to be failed."""
 
         def take(book: Book) -> list[J]:
             jobs: list[J] = []
-            for queue in queues:
+            for queue, most in shares:
                 if len(jobs) < limit:
-                    jobs += self._lease(book, queue, limit - len(jobs), sending=sending)
+                    jobs += self._lease(book, queue, min(most, limit - len(jobs)), sending=sending)
             return jobs
 
         return self.services.change(self._actor, take)

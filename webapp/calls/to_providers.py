@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from webapp.calls import leases
-from webapp.calls.leases import REFUND_QUEUE, RefundCall
+from webapp.calls.leases import REFUND_QUEUE, Head, RefundCall
 from webapp.calls.queue import CallQueue, CallResult
 from webapp.clock import Instant
 from webapp.orders.book import Book
@@ -28,7 +28,7 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
         super().__init__(services, account, account.actor)
         self._account = account
 
-    def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[tuple[int, Instant]]:
+    def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[Head]:
         return leases.waiting(tx, self._account.name, now, limit)
 
     def hasten_retries(self, tx: Transaction) -> None:
@@ -37,7 +37,18 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
     def _lease(self, book: Book, queue: int, limit: int, *, sending: bool) -> Sequence[ProviderCall]:
         if queue == REFUND_QUEUE:
             return leases.lease_refunds(book.tx, self._account.name, limit)
-        return leases.lease_checks(book.tx, self._account.name, Priority(queue), limit)
+        # While the provider fails, asking first keeps orders pending.
+        healthy, provider = self._account.breaker.last_error is None, self._account.provider
+        return [
+            attempts.begin_check(
+                book,
+                order,
+                attempt,
+                sending=sending,
+                close_first=healthy and provider.closes_safely(attempt.reference),
+            )
+            for order, attempt in leases.lease_attempts(book, self._account.name, Priority(queue), limit)
+        ]
 
     def call(self, job: ProviderCall) -> ProviderResult:
         account = self._account
@@ -79,8 +90,8 @@ def _record(book: Book, account: Account, outcomes: Sequence[ProviderResult]) ->
             refund_news.record_call(book, order, refund, result, job.asked_at)
             review(book, order)
             refund_ids.append(refund.id)
+            book.accounts_to_call.add(account.name)
     attempts.record_checks(book, account.policy, checks, proven=_is_proven(book, account, checks))
-    leases.release_checks(book.tx, [check.attempt_id for check, _ in checks])
     leases.release_refunds(book.tx, refund_ids)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from webapp.calls import leases
-from webapp.calls.queue import CallQueue, CallResult
+from webapp.calls.leases import Head
+from webapp.calls.queue import CallQueue, CallResult, Shares
 from webapp.clock import Instant
 from webapp.orders.book import Book
 from webapp.orders.model import SHOPS_ANSWER, Priority
@@ -29,17 +30,17 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
         self._client: WebhookClient | None = None
         self._unsendable: dict[Asking, NotSent] = {}
 
-    def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[tuple[int, Instant]]:
+    def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[Head]:
         self._use(endpoints.asking(tx))
         return leases.waiting(tx, None, now, limit)
 
     def hasten_retries(self, tx: Transaction) -> None:
         leases.hasten_retries(tx, None)
 
-    def lease(self, queues: Sequence[int], limit: int, *, sending: bool = True) -> list[Asking]:
+    def lease(self, shares: Shares, limit: int, *, sending: bool = True) -> list[Asking]:
         """It connects first, so that orders stay pending while the shop cannot be reached at all."""
         obstacle = self._reach() if sending else None
-        askings = super().lease(queues, limit, sending=sending and not obstacle)
+        askings = super().lease(shares, limit, sending=sending and not obstacle)
         if obstacle:
             self._unsendable |= dict.fromkeys(askings, obstacle)
         return askings
@@ -88,14 +89,14 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
             )
 
     def _lease(self, book: Book, queue: int, limit: int, *, sending: bool) -> Sequence[Asking]:
-        return leases.lease_questions(book, Priority(queue), limit, sending=sending)
+        orders = leases.lease_questions(book, Priority(queue), limit)
+        return [questions.begin(book, order, sending=sending) for order in orders]
 
     def _record(self, book: Book, outcomes: Sequence[ShopOutcome]) -> None:
         orders = book.lock(outcome.job.order_id for outcome in outcomes)
         for job, result, called in outcomes:
             book.counts[f"calls_to_shop:{'failed' if isinstance(result, NoAnswer) else 'answered'}"] += called
             questions.record(book, orders[job.order_id], job, result)
-        leases.release_questions(book.tx, [outcome.job.question_id for outcome in outcomes])
 
 
 def _unreachable(error: NoReply) -> NotSent:

@@ -109,10 +109,20 @@ def _closing_findings(order: Order, now: Instant) -> Iterator[Finding]:
     if order.question and order.question.failures >= FAILURES_UNTIL_STUCK:
         yield Reason.SHOP_UNREACHABLE, at_risk, order.question.error
         return
-    # An order that was merely found overdue, as after an outage, gets its chance to close first.
-    resists = any(each.state == State.PROCESSING or each.refusals > 1 for each in asked)
-    if now >= (min(wanted_at, order.deadline) if resists else wanted_at) + UNSETTLED_AFTER:
+    if now >= (unsettled_at(order) or now + 1):
         yield Reason.UNSETTLED, at_risk, None
+
+
+def unsettled_at(order: Order) -> Instant | None:
+    """When a payment that will not close needs a person. Waiting for its turn is no such thing."""
+    wanted_at = order.close_wanted_at
+    if wanted_at is None:
+        return None
+    for each in order.attempts:
+        resists = each.state == State.PROCESSING or each.refusals > 1
+        if resists and not each.finished and each.tried_since(wanted_at):
+            return min(wanted_at, order.deadline) + UNSETTLED_AFTER
+    return None
 
 
 def _doubts(order: Order) -> Iterator[Finding]:

@@ -113,6 +113,7 @@ class Attempt:
     next_call: str = Call.QUERY
     priority: int = Priority.ROUTINE
     due_at: Instant | None = None
+    leased_until: Instant | None = None  # a call about it is under way
     withdrawn_at: Instant | None = None  # it is to be closed at its provider, though the order stays open
 
     @property
@@ -124,6 +125,9 @@ class Attempt:
         """Money could still come through it."""
         lapsed = self.state != State.PROCESSING and (self.answered_at or 0) >= self.expires_at
         return not (self.finished or lapsed)
+
+    def answered_since(self, moment: Instant) -> bool:
+        return self.answered_at is not None and self.answered_at >= moment
 
     def tried_since(self, moment: Instant) -> bool:
         return self.tried_at is not None and self.tried_at >= moment
@@ -143,6 +147,7 @@ class Question:
     error: str | None = None
     priority: int = Priority.DEADLINE
     due_at: Instant | None = None
+    leased_until: Instant | None = None
 
 
 @dataclass(slots=True)

@@ -54,11 +54,9 @@ def _advance(book: Book, order: Order) -> bool:
     elif money.holds(order) or (live and any(attempt.state == State.PROCESSING for attempt in live)):
         if order.status == Status.CLOSING:
             transitions.defer_closing(book, order)
-    elif live and not all(
-        attempt.closed_unseen and (attempt.answered_at or 0) >= wanted_at for attempt in live
-    ):
-        if order.status == Status.PENDING and all((each.answered_at or 0) >= wanted_at for each in live):
-            transitions.start_closing(book, order)
+    elif live and not all(each.closed_unseen and each.answered_since(wanted_at) for each in live):
+        if order.status == Status.CLOSING and _only_silence(order, live, wanted_at):
+            transitions.defer_closing(book, order)
     elif _needs_shops_word(book, order):
         _wait_for_shop(book, order)
         return True
@@ -67,6 +65,12 @@ def _advance(book: Book, order: Order) -> bool:
     else:
         transitions.close(book, order)
     return False
+
+
+def _only_silence(order: Order, live: list[Attempt], wanted_at: Instant) -> bool:
+    """The close went to a provider that turns out to be down. While it is, the order can be extended."""
+    shop_may_have_cancelled = order.question is not None and order.question.unanswered
+    return not shop_may_have_cancelled and any(a.failures and not a.answered_since(wanted_at) for a in live)
 
 
 def _is_paused(book: Book, order: Order, live: list[Attempt]) -> bool:
@@ -100,8 +104,8 @@ def _close_due_at(order: Order, now: Instant) -> Instant | None:
         return order.deadline
     if order.counting_until and order.counting_until > now:
         return order.counting_until
-    needs_a_person_at = order.close_wanted_at + cases.UNSETTLED_AFTER
-    return needs_a_person_at if needs_a_person_at > now else None
+    unsettled_at = cases.unsettled_at(order)
+    return unsettled_at if unsettled_at and unsettled_at > now else None
 
 
 def _confirm_due_at(order: Order) -> Instant | None:

@@ -26,17 +26,37 @@ def back_off(key: str, failures: int, longest: Duration) -> Duration:
 
 
 def plan_calls(book: Book, order: Order) -> None:
+    soon = book.now + SECOND
     for attempt in order.attempts:
-        plan = _plan(order, attempt)
-        if plan != (attempt.next_call, attempt.priority, attempt.due_at):
-            attempt.next_call, attempt.priority, attempt.due_at = plan
-            if attempt.due_at is not None and attempt.due_at <= book.now + SECOND:
-                book.accounts_to_call.add(attempt.account)
+        attempt.next_call, attempt.priority, attempt.due_at = _plan(order, attempt)
+        if attempt.due_at is not None and attempt.due_at <= soon and not attempt.leased_until:
+            book.accounts_to_call.add(attempt.account)
     for question in order.questions:
-        due = _plan_question(order, question)
-        if due != (question.priority, question.due_at):
-            question.priority, question.due_at = due
-            book.shop_to_ask |= question.due_at is not None
+        question.priority, question.due_at = _plan_question(order, question)
+        book.shop_to_ask |= question.due_at is not None and not question.leased_until
+
+
+def may_close_unasked(order: Order, attempt: Attempt) -> bool:
+    """A provider refuses to close what is paid. So for a payment seen open, the close is the question."""
+    wanted_at = order.close_wanted_at
+    if (
+        wanted_at is None
+        or attempt.requery_at is not None
+        or attempt.tried_since(wanted_at)
+        or money.holds(order)
+    ):
+        return False
+    for each in order.attempts:
+        seen_open = each.state == State.OPEN and not each.error
+        asked = each.answered_since(wanted_at) and each.state != State.PROCESSING
+        if not (seen_open or asked or each.finished):
+            return False
+    return True
+
+
+def _all_were_asked(order: Order, wanted_at: Instant) -> bool:
+    live = (each for each in order.attempts if not each.finished)
+    return all(each.answered_since(wanted_at) and each.state != State.PROCESSING for each in live)
 
 
 def _plan_question(order: Order, question: Question) -> tuple[Priority, Instant | None]:
@@ -76,7 +96,7 @@ def _plan_before_closing(order: Order, attempt: Attempt, wanted_at: Instant) -> 
     if attempt.error:
         priority = Priority.STUCK if attempt.failures >= FAILURES_UNTIL_STUCK else Priority.DEADLINE
         return Call.QUERY, priority, _retry_at(attempt, attempt.failures, 30 * SECOND)
-    if order.status == Status.CLOSING and not attempt.closed_unseen:
+    if not attempt.closed_unseen and (order.status == Status.CLOSING or _all_were_asked(order, wanted_at)):
         # Due since the close was wanted, so that in a backlog an order is finished before the next is begun.
         due_at = _retry_at(attempt, attempt.refusals, MINUTE) if attempt.refusals else wanted_at - 1
         return Call.CLOSE, first_go, due_at

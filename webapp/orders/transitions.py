@@ -78,7 +78,7 @@ def confirm(book: Book, order: Order, **details: Any) -> None:
 def reopen(book: Book, order: Order, **details: Any) -> None:
     order.closed_at = order.paid_at = None
     for question in order.questions:  # an answer that is still on its way is about the close before
-        question.tried_at, question.unanswered = None, False
+        question.tried_at, question.leased_until, question.unanswered = None, None, False
     withdraw_close(order)
     _move(book, order, Status.PENDING, "order.reopened", **details)
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
 from webapp.clock import Duration, Instant
-from webapp.orders import money, search
+from webapp.orders import money, schedule, search, transitions
 from webapp.orders.book import Book
 from webapp.orders.model import Attempt, Call, Order, Source, Status
 from webapp.orders.review import review
@@ -43,8 +44,7 @@ class NewAttempt:
     expires_at: Instant | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Check:
+class Check(NamedTuple):
     """One call about one attempt."""
 
     asked_at: Instant
@@ -101,6 +101,21 @@ def register(book: Book, order: Order, new: NewAttempt) -> Attempt:
     return attempt
 
 
+def begin_check(book: Book, order: Order, attempt: Attempt, *, sending: bool, close_first: bool) -> Check:
+    """Committed before the call leaves, so that no order is extended whose payment is being closed."""
+    call = Call.CLOSE if close_first and schedule.may_close_unasked(order, attempt) else attempt.next_call
+    if not sending:
+        call = Call.QUERY  # it counts as no answer, not as a refusal
+    if (
+        call == Call.CLOSE
+        and order.status == Status.PENDING
+        and order.close_wanted_at
+        and not money.holds(order)
+    ):
+        transitions.start_closing(book, order)
+    return Check(book.now, attempt.id or 0, order.id, attempt.reference, call)
+
+
 def record_checks(
     book: Book, account: AccountPolicy, outcomes: Sequence[CheckResult], *, proven: bool
 ) -> None:
@@ -111,6 +126,7 @@ def record_checks(
     for check, result in outcomes:
         order = orders[check.order_id]
         attempt = next(each for each in order.attempts if each.id == check.attempt_id)
+        attempt.leased_until = None
         if isinstance(result, NoAnswer):
             _note_call(attempt, account, check, str(result))
         elif doubt := _doubt(ledger, order, attempt, check, result, proven):

@@ -119,6 +119,9 @@ class Alipay:
             return None
         return "an Alipay reference is its out_trade_no: 1 to 64 letters, digits, _ or -"
 
+    def closes_safely(self, reference: str) -> bool:
+        return True  # alipay.trade.close works only in WAIT_BUYER_PAY, and `close` then asks
+
     def query(self, reference: str) -> Answer:
         with self._transport.deadline():
             return self._query(reference)

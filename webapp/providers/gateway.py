@@ -70,6 +70,9 @@ class Gateway:
             return None
         return f"a gateway reference is 1 to {LONGEST_IDENTIFIER} printable characters"
 
+    def closes_safely(self, reference: str) -> bool:
+        return True  # the protocol's /close never closes what is paid, and answers with the state
+
     def query(self, reference: str) -> Answer:
         return _answer(reference, self._post("/query", reference=reference))
 

@@ -108,6 +108,9 @@ class Provider(Protocol):
     def reference_fault(self, reference: str) -> str | None:
         """Why this provider could not have such a reference, or None if it could."""
 
+    def closes_safely(self, reference: str) -> bool:
+        """Whether `close` itself spares a payment that is made or under way, and so needs no query."""
+
     def query(self, reference: str) -> Answer: ...
 
     def close(self, reference: str) -> Answer:

@@ -70,6 +70,11 @@ PublicKey = Annotated[str, _accepted_by(keys.public_key)]
 Certificates = Annotated[str, _accepted_by(keys.certified_keys), BeforeValidator(_joined)]
 
 
+def pool_for(rate: float, seconds: float) -> int:
+    """Enough calls at once to keep up this rate while each takes so long."""
+    return min(max(round(rate * seconds), 16), 512)
+
+
 class CommonSettings(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
@@ -83,16 +88,19 @@ class CommonSettings(BaseModel):
     url: Url
     rate: Rate = 20  # calls a second, for all instances together
     timeout_seconds: float = Field(default=4, gt=0, le=10)
-    pool: Pool = 16  # calls at once
+    pool: Pool | None = None  # calls at once
     # The gaps between routine checks before the deadline; the last one repeats.
     check_after_seconds: Gaps = (5, 30, 60, 180, 300, 600, 1800)
     shared: bool = False  # other systems use the account too, so unmatched money opens no case
+
+    @property
+    def calls_at_once(self) -> int:
+        return self.pool or pool_for(self.rate, seconds=0.64)
 
 
 class GatewaySettings(CommonSettings):
     kind: Literal["gateway"] = "gateway"
     rate: Rate = 200
-    pool: Pool = 128
     check_after_seconds: Gaps = (5, 10, 30, 60, 180, 300)
     secret: Annotated[SecretStr, _accepted_by(_read_signing_secret)]
 

@@ -167,6 +167,10 @@ class Stripe:
             return None
         return "a Stripe reference is the id of a PaymentIntent (pi_…) or a Checkout Session (cs_…)"
 
+    def closes_safely(self, reference: str) -> bool:
+        # Only an open session can be expired. Cancelling a PaymentIntent would release authorised money.
+        return _is_session(reference)
+
     def query(self, reference: str) -> Answer:
         with self._transport.deadline():
             return self._ask(reference)

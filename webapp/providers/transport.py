@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from http.client import HTTPException
 from urllib.parse import urlsplit
 
 import gevent
@@ -30,7 +29,7 @@ def failure(status: int, code: str = "") -> NoAnswer:
 
 class Transport:
     def __init__(self, settings: CommonSettings) -> None:
-        self._connections = Connections(settings.url, settings.pool, LARGEST_REPLY)
+        self._connections = Connections(settings.url, settings.calls_at_once, LARGEST_REPLY)
         self._base_path = urlsplit(settings.url).path.rstrip("/")
         self._timeout = settings.timeout_seconds
 
@@ -54,8 +53,8 @@ class Transport:
             raise Unavailable(
                 f"could not reach the provider: {error.strerror or 'connection lost'}"
             ) from None
-        except (HTTPException, ValueError) as error:
-            raise Unavailable(f"the provider's reply is not valid HTTP ({type(error).__name__})") from None
+        except ValueError:
+            raise Unavailable("the provider's reply is not valid HTTP") from None
         if response.too_large:
             raise NoAnswer("the provider's reply is too large")
         if response.cut_short:

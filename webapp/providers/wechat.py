@@ -144,6 +144,9 @@ class WeChatPay:
             return None
         return "a WeChat Pay reference is its out_trade_no: 6 to 32 letters, digits or _ - * |"
 
+    def closes_safely(self, reference: str) -> bool:
+        return True  # closing a paid trade is refused with ORDER_PAID, and `close` then asks
+
     def query(self, reference: str) -> Answer:
         with self._transport.deadline():
             return self._query(reference)
@@ -243,7 +246,7 @@ class WeChatPay:
         """The status and body of a verified 2xx reply."""
         body = json.dumps(fields).encode() if fields else b""
         response = self._transport.send(method, path, self._signed_headers(method, path, body), body or None)
-        headers = {name.lower(): value for name, value in response.headers.items()}
+        headers = response.headers
         succeeded = 200 <= response.status < 300
         # WeChat Pay doesn't promise to sign errors; one that is signed must be signed well.
         if succeeded or "wechatpay-signature" in headers:

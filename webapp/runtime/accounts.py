@@ -53,7 +53,7 @@ def open_account(name: str, settings: AccountSettings, link: Link, instances: Ca
     gaps = [seconds(gap) for gap in settings.check_after_seconds]
     policy = AccountPolicy(name, gaps, provider.longest_life, settings.shared)
     rate_limit = RateLimit(link, name, settings.rate, instances)
-    return Account(policy, provider, rate_limit=rate_limit, rate=settings.rate, pool=settings.pool)
+    return Account(policy, provider, rate_limit=rate_limit, rate=settings.rate, pool=settings.calls_at_once)
 
 
 def missing_account(name: str) -> Account:
@@ -71,6 +71,9 @@ class _Missing:
         raise NoAnswer(f"The account {self.identity} is no longer in the settings.")
 
     reference_fault = query = close = refund = _fail
+
+    def closes_safely(self, reference: str) -> bool:
+        return False
 
     def read_callback(self, headers: Mapping[str, str], body: bytes) -> NoReturn:
         raise BadCallback("no such account")

@@ -67,7 +67,7 @@ class Services:
         }
         # No account's name has a colon.
         rate_limit = RateLimit(self.link, "shop:questions", settings.shop.rate, lambda: self.instances)
-        self.shop = Callee(rate_limit=rate_limit, rate=settings.shop.rate, pool=settings.shop.pool)
+        self.shop = Callee(rate_limit=rate_limit, rate=settings.shop.rate, pool=settings.shop.calls_at_once)
 
     def now(self) -> Instant:
         return self.database.clock.now()

@@ -115,7 +115,7 @@ def _why_refused(reply: Response) -> str:
             return "not_found"
         case status if status == 419 or b"csrf" in page or b"authenticitytoken" in page:  # 419 is Laravel's
             return "csrf"
-        case 401 if "WWW-Authenticate" in reply.headers:
+        case 401 if "www-authenticate" in reply.headers:
             return "login_required"
         case 400 | 401 | 403:
             return "signature_refused"

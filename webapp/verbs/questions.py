@@ -1,7 +1,6 @@
 """The shop has the last word on a close: what follows from asking it, and from its answer."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from webapp.clock import Instant, rfc3339
 from webapp.orders import money, transitions
@@ -16,8 +15,7 @@ from webapp.verbs import lifecycle
 from webapp.verbs.placing import check_life
 
 
-@dataclass(frozen=True, slots=True)
-class Proposal:
+class Proposal(NamedTuple):
     """What the shop is told."""
 
     number: str
@@ -28,8 +26,7 @@ class Proposal:
     actor: str
 
 
-@dataclass(frozen=True, slots=True)
-class ShopAnswer:
+class ShopAnswer(NamedTuple):
     state: Literal["closed", "paid", "open"]
     deadline: Instant | None = None
     reference: str | None = None
@@ -37,12 +34,10 @@ class ShopAnswer:
     separate: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Asking:
+class Asking(NamedTuple):
     """One try at an order's question."""
 
     asked_at: Instant
-    question_id: int
     order_id: int
     proposal: Proposal
     unanswered_before: bool
@@ -52,24 +47,22 @@ class NotSent(NoAnswer):
     """The shop has certainly seen nothing of this try."""
 
 
-def begin(book: Book, order: Order, *, sending: bool) -> Asking | None:
+def begin(book: Book, order: Order, *, sending: bool) -> Asking:
     """Committed before the question leaves, so that no order is extended that the shop may have cancelled."""
-    review(book, order)
     question = order.questions[0]
-    if not question.waiting:
-        return None
     before, question.tried_at = question.unanswered, book.now
     question.unanswered = before or sending
     if sending and order.status == Status.PENDING:
         transitions.start_closing(book, order)
     facts = (order.number, order.amount, order.currency, order.deadline, order.version)
-    return Asking(book.now, question.id or 0, order.id, Proposal(*facts, str(order.close_actor)), before)
+    return Asking(book.now, order.id, Proposal(*facts, str(order.close_actor)), before)
 
 
 def record(book: Book, order: Order, asking: Asking, result: ShopAnswer | NoAnswer) -> None:
     question = order.questions[0]
     if question.tried_at != asking.asked_at:
         return  # a later try has begun, or the order has been reopened
+    question.leased_until = None
     error = str(result) if isinstance(result, NoAnswer) else _obey(book, order, result)
     if error is None:
         question.unanswered = False

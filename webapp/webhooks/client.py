@@ -4,7 +4,6 @@ import base64
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from email.utils import parsedate_to_datetime
-from http.client import HTTPException
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
@@ -59,7 +58,7 @@ class WebhookClient:
         if 200 <= reply.status < 300:
             return Result(reply.status)
         hint = " (redirects are not followed)" if 300 <= reply.status < 400 else ""
-        return Result(reply.status, f"HTTP {reply.status}{hint}", _wait(reply.headers.get("Retry-After", "")))
+        return Result(reply.status, f"HTTP {reply.status}{hint}", _wait(reply.headers.get("retry-after", "")))
 
     def send(self, message_id: str, body: bytes, seconds: float) -> Response:
         headers = self._headers | self._sign(f"msg_{self.endpoint.tag}_{message_id}", body)
@@ -92,7 +91,7 @@ def _within(seconds: float) -> Iterator[None]:
     except OSError as error:
         sent = not isinstance(error, NotConnected)
         raise NoReply(error.strerror or "connection lost", may_have_arrived=sent) from error
-    except (HTTPException, ValueError) as error:
+    except ValueError as error:
         raise NoReply("the reply is not valid HTTP", may_have_arrived=True) from error
 
 

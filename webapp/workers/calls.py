@@ -1,77 +1,123 @@
-"""Calls one provider account, or the shop: the most urgent first, within its pool, rate and breaker."""
+"""Calls one provider account, or the shop: the most urgent first, within its pool, rate and breaker.
 
-from collections import Counter
+Starting calls and recording their results are two loops: each works while the other awaits the database.
+"""
+
+from collections import Counter, deque
+from itertools import islice
 from typing import Generic
 
-from gevent.pool import Pool
+import gevent
+from gevent.event import Event
 
 from webapp.calls.leases import QUEUES
-from webapp.calls.queue import A, CallQueue, CallResult, J
+from webapp.calls.queue import A, CallQueue, CallResult, J, Shares
 from webapp.clock import SECOND
 from webapp.orders.model import Priority
 from webapp.providers.protocol import NoAnswer
 from webapp.runtime.turns import let_others_run
 
-MOST_FAILED_AT_ONCE = 200
+MOST_AT_ONCE = 256  # leased or recorded in one transaction, which then holds the process for about 10 ms
+ROUTINE_SHARE = 0.1  # of the calls in a backlog, so that a lost callback is still noticed
+LOCKED_OUT_SECONDS = 0.02
 
 
 class CallWorker(Generic[J, A]):
     def __init__(self, queue: CallQueue[J, A]) -> None:
         self._queue = queue
         self._services = queue.services
-        self._callee = queue.callee
-        self._calls = Pool(queue.callee.pool)
-        self._outcomes: list[CallResult[J, A]] = []
+        self.callee = queue.callee
+        self._under_way: set[gevent.Greenlet[..., None]] = set()
+        self._results: deque[CallResult[J, A]] = deque()
+        self._finished = Event()
+        self._needs_room = False
+        self._routine_credit = 0.0
         self._was_down = False
 
-    def step(self) -> None:
-        self._callee.work_arrived.clear()
-        self._record()
-        rest_seconds = self._start_calls() if self._calls.free_count() else 1
-        self._callee.work_arrived.wait(rest_seconds)
+    def start_calls(self) -> None:
+        self.callee.work_arrived.clear()
+        unrecorded = max(len(self._results) - MOST_AT_ONCE, 0)
+        room = min(self.callee.pool - len(self._under_way) - unrecorded, MOST_AT_ONCE)
+        self._needs_room = room <= 0
+        self.callee.work_arrived.wait(self._start(room) if room > 0 else 1)
         let_others_run()
 
-    def finish(self, within_seconds: float) -> None:
-        self._calls.join(within_seconds)
-        self._calls.kill()
+    def record_results(self) -> None:
+        if not self._results:
+            self._finished.clear()
+            self._finished.wait(1)
+        let_others_run()
         self._record()
+        if self._was_down and not self.callee.breaker.open:
+            self._services.database.write(self._queue.hasten_retries)
+            self.callee.work_arrived.set()
+        self._was_down = self.callee.breaker.open
+
+    def wake(self) -> None:
+        self._finished.set()
+        self.callee.work_arrived.set()
+
+    def finish(self, within_seconds: float) -> None:
+        gevent.joinall(list(self._under_way), within_seconds)
+        gevent.killall(list(self._under_way))
+        while self._results:
+            self._record()
 
     def _record(self) -> None:
-        if outcomes := self._outcomes[:]:
-            self._queue.record(outcomes)
-            del self._outcomes[: len(outcomes)]
-        if self._was_down and not self._callee.breaker.open:
-            self._services.database.write(self._queue.hasten_retries)
-        self._was_down = self._callee.breaker.open
+        if results := list(islice(self._results, MOST_AT_ONCE)):
+            self._queue.record(results)
+            for _ in results:
+                self._results.popleft()
+            self._offer_room()
 
-    def _start_calls(self) -> float:
+    def _start(self, room: int) -> float:
         """Return how long to rest."""
-        callee, room, now = self._callee, self._calls.free_count(), self._services.now()
+        callee, now = self.callee, self._services.now()
         with self._services.database.read() as tx:
-            waiting = self._queue.waiting(tx, now, room)
-        due = Counter(queue for queue, due_at in waiting if due_at <= now)
-        next_due = min((due_at for _, due_at in waiting if due_at > now), default=now + SECOND)
+            heads = self._queue.waiting(tx, now, room + 1)
+        due = Counter({head.queue: head.due for head in heads})
         wanted = self._through_breaker(due) if callee.breaker.open else due.total()
-        granted = callee.rate_limit.take(min(wanted, room)) if wanted else 0
-        if granted:
-            for job in self._queue.lease([queue for queue in QUEUES if due[queue]], granted):
-                self._calls.spawn(self._call, job)
+        granted = callee.rate_limit.take(min(wanted, room))
+        jobs = self._queue.lease(self._shares(due, granted), granted) if granted else []
+        self._under_way.update([gevent.spawn(self._call, job) for job in jobs])
         if callee.breaker.open and due[Priority.DEADLINE]:
             self._fail_without_calling()
             return 0.01
         if granted < min(wanted, room):
             return min(max(0.5 / callee.rate, 0.015), 0.1)
-        return max(next_due - now, 0) / SECOND
+        if len(jobs) < granted:
+            return LOCKED_OUT_SECONDS
+        if granted < wanted:
+            return 0
+        return (min((head.next_at for head in heads if head.next_at), default=now + SECOND) - now) / SECOND
+
+    def _shares(self, due: Counter[int], granted: int) -> Shares:
+        shares = [(queue, granted) for queue in QUEUES if due[queue]]
+        if due[Priority.ROUTINE] and due[Priority.DEADLINE] and not self.callee.breaker.open:
+            self._routine_credit += granted * ROUTINE_SHARE
+            if routine := int(self._routine_credit):
+                self._routine_credit -= routine
+                shares.insert(shares.index((Priority.DEADLINE, granted)), (Priority.ROUTINE, routine))
+        return shares
 
     def _through_breaker(self, due: Counter[int]) -> int:
-        return due[Priority.WAITED_FOR] or int(bool(due) and self._callee.breaker.take_probe())
+        return due[Priority.WAITED_FOR] or int(due.total() > 0 and self.callee.breaker.take_probe())
 
     def _call(self, job: J) -> None:
-        self._outcomes.append(self._queue.call(job))
-        self._callee.work_arrived.set()
+        try:
+            self._results.append(self._queue.call(job))
+        finally:
+            self._under_way.discard(gevent.getcurrent())
+        self._finished.set()
+        self._offer_room()
+
+    def _offer_room(self) -> None:
+        if self._needs_room:
+            self.callee.work_arrived.set()
 
     def _fail_without_calling(self) -> None:
         """So that the orders waiting to close show as stuck, with the reason. Then they leave this queue."""
-        error = NoAnswer(self._callee.breaker.last_error)
-        jobs = self._queue.lease([Priority.DEADLINE], MOST_FAILED_AT_ONCE, sending=False)
-        self._outcomes += [CallResult(job, error, called=False) for job in jobs]
+        error = NoAnswer(self.callee.breaker.last_error)
+        jobs = self._queue.lease([(Priority.DEADLINE, MOST_AT_ONCE)], MOST_AT_ONCE, sending=False)
+        self._results += [CallResult(job, error, called=False) for job in jobs]
+        self._finished.set()

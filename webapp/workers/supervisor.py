@@ -12,11 +12,12 @@ from webapp.actions.unmatched_money import attend_to_unmatched
 from webapp.actions.webhooks import prune_log
 from webapp.bulk.starting import prune_previews
 from webapp.calls import leases
+from webapp.calls.queue import CallQueue
 from webapp.calls.to_providers import ProviderCalls
 from webapp.calls.to_shop import ShopCalls
 from webapp.orders import tallies
 from webapp.orders.timers import Timer, Trigger
-from webapp.runtime.accounts import Account, missing_account
+from webapp.runtime.accounts import missing_account
 from webapp.runtime.services import Services
 from webapp.store.database import DatabaseUnavailable
 from webapp.workers import alerter
@@ -35,7 +36,7 @@ class Workers:
         self.services = services
         self.stopping = Event()
         self._greenlets = Group()
-        self._called: dict[str, Account] = {}
+        self._calling: dict[str, CallWorker[Any, Any]] = {}
 
     def start(self) -> None:
         services, write = self.services, self.services.database.write
@@ -47,8 +48,8 @@ class Workers:
         for timer in list(Timer) * closer_count(services):
             self.repeat(f"The {timer} timer", partial(settle_when_woken, services, timer, self.stopping))
         for account in services.accounts.values():
-            self._call(account)
-        self._greenlets.spawn(self._keep_calling, "the shop", CallWorker(ShopCalls(services)))
+            self._call(account.name, ProviderCalls(services, account))
+        self._call("the shop", ShopCalls(services))
         self.repeat("The search for missing accounts", self._call_missing_accounts, 30)
         self._greenlets.spawn(Dispatcher(services, self.stopping).run)
         for url in services.settings.alert_urls if services.may_call_out else ():
@@ -68,8 +69,8 @@ class Workers:
         self.stopping.set()
         for wakeup in services.wakeups.values():
             wakeup.wake(Trigger.SWEEP)
-        for callee in (services.shop, *self._called.values()):
-            callee.work_arrived.set()
+        for worker in self._calling.values():
+            worker.wake()
         self._greenlets.join(DRAIN_SECONDS)
         self._greenlets.kill(timeout=0.5)
         services.alarms.stop()
@@ -84,19 +85,18 @@ class Workers:
         if self.services.pending_work.money_to_match:
             attend_to_unmatched(self.services)
 
-    def _call(self, account: Account) -> None:
-        self._called[account.name] = account
-        self._greenlets.spawn(
-            self._keep_calling, account.name, CallWorker(ProviderCalls(self.services, account))
-        )
+    def _call(self, name: str, queue: CallQueue[Any, Any]) -> None:
+        worker = self._calling[name] = CallWorker(queue)
+        self.repeat(f"Calling {name}", worker.start_calls)
+        self._greenlets.spawn(self._keep_recording, name, worker)
 
-    def _keep_calling(self, name: str, caller: CallWorker[Any, Any]) -> None:
-        repeat(f"Calling {name}", caller.step, self.stopping)
+    def _keep_recording(self, name: str, worker: CallWorker[Any, Any]) -> None:
+        repeat(f"Recording calls to {name}", worker.record_results, self.stopping)
         with suppress(DatabaseUnavailable):  # the leases run out, and the calls are made again
-            caller.finish(DRAIN_SECONDS - 0.5)
+            worker.finish(DRAIN_SECONDS - 0.5)
 
     def _call_missing_accounts(self) -> None:
         with self.services.database.read() as tx:
             names = leases.accounts_with_work(tx)
-        for name in names - self._called.keys():
-            self._call(missing_account(name))
+        for name in names - self._calling.keys():
+            self._call(name, ProviderCalls(self.services, missing_account(name)))
