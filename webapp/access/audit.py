@@ -8,18 +8,17 @@ from sqlalchemy import insert, select
 from webapp.clock import Instant
 from webapp.orders.model import Actor
 from webapp.queries import history
+from webapp.queries.paging import NEWEST
 from webapp.store.database import Transaction
 from webapp.store.tables.access import audit_log
 from webapp.store.tables.orders import by_staff, events
-
-_NEWEST = 10**18 - 1
 
 
 class Place(NamedTuple):
     """How far a reader has come: it has seen the rows with these ids and above, in each of the two tables."""
 
-    log_id: int = _NEWEST
-    event_id: int = _NEWEST
+    log_id: int = NEWEST
+    event_id: int = NEWEST
 
 
 class Entry(NamedTuple):

@@ -19,9 +19,9 @@ def list_cases(query: requests.CaseQuery) -> answers.CasePage:
 
     The largest amount comes first if they are all in one currency; otherwise the oldest does.
     """
-    conditions = [*queue.with_reason(query.reason), *queue.with_currency(query.currency)]
+    filter = queue.Filter(query.reason, query.currency)
     with services().database.read() as tx:
-        page = queue.page(tx, query.limit, query.cursor, conditions)
+        page = queue.page(tx, query.limit, query.cursor, filter)
     return {"cases": [answers.case(entry) for entry in page.entries], "next_cursor": page.next_cursor}
 
 

@@ -44,9 +44,7 @@ def metrics() -> Response:
 
 def _orders(tx: Transaction, now: stats.Stats) -> Iterator[Metric]:
     overdue, oldest = stats.overdue(tx)
-    cases = Counter[str](dict.fromkeys(Reason, 0))
-    for risk in queue.at_risk(tx):
-        cases[risk.reason] += risk.cases
+    cases: dict[str, int] = {**dict.fromkeys(Reason, 0), **queue.open_by_reason(tx)}
     yield _gauges("orders", "Orders in each status.", "status", now.orders)
     yield _gauges("open_cases", "Cases that wait for a person or a provider.", "reason", cases)
     yield _gauge("overdue_orders", "Open orders past their deadline, whatever they wait for.", overdue)

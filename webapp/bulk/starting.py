@@ -21,7 +21,7 @@ from webapp.runtime.services import CHANGED, Services
 from webapp.runtime.turns import let_others_run
 from webapp.store.database import Transaction
 from webapp.store.sets import among, listed
-from webapp.store.tables.orders import case_is_open, cases, orders
+from webapp.store.tables.orders import cases, orders
 from webapp.verbs import lifecycle
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ def matching(services: Services, filter: listing.Filter) -> Reading:
 
 def stuck(services: Services, conditions: Sequence[ColumnElement[bool]]) -> Reading:
     """Every order that has a case under a filter of the stuck queue."""
-    ids = select(cases.c.order_id).where(case_is_open, cases.c.order_id.is_not(None), *conditions)
+    ids = select(cases.c.order_id).where(cases.c.order_id.is_not(None), *conditions)
     with services.database.read() as tx:
         found = tx.execute(ids.distinct().order_by(cases.c.order_id).limit(MOST_ORDERS + 1)).scalars().all()
     return _numbered(services, found)

@@ -69,7 +69,7 @@ _SOURCES: dict[str, Callable[[], Reading]] = {
     "ticked": _ticked,
     "pasted": _pasted,
     "orders": lambda: actions.matching(services(), orders.current_filter()),
-    "stuck": lambda: actions.stuck(services(), stuck.current_conditions()),
+    "stuck": lambda: actions.stuck(services(), stuck.current_filter().conditions()),
     "paused": _due_during_the_pause,
 }
 

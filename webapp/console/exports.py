@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from flask import Blueprint, Response, abort, stream_with_context
 from flask_babel import gettext
-from sqlalchemy import ColumnElement
 
 from webapp.access import audit
 from webapp.access.roles import Role
@@ -13,7 +12,7 @@ from webapp.bulk.jobs import Item, Outcome
 from webapp.bulk.starting import search_cut_short
 from webapp.clock import SECOND, Instant, to_datetime
 from webapp.console import audit as audit_page
-from webapp.console import csv_file, forms, guard, orders, stuck
+from webapp.console import csv_file, forms, frozen_list, guard, orders, stuck
 from webapp.console.bulk import JOB
 from webapp.console.csv_file import Cell, Rows
 from webapp.console.guard import needs
@@ -27,6 +26,7 @@ from webapp.limits import LONGEST_TEXT
 from webapp.orders.model import FullOrder
 from webapp.queries import listing, queue, stock_listing
 from webapp.queries.listing import Filter
+from webapp.store.database import Transaction
 from webapp.verbs import casework
 from webapp.verbs.casework import Note
 from webapp.web import services
@@ -67,13 +67,16 @@ def order_list() -> Response:
 
 
 def _order_pages(filter: Filter) -> Iterator[Rows]:
-    cursor: str | None = ""
-    while cursor is not None:
-        with services().database.read() as tx:
-            found, cursor, truncated = listing.page(tx, filter, PAGE, cursor)
+    def sort_keys(tx: Transaction, limit: int, cursor: str | None) -> list[tuple[int, int]]:
+        keys, truncated = listing.sort_keys(tx, filter, limit, cursor)
         if truncated:  # since the download began. Breaking it off is the only way left to say so.
             raise search_cut_short()
-        yield [_order_row(order) for order in found]
+        return keys
+
+    for ids in frozen_list.ids(services().database, sort_keys, PAGE):
+        with services().database.read() as tx:
+            found = listing.by_id(tx, ids)
+        yield [_order_row(found[id]) for id in ids]
 
 
 def _order_row(order: FullOrder) -> list[Cell]:
@@ -99,14 +102,16 @@ def stuck_queue() -> Response:
         *(gettext("Status"), gettext("Customer"), gettext("Transaction ids"), gettext("Opened at")),
         *(gettext("Owner"), gettext("Next step"), gettext("Details"), gettext("Notes")),
     ]
-    return _download("stuck", headings, _case_pages(stuck.current_conditions()))
+    return _download("stuck", headings, _case_pages(stuck.current_filter()))
 
 
-def _case_pages(conditions: Sequence[ColumnElement[bool]]) -> Iterator[Rows]:
-    cursor: str | None = ""
-    while cursor is not None:
+def _case_pages(filter: queue.Filter) -> Iterator[Rows]:
+    def sort_keys(tx: Transaction, limit: int, cursor: str | None) -> list[tuple[int, int]]:
+        return queue.sort_keys(tx, filter, limit, cursor)[0]
+
+    for ids in frozen_list.ids(services().database, sort_keys, PAGE):
         with services().database.read() as tx:
-            entries, cursor, _ = queue.page(tx, PAGE, cursor, conditions)
+            entries = queue.by_id(tx, ids)
             notes = casework.notes_around(tx, [entry.case for entry in entries])
         yield [_case_row(entry, notes[entry.case.id]) for entry in entries]
 

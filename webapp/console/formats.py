@@ -2,7 +2,7 @@
 
 import json
 from functools import lru_cache
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from babel.dates import format_datetime, format_timedelta
 from babel.numbers import format_currency
@@ -93,6 +93,13 @@ def json_text(value: object) -> str:
 def root() -> str:
     """For the links of a list's rows, where `url_for` would be most of the work."""
     return request.script_root
+
+
+def section_links(name: str, next_cursor: str | int | None, anchor: str) -> tuple[str | None, str | None]:
+    """To the first and the next page of one of this page's lists, where there is such a page."""
+    others = {key: value for key, value in request.args.items() if key != name}
+    first = f"?{urlencode(others)}#{anchor}" if name in request.args else None
+    return first, f"?{urlencode({**others, name: next_cursor})}#{anchor}" if next_cursor else None
 
 
 def order_url(number: str) -> str:

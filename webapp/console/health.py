@@ -21,6 +21,7 @@ from webapp.webhooks import endpoints
 from webapp.webhooks.endpoints import Endpoint
 
 LATELY = 5 * MINUTE
+MOST_CASES_READ = 200
 
 
 class CallHealth(NamedTuple):
@@ -40,7 +41,7 @@ class Outages(NamedTuple):
 class ShopOutage(NamedTuple):
     endpoint: Endpoint | None  # None if it was removed or switched off while orders waited for it
     orders: int
-    extendable: int
+    extendable: bool
     next_try: Instant | None
 
 
@@ -53,7 +54,7 @@ def providers(tx: Transaction) -> list[CallHealth]:
 
 
 def shop(tx: Transaction, endpoint: Endpoint) -> CallHealth:
-    waiting = partial(queue.open_count, tx, queue.with_reason(Reason.SHOP_UNREACHABLE))
+    waiting = partial(queue.open_count, tx, queue.Filter(Reason.SHOP_UNREACHABLE))
     return _judge(endpoint.origin, _minutes(tx), "calls_to_shop", services().shop.breaker, waiting)
 
 
@@ -76,7 +77,7 @@ def _judge(
 
 
 def _waiting(tx: Transaction, names: list[str]) -> int:
-    return queue.open_count(tx, queue.waiting_for(names))
+    return queue.open_count(tx, queue.Filter(providers=names))
 
 
 def outages(tx: Transaction) -> Outages | None:
@@ -88,23 +89,27 @@ def outages(tx: Transaction) -> Outages | None:
     return Outages(names, waiting, min(filter(None, tries), default=None))
 
 
-_STUCK_ON_SHOP = (
-    select(orders.c.status, func.count(), func.max(cases.c.opened_at))
-    .join_from(cases, orders, orders.c.id == cases.c.order_id)
-    .where(case_is_open, cases.c.reason == Reason.SHOP_UNREACHABLE, orders.c.status.in_(sorted(OPEN)))
-    .group_by(orders.c.status)
+_NEWEST_STUCK_ON_SHOP = (
+    select(
+        select(orders.c.status).where(orders.c.id == cases.c.order_id).scalar_subquery(), cases.c.opened_at
+    )
+    .where(case_is_open, cases.c.reason == Reason.SHOP_UNREACHABLE)
+    .order_by(cases.c.opened_at.desc())
+    .limit(MOST_CASES_READ)
 )
+_NEXT_QUESTION = select(func.min(questions.c.due_at)).where(questions.c.due_at.is_not(None))
 
 
 def shop_outage(tx: Transaction) -> ShopOutage | None:
     """For the banner on every page: orders are stuck on the shop, and it has answered nothing since."""
-    if not (stuck := tx.execute(_STUCK_ON_SHOP).all()):
+    newest = tx.execute(_NEWEST_STUCK_ON_SHOP).all()
+    if not (stuck := [(status, opened_at) for status, opened_at in newest if status in OPEN]):
         return None
-    endpoint, latest = endpoints.asking(tx), max(opened_at for _, _, opened_at in stuck)
+    endpoint, (_, latest) = endpoints.asking(tx), stuck[0]
     if endpoint and services().shop.breaker.answered_within((tx.now - latest) / SECOND):
         return None
-    waiting = Counter({status: count for status, count, _ in stuck})
-    next_try = tx.execute(
-        select(func.min(questions.c.due_at)).where(questions.c.due_at.is_not(None))
-    ).scalar()
-    return ShopOutage(endpoint, waiting.total(), waiting[Status.PENDING], next_try)
+    paid_meanwhile = len(newest) - len(stuck)
+    waiting = queue.open_count(tx, queue.Filter(Reason.SHOP_UNREACHABLE)) - paid_meanwhile
+    tries = [tx.execute(_NEXT_QUESTION.where(questions.c.priority == each)).scalar() for each in Priority]
+    extendable = any(status == Status.PENDING for status, _ in stuck)
+    return ShopOutage(endpoint, waiting, extendable, min(filter(None, tries), default=None))

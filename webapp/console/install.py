@@ -76,6 +76,7 @@ def _equip_templates(app: Flask, services: Services) -> None:
         guard.signed_in,
         guard.this_page,
         formats.root,
+        formats.section_links,
         order_buttons,
         case_buttons,
         in_frame,

@@ -6,24 +6,23 @@ from flask import Blueprint, abort, redirect, request
 
 from webapp.access.roles import Role
 from webapp.clock import SECOND
-from webapp.console import forms
+from webapp.console import forms, timeline
 from webapp.console.formats import order_url
 from webapp.console.guard import needs
 from webapp.console.live.views import in_frame, live
 from webapp.orders import money, search, stock, tallies
 from webapp.orders.model import OPEN, FullOrder, Status
-from webapp.queries import history, listing
+from webapp.queries import listing
 from webapp.queries.listing import Filter, Page
 from webapp.store.database import Transaction
-from webapp.verbs import casework
 from webapp.web import services
+from webapp.webhooks import log
 
 blueprint = Blueprint("orders", __name__)
 
 PAGE_SIZE = 50
 LINGER = 10 * SECOND
 MOST_LINGERING = PAGE_SIZE
-MOST_EVENTS_SHOWN = 200
 MOST_NEWER_ORDERS = 5
 TABS: dict[str, tuple[Status, ...]] = {
     "open": (Status.PENDING, Status.CLOSING),
@@ -94,13 +93,11 @@ def _exact_match_first(tx: Transaction, filter: Filter, found: list[FullOrder]) 
 def order_page(number: str) -> dict[str, Any]:
     with services().database.read() as tx:
         order = listing.get(tx, number)
-        events = history.timeline(tx, order.id, MOST_EVENTS_SHOWN)
-        notes = casework.notes_on_order(tx, order.id)
         return {
             "order": order,
             "balance": money.balance(order),
-            "events": events,
-            "timeline": sorted([*events, *notes], key=lambda each: (each.at, each.id), reverse=True),
+            "timeline": timeline.page(tx, order.id, forms.text("timeline")),
+            "deliveries": log.of_order(tx, order.id, forms.text("deliveries")),
             "held": stock.held_by(tx, order.id),
             "levels": stock.levels(tx, [item["sku"] for item in order.items]),
             "newer_orders": _newer_orders(tx, order),

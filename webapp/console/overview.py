@@ -39,9 +39,7 @@ def overview() -> dict[str, Any]:
     with services().database.read() as tx:
         risks, providers = queue.at_risk(tx), health.providers(tx)
         behind, asking = _behind(tx), endpoints.asking(tx)
-        unclaimed = queue.open_count(
-            tx, [*queue.with_reason(Reason.PROCESSING_ERROR), *queue.with_owner(None)]
-        )
+        unclaimed = queue.open_count(tx, queue.Filter(Reason.PROCESSING_ERROR, unowned=True))
         return {
             **_activity(tx, chosen),
             **_needs_a_person(risks),

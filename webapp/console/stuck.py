@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
-from sqlalchemy import ColumnElement
 
 from webapp.access import users
 from webapp.access.roles import ROLE_FOR, Role
@@ -30,21 +30,18 @@ DIALOG = ["GET", "POST"]
 FILTERS = ("reason", "owner", "unowned", "currency", "provider")
 
 
-def current_conditions() -> list[ColumnElement[bool]]:
+def current_filter() -> queue.Filter:
     """From the FILTERS, in the query or the form."""
-    return [*_in_any_currency(), *queue.with_currency(forms.text("currency").upper())]
-
-
-def _in_any_currency() -> list[ColumnElement[bool]]:
-    reason, owner, providers = forms.text("reason"), forms.text("owner"), forms.text("provider")
+    reason, providers = forms.text("reason"), forms.text("provider")
     if reason and reason not in tuple(Reason):
         abort(404)
-    by_owner = owner or forms.text("unowned") == "true"
-    return [
-        *queue.with_reason(reason),
-        *(queue.with_owner(owner or None) if by_owner else []),
-        *(queue.waiting_for(providers.split(",")) if providers else []),
-    ]
+    return queue.Filter(
+        reason=reason,
+        currency=forms.text("currency").upper(),
+        owner=forms.text("owner"),
+        unowned=forms.text("unowned") == "true",
+        providers=providers.split(",") if providers else (),
+    )
 
 
 @blueprint.get("/stuck")
@@ -52,12 +49,12 @@ def _in_any_currency() -> list[ColumnElement[bool]]:
 @live("stuck/queue.html")
 def stuck_queue() -> dict[str, Any]:
     chosen = {name: forms.text(name) or None for name in FILTERS}
-    cursor = forms.text("cursor") or None
+    filter, cursor = current_filter(), forms.text("cursor") or None
     at_risk: Counter[str] = Counter()
     with services().database.read() as tx:
-        for risk in queue.at_risk(tx, _in_any_currency()):
+        for risk in queue.at_risk(tx, replace(filter, currency=None)):
             at_risk[risk.currency] += risk.amount
-        page = queue.page(tx, PAGE_SIZE, cursor, current_conditions())
+        page = queue.page(tx, PAGE_SIZE, cursor, filter)
         notes = casework.latest_notes(tx, [entry.case.id for entry in page.entries if entry.case.id])
         by_reason = queue.open_by_reason(tx)
     return {

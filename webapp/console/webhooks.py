@@ -127,12 +127,6 @@ def resend(id: int) -> ResponseReturnValue:
 
 
 @blueprint.app_template_global()
-def deliveries_of(order_id: int) -> list[tuple[Endpoint, list[log.Delivery]]]:
-    with services().database.read() as tx:
-        return log.of_order(tx, order_id)
-
-
-@blueprint.app_template_global()
 def troubled_endpoints() -> list[log.Backlog]:
     with services().database.read() as tx:
         return [each for each in log.backlogs(tx, most_counted=1) if each.failing or each.exhausted]

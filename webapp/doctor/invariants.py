@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Select, Table, case, exists, func, or_, select, union_all
 
 from webapp.doctor.findings import Finding, fault, ok
-from webapp.orders import tallies
+from webapp.orders import case_counts, tallies
 from webapp.orders.model import HOLDING, OPEN, Status
+from webapp.orders.records import CASES
 from webapp.orders.transitions import STATUS_TALLY, TRIGGERS
 from webapp.providers.protocol import RefundState
 from webapp.store.database import Transaction
@@ -140,10 +141,9 @@ def check(tx: Transaction) -> Iterator[Finding]:
 def _check_tallies(tx: Transaction) -> Finding:
     rule, totals = "The running counts equal the real ones", tallies.totals(tx)
     real = dict(tx.execute(select(orders.c.status, func.count()).group_by(orders.c.status)).all())
-    wrong = [
-        f"{name} is {totals[name]}, not {real.get(status, 0)}"
-        for status, name in STATUS_TALLY.items()
-        if totals[name] != real.get(status, 0)
-    ]
+    right = case_counts.of(CASES.load(tx, CASES.select.where(case_is_open)))
+    right.update({name: real.get(status, 0) for status, name in STATUS_TALLY.items()})
+    names = dict.fromkeys([*right, *(name for name in totals if name.startswith(tallies.ONLY_IN_TOTAL))])
+    wrong = [f"{name} is {totals[name]}, not {right[name]}" for name in names if totals[name] != right[name]]
     remedy = f"Correct these rows of tallies, where period is 0, by the difference. {RESTORE}"
     return fault(f"{rule}: {'; '.join(wrong)}", remedy) if wrong else ok(rule)

@@ -12,10 +12,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, exists, select
 
 from webapp.clock import Instant
-from webapp.orders import pauses, search, stock, tallies
+from webapp.orders import case_counts, pauses, search, stock, tallies
 from webapp.orders.model import Actor, Order, StaffKey
 from webapp.orders.pauses import Pause, PauseKind
-from webapp.orders.records import ORDERS, RECORDS, Changes, Mapping, load_records
+from webapp.orders.records import CASES, ORDERS, RECORDS, Changes, Mapping, load_records
 from webapp.orders.timers import Alarm, Timer
 from webapp.providers.protocol import State
 from webapp.store.database import Transaction
@@ -163,6 +163,8 @@ class Book:
         # Last, because every order for a popular SKU waits for its row until we commit.
         self.stock_changes.write()
         self.counts["units_released"] += self.stock_changes.released
+        self.counts.update(case_counts.of(self._changes[CASES].after()))
+        self.counts.subtract(case_counts.of(self._changes[CASES].before()))
         tallies.append(self.tx, self.counts)
         self._collect_alarms()
 

@@ -93,6 +93,12 @@ class Changes(Generic[R]):
     def add(self, record: R) -> None:
         self._new.append(record)
 
+    def before(self) -> list[R]:
+        return self._mapping.build([old for _, old in self._loaded])
+
+    def after(self) -> list[R]:
+        return [*(record for record, _ in self._loaded), *self._new]
+
     def write(self, tx: Transaction) -> None:
         self._update(tx)
         names, values = self._mapping.names, self._mapping.values

@@ -2,6 +2,7 @@
 
 Names: `status:<status>` (net change), `created`, `paid`, `closed`, `confirmed`, `rescued`, `units_released`,
 `closed_by:<source>`, and for closes by a timer `late:<upper bound in ms, or inf>` and `late_micros`.
+Those of open cases are named in case_counts.py.
 """
 
 from bisect import bisect_left
@@ -15,6 +16,7 @@ from webapp.store.database import Transaction
 from webapp.store.tables.operations import tallies, tally_log
 
 ALL_TIME = 0
+ONLY_IN_TOTAL = "open:"  # names that start so are not kept by minute and hour
 KEPT_FOR = {MINUTE: 2 * DAY, HOUR: 400 * DAY}
 LATENESS_BOUNDS_MS = (1, 2, 3, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10_000, 60_000, 600_000)
 LATENESS_NAMES = (*(f"late:{bound}" for bound in LATENESS_BOUNDS_MS), "late:inf")
@@ -51,8 +53,9 @@ def fold(tx: Transaction) -> None:
     for at, counts in tx.execute(taken):
         by_minute[_start(at, MINUTE)].update(counts)
     for minute, counts in by_minute.items():
-        for period in (ALL_TIME, MINUTE, HOUR):
-            sums.update({(period, _start(minute, period), name): value for name, value in counts.items()})
+        for name, value in counts.items():
+            for period in (ALL_TIME,) if name.startswith(ONLY_IN_TOTAL) else (ALL_TIME, MINUTE, HOUR):
+                sums[period, _start(minute, period), name] += value
     if sums:
         add = (postgresql if tx.on_postgres else sqlite).insert(tallies)
         grow = {"value": tallies.c.value + add.excluded.value}

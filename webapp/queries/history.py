@@ -8,6 +8,7 @@ from sqlalchemy import Executable, select
 
 from webapp.clock import Instant, rfc3339
 from webapp.orders.model import Actor
+from webapp.queries.paging import NEWEST
 from webapp.store.database import Transaction
 from webapp.store.tables.orders import events, orders
 
@@ -54,9 +55,13 @@ def load(tx: Transaction, statement: Executable) -> Sequence[Event]:
     ]
 
 
-def timeline(tx: Transaction, order_id: int, limit: int = LONGEST_TIMELINE) -> Sequence[Event]:
+def timeline(
+    tx: Transaction, order_id: int, limit: int = LONGEST_TIMELINE, before: int = NEWEST
+) -> Sequence[Event]:
     """The order's latest events, oldest first."""
-    newest_first = EVENTS.where(events.c.order_id == order_id).order_by(events.c.id.desc())
+    newest_first = EVENTS.where(events.c.order_id == order_id, events.c.id < before).order_by(
+        events.c.id.desc()
+    )
     return load(tx, newest_first.limit(limit))[::-1]
 
 

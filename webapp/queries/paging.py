@@ -4,6 +4,7 @@ import re
 
 from webapp.refusals import Refusal
 
+NEWEST = 10**18 - 1  # a cursor holds it, and no id reaches it
 _CURSOR = re.compile(r"(-?[0-9]{1,18})_([0-9]{1,18})")
 
 

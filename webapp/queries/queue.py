@@ -1,10 +1,14 @@
 """The stuck queue: open cases, by money at risk if they are all in one currency, else by age."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, distinct, func, or_, select
+from sqlalchemy import ColumnElement, Row, func, or_, select, text
 
+from webapp.orders import case_counts, tallies
+from webapp.orders.case_counts import Group
 from webapp.orders.model import Case, CustomersOrder, Payment
 from webapp.orders.reasons import Reason
 from webapp.orders.records import CASES, CUSTOMERS_ORDERS, PAYMENTS, load_records
@@ -12,7 +16,7 @@ from webapp.queries.paging import read_cursor, write_cursor
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among
-from webapp.store.tables.orders import attempts, case_is_open, cases, orders, payments
+from webapp.store.tables.orders import case_is_open, cases, orders, payments
 
 
 class Entry(NamedTuple):
@@ -34,89 +38,132 @@ class Risk(NamedTuple):
     amount: int
 
 
-def page(
-    tx: Transaction, limit: int, cursor: str | None = None, conditions: Sequence[ColumnElement[bool]] = ()
-) -> Page:
-    statement = CASES.select.where(case_is_open, *conditions)
+@dataclass(frozen=True, slots=True)
+class Filter:
+    reason: str | None = None
+    currency: str | None = None
+    owner: str | None = None
+    unowned: bool = False
+    providers: Sequence[str] = ()  # cases that say that one of these accounts does not answer
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        # People claim cases one by one, so theirs are few: the planner must not walk a reason to find them.
+        reason = cases.c.reason.concat("") if self.owner else cases.c.reason
+        currency = cases.c.currency.concat("") if self.owner else cases.c.currency
+        found: list[ColumnElement[bool]] = [case_is_open]
+        if self.reason:
+            found.append(reason == self.reason)
+        if self.currency:
+            found.append(currency == self.currency)
+        if self.owner or self.unowned:
+            found.append(cases.c.owner == (self.owner or None))
+        if self.providers:
+            named = (func.substr(cases.c.detail, 1, len(name) + 1) == f"{name}:" for name in self.providers)
+            found += [reason == Reason.PROVIDER_UNREACHABLE, or_(*named)]
+        return found
+
+    def covers(self, group: Group) -> bool:
+        """Whoever owns its cases."""
+        return (
+            (self.reason or group.reason) == group.reason
+            and (self.currency or group.currency) == group.currency
+            and (not self.providers or group.account in self.providers)
+        )
+
+
+EVERY_CASE = Filter()
+
+
+def page(tx: Transaction, limit: int, cursor: str | None = None, filter: Filter = EVERY_CASE) -> Page:
+    keys, oldest_first = sort_keys(tx, filter, limit + 1, cursor)
+    next_cursor = write_cursor(*keys[limit - 1]) if len(keys) > limit else None
+    return Page(by_id(tx, [id for _, id in keys[:limit]]), next_cursor, oldest_first)
+
+
+def sort_keys(
+    tx: Transaction, filter: Filter, limit: int, cursor: str | None = None
+) -> tuple[list[tuple[int, int]], bool]:
+    """The (amount or minus the time, id) of the first cases after the cursor, and whether it is the time."""
+    risks, after = at_risk(tx, filter), read_cursor(cursor) if cursor else None
     # With no exchange rates, amounts in different currencies cannot be ranked. A cursor keeps its order.
-    oldest_first = read_cursor(cursor)[0] < 0 if cursor else _in_several_currencies(tx, conditions)
-    rank = -cases.c.opened_at if oldest_first else cases.c.amount
-    if cursor:
-        key, id = read_cursor(cursor)
-        statement = statement.where(rank <= key, or_(rank < key, cases.c.id > id))
-    found = CASES.load(tx, statement.order_by(rank.desc(), cases.c.id).limit(limit + 1))
-    shown, next_cursor = found[:limit], None
-    if len(found) > limit:
-        last = shown[-1]
-        next_cursor = write_cursor(-last.opened_at if oldest_first else last.amount, last.id or 0)
-    return Page(entries(tx, shown), next_cursor, oldest_first)
+    oldest_first = after[0] < 0 if after else len({risk.currency for risk in risks}) > 1
+    # Each part is a stretch of one index, already in order.
+    parts = {(risk.reason, filter.currency if oldest_first else risk.currency) for risk in risks}
+    keys = [
+        key
+        for reason, currency in parts
+        for key in _first(tx, replace(filter, reason=reason, currency=currency), oldest_first, after, limit)
+    ]
+    return sorted(keys, key=lambda key: (-key[0], key[1]))[:limit], oldest_first
 
 
-def _in_several_currencies(tx: Transaction, conditions: Sequence[ColumnElement[bool]]) -> bool:
-    differ = func.min(cases.c.currency) != func.max(cases.c.currency)
-    return bool(tx.execute(select(differ).where(case_is_open, *conditions)).scalar())
+def _first(
+    tx: Transaction, filter: Filter, oldest_first: bool, after: tuple[int, int] | None, limit: int
+) -> Iterator[tuple[int, int]]:
+    column, sign = (cases.c.opened_at, -1) if oldest_first else (cases.c.amount, 1)
+    keyed = select(column, cases.c.id).where(*filter.conditions()).limit(limit)
+    keyed = keyed.order_by(column if oldest_first else column.desc(), cases.c.id)
+    statements = [keyed]
+    if after:
+        # Apart, so that each seeks: after a sale, thousands of cases have the same amount.
+        last = sign * after[0]
+        beyond = column > last if oldest_first else column < last
+        statements = [keyed.where(column == last, cases.c.id > after[1]), keyed.where(beyond)]
+    return ((sign * value, id) for statement in statements for value, id in tx.execute(statement).all())
 
 
-def with_reason(reason: str | None) -> list[ColumnElement[bool]]:
-    return [cases.c.reason == reason] if reason else []
-
-
-def with_owner(owner: str | None) -> list[ColumnElement[bool]]:
-    """None stands for the cases that nobody owns."""
-    return [cases.c.owner == owner]
-
-
-def with_currency(currency: str | None) -> list[ColumnElement[bool]]:
-    return [cases.c.currency == currency] if currency else []
-
-
-def waiting_for(accounts: Sequence[str]) -> list[ColumnElement[bool]]:
-    """The cases of orders that one of these accounts is failing to answer about."""
-    failing = select(attempts.c.id).where(
-        attempts.c.order_id == cases.c.order_id, attempts.c.account.in_(accounts), attempts.c.failures > 0
-    )
-    return [cases.c.reason == Reason.PROVIDER_UNREACHABLE, failing.exists()]
+def by_id(tx: Transaction, ids: Sequence[int]) -> list[Entry]:
+    found = {case.id: case for case in CASES.load(tx, CASES.select.where(among(cases.c.id, ids)))}
+    return entries(tx, [found[id] for id in ids if id in found])
 
 
 def get(tx: Transaction, case_id: int) -> Entry:
-    for entry in entries(tx, CASES.load(tx, CASES.select.where(cases.c.id == case_id))):
+    for entry in by_id(tx, [case_id]):
         return entry
     raise Refusal("not_found", "There is no such case.")
 
 
 def entries(tx: Transaction, found: Sequence[Case]) -> list[Entry]:
     stuck = among(orders.c.id, {case.order_id for case in found if case.order_id})
-    by_id = {order.id: order for order in CUSTOMERS_ORDERS.load(tx, CUSTOMERS_ORDERS.select.where(stuck))}
-    load_records(tx, list(by_id.values()))
+    by_order = {order.id: order for order in CUSTOMERS_ORDERS.load(tx, CUSTOMERS_ORDERS.select.where(stuck))}
+    load_records(tx, list(by_order.values()))
     of_cases = among(payments.c.id, [case.payment_id for case in found if case.payment_id])
     by_payment = {payment.id: payment for payment in PAYMENTS.load(tx, PAYMENTS.select.where(of_cases))}
     return [
-        Entry(case, by_id.get(case.order_id or 0), by_payment.get(case.payment_id or "")) for case in found
+        Entry(case, by_order.get(case.order_id or 0), by_payment.get(case.payment_id or "")) for case in found
     ]
 
 
-def at_risk(tx: Transaction, conditions: Sequence[ColumnElement[bool]] = ()) -> list[Risk]:
-    sums = select(cases.c.reason, cases.c.currency, func.count(), func.sum(cases.c.amount)).where(
-        case_is_open, *conditions
-    )
-    rows = tx.execute(
-        sums.group_by(cases.c.reason, cases.c.currency).order_by(cases.c.reason, cases.c.currency)
-    )
-    return [Risk(reason, currency, count, int(amount)) for reason, currency, count, amount in rows]
+def at_risk(tx: Transaction, filter: Filter = EVERY_CASE) -> list[Risk]:
+    """From the running counts. Only cases that have an owner are ever counted here."""
+    counts: Counter[tuple[str, str]] = Counter()
+    amounts: Counter[tuple[str, str]] = Counter()
+    for group in () if filter.owner else case_counts.groups(tallies.totals(tx)):
+        if filter.covers(group):
+            counts[group.reason, group.currency] += group.cases
+            amounts[group.reason, group.currency] += group.amount
+    if filter.owner or filter.unowned:
+        sign = 1 if filter.owner else -1
+        for reason, currency, number, amount in _owned(tx, filter):
+            counts[reason, currency] += sign * number
+            amounts[reason, currency] += sign * int(amount)
+    return [Risk(*key, number, amounts[key]) for key, number in sorted(counts.items()) if number]
 
 
-def count(tx: Transaction) -> tuple[int, int]:
-    """Orders with an open case, and open cases (those without an order too)."""
-    stuck, open_cases = tx.execute(
-        select(func.count(distinct(cases.c.order_id)), func.count()).where(case_is_open)
-    ).one()
-    return stuck, open_cases
+def _owned(tx: Transaction, filter: Filter) -> list[Row[*tuple[Any, ...]]]:
+    kind = cases.c.reason.concat(""), cases.c.currency.concat("")  # so that only the index of owners serves
+    chosen = Filter(owner=filter.owner, providers=filter.providers).conditions()
+    sums = select(*kind, func.count(), func.sum(cases.c.amount)).where(cases.c.owner.is_not(None), *chosen)
+    rows = tx.execute(sums.group_by(text("1"), text("2")))
+    return [row for row in rows if (filter.reason or row[0], filter.currency or row[1]) == row[:2]]
 
 
-def open_count(tx: Transaction, conditions: Sequence[ColumnElement[bool]] = ()) -> int:
-    return int(tx.execute(select(func.count()).where(case_is_open, *conditions)).scalar_one())
+def open_count(tx: Transaction, filter: Filter = EVERY_CASE) -> int:
+    return sum(risk.cases for risk in at_risk(tx, filter))
 
 
-def open_by_reason(tx: Transaction) -> dict[str, int]:
-    counts = select(cases.c.reason, func.count()).where(case_is_open).group_by(cases.c.reason)
-    return dict(tx.execute(counts).all())
+def open_by_reason(tx: Transaction) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for risk in at_risk(tx):
+        counts[risk.reason] += risk.cases
+    return counts

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from sqlalchemy import func, select, tuple_
 
 from webapp.clock import Duration, Instant
-from webapp.orders import pauses, tallies
+from webapp.orders import case_counts, pauses, tallies
 from webapp.orders.book import DUE_AT
 from webapp.orders.model import OPEN, Status
 from webapp.orders.pauses import Pause
 from webapp.orders.timers import Timer
-from webapp.queries import pending_work, queue
+from webapp.queries import pending_work
 from webapp.store.database import Transaction
 from webapp.store.tables.orders import orders, status_time
 
@@ -30,7 +30,8 @@ class Stats:
 def read(tx: Transaction) -> Stats:
     totals = tallies.totals(tx)
     by_status = {status.value: totals[f"status:{status}"] for status in Status}
-    return Stats(by_status, *queue.count(tx), totals, pauses.current(tx))
+    open_cases = sum(group.cases for group in case_counts.groups(totals))
+    return Stats(by_status, totals[case_counts.STUCK_ORDERS], open_cases, totals, pauses.current(tx))
 
 
 def overdue(tx: Transaction) -> tuple[int, Instant | None]:

@@ -11,9 +11,9 @@ def levels(tx: Transaction, start: str, after: str, limit: int) -> list[Level]:
     """Of the SKUs that begin with `start`: as typed, or all in one case."""
     found: dict[str, Level] = {}
     for spelling in {start, start.upper(), start.lower()}:
-        rows = select(stock).where(
-            stock.c.sku >= spelling, stock.c.sku <= spelling + "\U0010ffff", stock.c.sku > after
-        )
+        # One lower bound: given two, SQLite seeks to the first and steps over every earlier page.
+        onward = stock.c.sku > after if after >= spelling else stock.c.sku >= spelling
+        rows = select(stock).where(onward, stock.c.sku <= spelling + "\U0010ffff")
         found |= {row.sku: Level(*row) for row in tx.execute(rows.order_by(stock.c.sku).limit(limit))}
     return [found[sku] for sku in sorted(found)[:limit]]
 

@@ -9,6 +9,7 @@ from webapp.clock import Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Actor, Case
 from webapp.queries import queue
+from webapp.queries.paging import NEWEST
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among
@@ -47,8 +48,8 @@ def add_note(tx: Transaction, actor: Actor, text: str, order_id: int | None, cas
     tx.execute(insert(notes).values(order_id=order_id, case_id=case_id, at=tx.now, actor=actor, text=text))
 
 
-def notes_on_order(tx: Transaction, order_id: int) -> list[Note]:
-    return _newest_first(tx, notes.c.order_id == order_id)
+def notes_on_order(tx: Transaction, order_id: int, before: int = NEWEST) -> list[Note]:
+    return _newest_first(tx, (notes.c.order_id == order_id) & (notes.c.id < before))
 
 
 def notes_on_case(tx: Transaction, case_id: int) -> list[Note]:

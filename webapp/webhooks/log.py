@@ -9,6 +9,7 @@ from webapp.clock import DAY, Instant
 from webapp.orders.model import Actor
 from webapp.queries import history
 from webapp.queries.history import Event
+from webapp.queries.paging import NEWEST, read_cursor, write_cursor
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among, update_rows
@@ -22,6 +23,7 @@ from webapp.webhooks.outbox import State
 KEEP_DELIVERED = 14 * DAY
 MOST_COUNTED = 50_000
 CHUNK = 500
+PAGE_OF_AN_ORDER = 40
 
 
 class Delivery(NamedTuple):
@@ -36,6 +38,11 @@ class Delivery(NamedTuple):
     tried_at: Instant | None
     status: int | None
     error: str | None
+
+
+class OfOrder(NamedTuple):
+    by_endpoint: list[tuple[Endpoint, list[Delivery]]]  # newest first
+    next_cursor: str | None
 
 
 class Backlog(NamedTuple):
@@ -57,11 +64,16 @@ def backlog(tx: Transaction, endpoint: Endpoint, most_counted: int = MOST_COUNTE
     return Backlog(endpoint, count(State.PENDING), count(State.EXHAUSTED), endpoint.is_failing(tx.now))
 
 
-def of_order(tx: Transaction, order_id: int) -> list[tuple[Endpoint, list[Delivery]]]:
-    """By endpoint, newest first."""
-    found = _load(tx, table.c.order_id == order_id)
+def of_order(tx: Transaction, order_id: int, cursor: str = "") -> OfOrder:
+    before = read_cursor(cursor)[1] if cursor else NEWEST
+    newest = select(table.c.id).where(table.c.order_id == order_id, table.c.id < before)
+    ids = tx.execute(newest.order_by(table.c.id.desc()).limit(PAGE_OF_AN_ORDER + 1)).scalars().all()
+    if not ids:
+        return OfOrder([], None)
+    found = _load(tx, among(table.c.id, ids[:PAGE_OF_AN_ORDER]))
     grouped = [(it, [each for each in found if each.endpoint_id == it.id]) for it in endpoints.in_use(tx)]
-    return [(endpoint, deliveries) for endpoint, deliveries in grouped if deliveries]
+    next_cursor = write_cursor(0, found[-1].id) if len(ids) > len(found) else None
+    return OfOrder([(endpoint, deliveries) for endpoint, deliveries in grouped if deliveries], next_cursor)
 
 
 def of_endpoint(

@@ -244,4 +244,8 @@ cases = Table(
 )
 case_is_open = cases.c.ended_at.is_(None)
 partial_index("cases_open", cases.c.order_id, cases.c.reason, where=case_is_open, unique=True)
-partial_index("cases_by_risk", cases.c.amount.desc(), cases.c.id, where=case_is_open)
+partial_index(
+    "cases_by_risk", cases.c.currency, cases.c.reason, cases.c.amount.desc(), cases.c.id, where=case_is_open
+)
+partial_index("cases_by_age", cases.c.reason, cases.c.opened_at, cases.c.id, where=case_is_open)
+partial_index("cases_by_owner", cases.c.owner, where=case_is_open & cases.c.owner.is_not(None))

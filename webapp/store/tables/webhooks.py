@@ -43,7 +43,7 @@ webhook_deliveries = Table(
     Column("tried_at", Micros),
     Column("status", Integer),  # of the last reply
     Column("error", Text),
-    Index("webhook_deliveries_by_order", "order_id"),
+    Index("webhook_deliveries_by_order", "order_id", "id"),
     Index("webhook_deliveries_by_state", "endpoint_id", "state", "id"),
     postgresql_with=VACUUM_OFTEN,
 )

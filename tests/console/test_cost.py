@@ -1,0 +1,162 @@
+"""What a page or an export costs, in the steps that SQLite takes for it: a count that no clock disturbs."""
+
+import csv
+import io
+import re
+from contextlib import closing
+
+import pytest
+from alembic import command
+from flask import has_request_context
+from sqlalchemy import event, select, text, update
+
+from tests.console.desks import Desk
+from tests.support import lopsided
+from tests.support.waiting import eventually
+from webapp.clock import DAY
+from webapp.console import exports, frozen_list, health
+from webapp.orders.reasons import Reason
+from webapp.queries import queue, stats
+from webapp.store.database import Database
+from webapp.store.migrate import alembic_config, migrate
+from webapp.store.tables.operations import tally_log
+from webapp.store.tables.orders import cases, orders
+
+
+def meter(shop):
+    """Return a function that gives the hundreds of steps that one GET takes."""
+    desk, steps = Desk(shop), []
+
+    def note():
+        steps.extend([1] * has_request_context())
+
+    event.listen(shop.database._reader, "checkout", lambda it, *_: it.set_progress_handler(note, 100))
+
+    def folded():
+        with shop.database.read() as tx:
+            return not tx.execute(select(tally_log)).first()
+
+    def cost(path):
+        eventually(folded)
+        steps.clear()
+        answer = desk.client.get(shop.url + path, headers={"Authorization": f"Bearer {shop.key}"})
+        assert answer.status_code == 200, path
+        return len(steps)
+
+    return cost
+
+
+def place(shop, count):
+    batches = [[shop.new_order() for _ in range(min(count - at, 1000))] for at in range(0, count, 1000)]
+    return lopsided.ids_of(shop.database, [number for each in batches for number in shop.place_many(each)])
+
+
+def test_no_page_costs_more_with_ten_times_the_cases(open_shop, monkeypatch):
+    monkeypatch.setattr(health, "MOST_CASES_READ", 20)
+    monkeypatch.setattr(health, "_judge", lambda name, *_: health.CallHealth(name, 0, 9, True, "refused"))
+    shop = open_shop()
+    cost, ids = meter(shop), place(shop, 2200)
+    lopsided.open_cases(shop.database, ids[:3], Reason.OVERPAID)
+    shop.database.write(lambda tx: tx.execute(update(cases).values(owner="Ada")))
+    paths = [
+        *("/", "/stock", "/metrics", "/api/v1/stats", "/api/v1/cases", "/stuck", "/stuck?currency=usd"),
+        *("/stuck?reason=overpaid", "/stuck?owner=Ada", "/stuck?unowned=true", "/stuck?provider=gw"),
+        "/stuck?currency=usd&cursor=1990_100",
+    ]
+
+    def costs(more):
+        lopsided.open_cases(shop.database, more)
+        lopsided.open_cases(shop.database, more, Reason.PROVIDER_UNREACHABLE, "gw: refused")
+        lopsided.open_cases(shop.database, more, Reason.SHOP_UNREACHABLE)
+        return {path: cost(path) for path in paths}
+
+    few, many = costs(ids[:220]), costs(ids[220:])
+
+    assert {path: (few[path], many[path]) for path in paths if many[path] > few[path] * 1.3 + 10} == {}
+    assert Desk(shop, "Bo").read("/stock").count("2,200 orders are kept open") == 2
+    assert (shop.stats()["stuck"], shop.stats()["open_cases"]) == (2200, 6603)
+
+
+def test_cases_stored_by_the_first_release_are_counted(database_url):
+    order = """
+        INSERT INTO orders (id, number, status, amount, currency, version, created_at, deadline,
+            confirm_after, has_records, fingerprint, items)
+        VALUES (1, 'A', 'pending', 5, 'USD', 1, 1, 1, 1, true, '', '[]')
+    """
+    stored = """
+        INSERT INTO cases (order_id, reason, amount, currency, detail, opened_at, ended_at) VALUES
+            (1, 'provider_unreachable', 5, 'USD', 'gw: HTTP 500: no', 1, NULL),
+            (1, 'amount_mismatch', 2, 'USD', 'a: b', 1, NULL), (1, 'overpaid', 9, 'USD', NULL, 1, 2),
+            (NULL, 'unmatched_payment', 5000000000000000001, 'JPY', NULL, 1, NULL),
+            (NULL, 'unmatched_payment', 5000000000000000002, 'JPY', NULL, 1, NULL)
+    """
+    with closing(Database(database_url)) as database:
+        database.write(lambda tx: command.upgrade(alembic_config(tx), "0001"), seconds=None)
+        database.write(lambda tx: [tx.execute(text(each)) for each in (order, stored)])
+        migrate(database)
+        with database.read() as tx:
+            assert queue.at_risk(tx) == [
+                ("amount_mismatch", "USD", 1, 2),
+                ("provider_unreachable", "USD", 1, 5),
+                ("unmatched_payment", "JPY", 2, 10**19 + 3),
+            ]
+            assert (stats.read(tx).stuck, queue.open_count(tx, queue.Filter(providers=["gw"]))) == (1, 1)
+
+
+def test_ten_times_the_rows_cost_each_export_ten_times_as_much(open_shop, monkeypatch):
+    monkeypatch.setattr(frozen_list, "STRIDE", 20)
+    shop = open_shop()
+    cost = meter(shop)
+    names = ("orders.csv", "stock.csv", "stuck.csv", "stuck.csv?currency=USD", "audit.csv")
+
+    def costs(more):
+        lopsided.open_cases(shop.database, place(shop, more))
+        lopsided.add_skus(shop.database, more, prefix=str(more))
+        lopsided.add_audit_rows(shop.database, more)
+        return {name: cost(f"/export/{name}") for name in names}
+
+    few, many = costs(200), costs(1800)
+
+    assert {name: (few[name], many[name]) for name in names if many[name] > few[name] * 13} == {}
+
+
+@pytest.mark.parametrize("name", ["orders.csv", "stuck.csv"])
+def test_an_export_gives_each_row_once_while_its_list_is_reordered(shop, monkeypatch, name):
+    monkeypatch.setattr(exports, "PAGE", 2)
+    monkeypatch.setattr(frozen_list, "STRIDE", 2)
+    numbers = [shop.place(timeout_seconds=3600 + n) for n in range(7)]
+    ids = lopsided.ids_of(shop.database, numbers)
+    lopsided.open_cases(shop.database, ids, currencies=["USD"])
+    moves = iter(enumerate([ids[0], ids[6], ids[1], ids[5], ids[2], ids[4]]))
+
+    def move_one(tx):
+        """By turns, a row that was passed goes to the end, and one that is to come goes to the start."""
+        turn, id = next(moves, (0, 0))
+        step = -1 if turn % 2 else 1
+        tx.execute(update(orders).where(orders.c.id == id).values(deadline=orders.c.deadline + step * DAY))
+        tx.execute(update(cases).where(cases.c.order_id == id).values(amount=cases.c.amount - step))
+
+    for module in ("frozen_list", "csv_file"):
+        monkeypatch.setattr(f"webapp.console.{module}.let_others_run", lambda: shop.database.write(move_one))
+
+    exported = Desk(shop).read(f"/export/{name}")
+
+    assert [row[0] for row in csv.reader(io.StringIO(exported))][1:] == numbers
+    assert next(moves, None) is None
+
+
+def test_a_long_order_is_a_small_page_that_leads_to_all_the_rest(shop):
+    desk, numbers = Desk(shop), [shop.place(), shop.place()]
+    longest, long = lopsided.ids_of(shop.database, numbers)
+    lopsided.lengthen(shop.database, long, 70, 2)
+    lopsided.add_notes(shop.database, long, 70)
+    lopsided.lengthen(shop.database, longest, 500, 20)
+
+    def every(pattern, section, query=""):
+        page = desk.read(f"/orders/{numbers[1]}{query}")
+        following = re.search(rf'href="(\?[^"#]+)#order-{section}" rel="next"', page)
+        return re.findall(pattern, page) + (every(pattern, section, following[1]) if following else [])
+
+    assert len(desk.read(f"/orders/{numbers[0]}")) < 70_000
+    for found in every(r'id="((?:event|note)-\d+)', "timeline"), every(r'id="delivery-(\d+)', "details"):
+        assert len(found) == len(set(found)) == 140
