@@ -5,7 +5,7 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import Executable, Table, select
+from sqlalchemy import Executable, Table, exists, select
 
 from webapp.orders.model import (
     Acceptance,
@@ -57,20 +57,23 @@ QUESTIONS = Mapping(Question, tables.questions)
 
 # In the order that their foreign keys need. Each is kept in the order's list of the table's name.
 RECORDS: tuple[Mapping[Any], ...] = (ATTEMPTS, PAYMENTS, REFUNDS, ACCEPTANCES, CASES, QUESTIONS)
+_IDS = listed("ids")
 _OF_ORDERS = {
-    mapping: mapping.select.where(among(mapping.table.c.order_id, listed("ids"))).order_by(
-        mapping.oldest_first
-    )
+    mapping: mapping.select.where(among(mapping.table.c.order_id, _IDS)).order_by(mapping.oldest_first)
     for mapping in RECORDS
 }
+
+_HAVE_SOME = select(*(exists().where(among(each.table.c.order_id, _IDS)) for each in RECORDS))
 
 
 def load_records(tx: Transaction, orders: Sequence[Order]) -> dict[Mapping[Any], list[Any]]:
     """Give each order its attempts, money and cases. Most orders have none and cost no query."""
     by_id = {order.id: order for order in orders if order.has_related_rows}
     loaded: dict[Mapping[Any], list[Any]] = {}
-    for mapping in RECORDS if by_id else ():
-        if mapping in (REFUNDS, ACCEPTANCES) and not loaded[PAYMENTS]:
+    if not by_id:
+        return loaded
+    for mapping, has_some in zip(RECORDS, tx.execute(_HAVE_SOME, {"ids": by_id}).one(), strict=True):
+        if not has_some:
             continue
         loaded[mapping] = mapping.load(tx, _OF_ORDERS[mapping], ids=by_id)
         for record in loaded[mapping]:
