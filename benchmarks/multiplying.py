@@ -7,6 +7,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    case,
     cast,
     create_engine,
     delete,
@@ -19,7 +20,8 @@ from sqlalchemy import (
 
 from benchmarks.orders import ON_HAND
 from webapp.clock import DAY
-from webapp.store.tables import operations
+from webapp.orders.terms import BACKWARDS
+from webapp.store.tables import operations, search
 from webapp.store.tables import orders as tables
 
 COPY_MARK = "z0000"  # wherever this is in an original's text, a copy has its own number
@@ -28,7 +30,8 @@ SPAN = 30 * DAY
 COPIED = (
     tables.orders,
     tables.holds,
-    tables.search_terms,
+    search.search_terms,
+    search.filter_terms,
     tables.events,
     tables.attempts,
     tables.payments,
@@ -39,6 +42,7 @@ copies = Table(
     MetaData(),
     Column("n", BigInteger, primary_key=True),
     Column("mark", Text),
+    Column("backwards", Text),
     Column("later", BigInteger),
     prefixes=["TEMPORARY"],
 )
@@ -61,7 +65,11 @@ def _multiply(connection, times, on_postgres):
     step = SPAN // times
     copies.create(connection)
     connection.execute(
-        insert(copies), [{"n": n, "mark": f"z{n:04}", "later": n * step} for n in range(1, times)]
+        insert(copies),
+        [
+            {"n": n, "mark": f"z{n:04}", "backwards": f"z{n:04}"[::-1], "later": n * step}
+            for n in range(1, times)
+        ],
     )
     last_order, newest = connection.execute(
         select(func.max(tables.orders.c.id), func.max(tables.orders.c.created_at))
@@ -104,6 +112,10 @@ def _copied(column, last_id, last_order, on_postgres):
         return column - copies.c.n * last_order
     if _is_moment(column):
         return column + copies.c.later
+    if column is search.search_terms.c.term:
+        forwards = func.replace(column, COPY_MARK, copies.c.mark)
+        backwards = func.replace(column, COPY_MARK[::-1], copies.c.backwards)
+        return case((column.startswith(BACKWARDS), backwards), else_=forwards)
     if isinstance(column.type, Text | JSON):
         text = func.replace(cast(column, Text), COPY_MARK, copies.c.mark)
         return cast(text, column.type) if on_postgres else text

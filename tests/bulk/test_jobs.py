@@ -13,9 +13,8 @@ from webapp.bulk import starting as actions
 from webapp.bulk.jobs import Action, Outcome
 from webapp.bulk.pasted import Reading
 from webapp.clock import HOUR, rfc3339
-from webapp.orders import search
 from webapp.orders.model import Actor
-from webapp.queries import listing
+from webapp.queries import listing, matching
 from webapp.refusals import Refusal
 from webapp.runtime.services import Services
 from webapp.settings import Settings
@@ -212,7 +211,7 @@ def test_select_all_is_refused_rather_than_cut_short(open_shop, monkeypatch):
     shop = open_shop()
     numbers = [shop.place(customer="Li Lei") for _ in range(3)]
     assert actions.matching(shop.services, listing.Filter(["pending"], text="li")).numbers == numbers
-    monkeypatch.setattr(search, "MOST_MATCHES", 2)
+    monkeypatch.setattr(matching, "MOST_MATCHES", 2)
     with pytest.raises(Refusal, match="Narrow it"):
         actions.matching(shop.services, listing.Filter(text="li"))
     monkeypatch.setattr(actions, "MOST_ORDERS", 2)

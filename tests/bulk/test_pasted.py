@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from webapp.bulk import pasted
 from webapp.console import csv_file
-from webapp.orders import search
+from webapp.orders import terms
 from webapp.refusals import Refusal
 
 ORDERS = {
@@ -202,7 +202,7 @@ def test_a_list_and_the_search_box_overlook_the_same_invisible_characters(mark):
     reading = read(f"{mark}A{mark}1{mark}\n{mark}\nA2 {mark} A3", column=pasted.EVERY_COLUMN)
 
     assert (reading.numbers, reading.missing) == (["A1", "A2", "A3"], [])
-    assert search.normal(f"{mark}A{mark}1{mark}") == search.normal("A1")
+    assert terms.plain(f"{mark}A{mark}1{mark}") == terms.plain("A1")
 
 
 @pytest.mark.parametrize("shape", ["{}\nA1", "{}, A1", "“{}” A1", "Order number,Amount\n{},5\nA1,6"])

@@ -6,8 +6,8 @@ import pytest
 from tests.support.browser import signed_in_client
 from webapp.actions import casework
 from webapp.console import audit, exports
-from webapp.orders import search
 from webapp.orders.model import Actor
+from webapp.queries import matching
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +58,7 @@ def test_a_search_that_was_cut_short_is_not_exported(open_shop, monkeypatch):
     shop = open_shop()
     client = admin_of(shop)
     shop.place_many([shop.new_order(customer="Li Lei") for _ in range(3)])
-    monkeypatch.setattr(search, "MOST_MATCHES", 2)
+    monkeypatch.setattr(matching, "MOST_MATCHES", 2)
     assert "incomplete" in client.get(f"{shop.url}/export/orders.csv?q=li").json()["message"]
     assert "Export CSV" not in client.get(f"{shop.url}/orders?q=li").text
 

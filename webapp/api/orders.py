@@ -16,6 +16,7 @@ from webapp.orders.model import Status
 from webapp.orders.reasons import MONEY_CASES
 from webapp.payments import refunds
 from webapp.queries import history, listing
+from webapp.queries.filtering import Facts
 from webapp.queries.paging import write_cursor
 from webapp.store.database import Transaction
 from webapp.verbs.amending import Amendment
@@ -37,10 +38,12 @@ def list_orders(query: requests.OrderQuery) -> answers.OrderPage:
     """List orders.
 
     Newest first; with an open status, soonest deadline first; with another status, latest change first.
+    With `from`, `to`, `amount`, `currency` or `provider`, always newest first.
     A search returns 10,000 orders at most, and sets `truncated` if more matched.
     A page ends early once it passes 4 MiB, so only a null `next_cursor` marks the end.
     """
-    filter = listing.Filter([query.status] if query.status else [], query.stuck, query.q)
+    facts = Facts(query.start, query.to, query.amount, None, query.currency or "", query.provider or "")
+    filter = listing.Filter([query.status] if query.status else [], query.stuck, query.q, facts=facts)
     with services().database.read() as tx:
         keys, truncated = listing.sort_keys(tx, filter, query.limit + 1, query.cursor)
         orders = _fill_page(tx, [id for _, id in keys[: query.limit]])

@@ -213,7 +213,16 @@ class Paged(Query):
 class OrderQuery(Paged):
     status: Status | None = Field(None, description="Only orders with this status.")
     stuck: bool = Field(False, description="Only orders with an open case.")
-    q: fields.Search = Field("", description="The start of a number, reference, transaction id or customer.")
+    q: fields.Search = Field(
+        "", description="The start or end of a number, id or phone number, or words of the customer."
+    )
+    start: fields.Time | None = Field(None, alias="from", description="Only orders created then or later.")
+    to: fields.Time | None = Field(None, description="Only orders created before then.")
+    amount: fields.Amount | None = Field(None, description="Only orders of this amount, in minor units.")
+    currency: fields.Currency | None = Field(None, description="Only orders in this currency.")
+    provider: fields.Account | None = Field(
+        None, description="Only orders with an attempt or a payment at this account."
+    )
 
 
 class CaseQuery(Paged):

@@ -10,7 +10,7 @@ from webapp.access.roles import Role
 from webapp.console import forms
 from webapp.console.guard import needs
 from webapp.console.words.audit import sentence
-from webapp.orders import search
+from webapp.orders import terms
 from webapp.queries.paging import read_cursor, write_cursor
 from webapp.runtime.turns import let_others_run
 from webapp.web import services
@@ -29,7 +29,7 @@ def current_start() -> Place:
 
 def walk(place: Place, text: str) -> Iterator[tuple[list[tuple[Entry, Place]], Place]]:
     """For each stride through the log, the entries that hold the text, and the place reached."""
-    wanted = search.normal(text)
+    wanted = terms.plain(text)
     while True:
         with services().database.read() as tx:
             stride = audit.page(tx, place, STRIDE)

@@ -10,9 +10,9 @@ from webapp.console import forms, timeline
 from webapp.console.formats import order_url
 from webapp.console.guard import needs
 from webapp.console.live.views import in_frame, live
-from webapp.orders import money, search, stock, tallies
+from webapp.orders import money, search, stock, tallies, terms
 from webapp.orders.model import OPEN, FullOrder, Status
-from webapp.queries import listing
+from webapp.queries import listing, matching
 from webapp.queries.listing import Filter, Page
 from webapp.store.database import Transaction
 from webapp.web import services
@@ -56,6 +56,7 @@ def order_list() -> Any:
         elif filter.text and filter == Filter((), text=filter.text) and not cursor:
             shown = _exact_match_first(tx, filter, shown)
         totals = tallies.totals(tx)
+        indexing = search.is_incomplete(tx)
     if filter.text and len(shown) == 1 and set(request.args) == {"q"} and not in_frame():
         return redirect(order_url(shown[0].number))
     narrowing = {"q": filter.text, "sku": filter.sku, "stuck": "true" if filter.stuck else ""}
@@ -63,6 +64,7 @@ def order_list() -> Any:
         "orders": shown,
         "page": page,
         "tab": tab,
+        "indexing": indexing,
         "narrowing": {name: value for name, value in narrowing.items() if value},
         "counts": {name: sum(totals[f"status:{each}"] for each in TABS[name] or Status) for name in TABS},
     }
@@ -106,7 +108,7 @@ def order_page(number: str) -> dict[str, Any]:
 
 def _newer_orders(tx: Transaction, order: FullOrder) -> list[FullOrder]:
     """A buyer whose order closed may have ordered again, and should not be sent both."""
-    ids = search.newer_matches(tx, order.customer, order.id, MOST_NEWER_ORDERS) if order.customer else []
+    ids = matching.newer_orders(tx, order.customer, order.id, MOST_NEWER_ORDERS) if order.customer else []
     found = listing.by_id(tx, ids)
-    customer = search.normal(order.customer or "")
-    return [found[id] for id in ids if search.normal(found[id].customer or "") == customer]
+    customer = terms.joined(order.customer or "")
+    return [found[id] for id in ids if terms.joined(found[id].customer or "") == customer]

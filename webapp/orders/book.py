@@ -63,7 +63,7 @@ class Book:
         self.orders: dict[int, Order] = {}
         self.stock_changes = stock.StockChanges(tx)
         self.counts: Counter[str] = Counter()
-        self.terms: list[tuple[str, int]] = []
+        self.findable = search.Additions()
         self.events: list[tuple[Any, ...]] = []
         # For the caller to act on once the transaction has committed.
         self.alarms: list[Alarm] = []
@@ -156,7 +156,7 @@ class Book:
     def write(self) -> None:
         for changes in self._changes.values():
             changes.write(self.tx)
-        search.index(self.tx, self.terms)
+        self.findable.write(self.tx)
         if self.events:
             columns = zip(_EVENT_COLUMNS, zip(*self.events, strict=True), strict=True)
             insert_columns(self.tx, events, dict(columns))

@@ -1,56 +1,150 @@
-"""The one search box: an index of the words that an order can be found by, matched from their start."""
+"""The indexes that searches and filters read: adding to them, removing from them, and filling them."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 
-from sqlalchemy import select
+from sqlalchemy import delete, select, update
 
-from webapp.limits import INVISIBLE
+from webapp.clock import Instant
+from webapp.orders import terms
+from webapp.orders.model import CustomersOrder, Order, Payment
+from webapp.orders.records import CUSTOMERS_ORDERS, PAYMENTS
 from webapp.store.database import Transaction
-from webapp.store.sets import insert_rows
-from webapp.store.tables.orders import search_terms
+from webapp.store.sets import among, insert_columns
+from webapp.store.tables.orders import attempts, is_unmatched, orders, payments
+from webapp.store.tables.search import filter_terms, payment_terms, search_terms, unindexed
 
-MOST_MATCHES = 10_000
-_TERM_LENGTH = 64
-_WORD = re.compile(r"[^\W_]+")
-
-
-def normal(text: str) -> str:
-    """The same term for text as typed, pasted, quoted or entered in full-width characters."""
-    if not text.isascii() or "\x00" in text:
-        text = unicodedata.normalize("NFKC", INVISIBLE.sub("", text))
-    return " ".join(text.casefold().split()).strip("#\"'“”‘’` ")[:_TERM_LENGTH] or text.strip()
+BATCH = 200
 
 
-def order_terms(number: str, customer: str | None) -> set[str]:
-    """The number and its last part (`0042` of `INV/2027/0042`); the customer and each later word of it."""
-    term = normal(number)
-    terms = {term, *_WORD.findall(term)[-1:]}
-    if customer:
-        term = normal(customer)
-        terms.update([term, *_WORD.findall(customer.casefold() if customer.isascii() else term)[1:8]])
-    return {term[:_TERM_LENGTH] for term in terms}
+def amount_term(currency: str, amount: int) -> str:
+    return f"{currency} {amount}"
 
 
-def index(tx: Transaction, terms: Sequence[tuple[str, int]]) -> None:
-    rows = [{"term": term, "rank": -order_id} for term, order_id in terms]
-    insert_rows(tx, search_terms, rows, skip_known=True)
+def provider_term(currency: str, account: str) -> str:
+    return f"{currency}@{account}"
 
 
-def matching(tx: Transaction, text: str) -> tuple[set[int], bool]:
-    """The ids of matching orders, and whether there were more. Exact and newest matches are the ones kept."""
-    term = normal(text)
-    # Not BETWEEN: PostgreSQL's grammar has no room for the COLLATE that follows its lower bound.
-    starts_with = (search_terms.c.term >= term) & (search_terms.c.term <= term + "\U0010ffff")
-    found = select(search_terms.c.rank).where(starts_with).order_by(*search_terms.primary_key)
-    ranks = tx.execute(found.limit(MOST_MATCHES + 1)).scalars().all()
-    return {-rank for rank in ranks[:MOST_MATCHES]}, len(ranks) > MOST_MATCHES
+class Additions:
+    """What one transaction makes findable."""
+
+    def __init__(self) -> None:
+        self.searched: set[tuple[str, int]] = set()
+        self.filtered: set[tuple[str, Instant, int]] = set()
+        self._payments: list[Payment] = []
+
+    def order(self, order: CustomersOrder) -> None:
+        found_by = terms.of_number(order.number) + terms.of_customer(order.customer or "")
+        self.searched.update([(term, -order.id) for term in found_by])
+        self._filter(order, order.currency)
+        self._filter(order, amount_term(order.currency, order.amount))
+
+    def ids(self, order: Order, account: str | None, *ids: str | None) -> None:
+        """Of an attempt or a payment."""
+        self.searched.update(
+            [(term, -order.id) for id in ids if id and id != order.number for term in terms.of_id(id)]
+        )
+        if account:
+            self._filter(order, provider_term(order.currency, account))
+
+    def payment(self, payment: Payment) -> None:
+        """It gets terms of its own if it still has no order when they are written."""
+        self._payments.append(payment)
+
+    def change_amount(self, tx: Transaction, order: Order, amount: int) -> None:
+        """Call it while the order still has its old amount."""
+        old = (amount_term(order.currency, order.amount), order.created_at, order.id)
+        self.filtered.discard(old)
+        _remove_filter_terms(tx, [old])
+        self._filter(order, amount_term(order.currency, amount))
+
+    def _filter(self, order: Order, term: str) -> None:
+        self.filtered.add((term, order.created_at, order.id))
+
+    def write(self, tx: Transaction) -> None:
+        unmatched = {
+            (term, payment.id)
+            for payment in self._payments
+            if payment.order_id is None
+            for term in terms.of_id(payment.transaction_id) + terms.of_id(payment.reference)
+        }
+        for table, rows in (
+            (search_terms, self.searched),
+            (filter_terms, self.filtered),
+            (payment_terms, unmatched),
+        ):
+            if rows:
+                columns = dict(zip(table.c.keys(), zip(*rows, strict=True), strict=True))
+                insert_columns(tx, table, columns, skip_known=True)
 
 
-def newer_matches(tx: Transaction, text: str, order_id: int, limit: int) -> list[int]:
-    """The ids of orders after this one that have exactly this term, newest first."""
-    newer = select(search_terms.c.rank).where(
-        search_terms.c.term == normal(text), search_terms.c.rank < -order_id
-    )
-    return [-rank for rank in tx.execute(newer.order_by(search_terms.c.rank).limit(limit)).scalars()]
+def _stored(tx: Transaction, order_ids: Collection[int], *, with_buyer: bool = True) -> Additions:
+    additions = Additions()
+    found = CUSTOMERS_ORDERS.load(tx, CUSTOMERS_ORDERS.select.where(among(orders.c.id, order_ids)))
+    by_id = {order.id: order for order in found}
+    for order in found:
+        order.customer = order.customer if with_buyer else None
+        additions.order(order)
+    for table, names in (
+        (attempts, ["reference"]),
+        (payments, ["reference", "transaction_id", "reported_as"]),
+    ):
+        rows = select(table.c.order_id, table.c.account, *(table.c[name] for name in names))
+        for order_id, account, *ids in tx.execute(rows.where(among(table.c.order_id, by_id))):
+            additions.ids(by_id[order_id], account, *ids)
+    return additions
+
+
+def forget_buyers(tx: Transaction, order_ids: Collection[int]) -> None:
+    """The orders are then found by numbers, ids and filters alone. Clear `customer` in the same commit."""
+    _remove_search_terms(tx, order_ids)
+    _stored(tx, order_ids, with_buyer=False).write(tx)
+
+
+def forget_orders(tx: Transaction, order_ids: Collection[int]) -> None:
+    """Remove all their terms. Call it before their rows are deleted, in the same commit."""
+    _remove_search_terms(tx, order_ids)
+    _remove_filter_terms(tx, _stored(tx, order_ids).filtered)
+
+
+def _remove_search_terms(tx: Transaction, order_ids: Collection[int]) -> None:
+    tx.execute(select(unindexed).with_for_update())  # or a batch under way could put them back
+    tx.execute(delete(search_terms).where(among(search_terms.c.rank, [-id for id in order_ids])))
+
+
+def _remove_filter_terms(tx: Transaction, rows: Iterable[tuple[str, Instant, int]]) -> None:
+    for row in rows:
+        tx.execute(delete(filter_terms).filter_by(**dict(zip(filter_terms.c.keys(), row, strict=True))))
+
+
+def is_incomplete(tx: Transaction) -> bool:
+    """Orders stored by an earlier release are still being indexed."""
+    return tx.execute(select(unindexed)).first() is not None
+
+
+def index_a_batch(tx: Transaction) -> bool:
+    """Of what an earlier release stored: unmatched money, then orders, newest first. Say if more is left."""
+    left = tx.execute(select(unindexed).with_for_update()).first()
+    if left is None:
+        return False
+    if left.references_from is not None:
+        tx.execute(update(unindexed).values(references_from=_index_unmatched(tx, left.references_from)))
+        return True
+    newest = select(orders.c.id).where(orders.c.id <= left.orders_up_to).order_by(orders.c.id.desc())
+    ids = tx.execute(newest.limit(BATCH)).scalars().all()
+    _stored(tx, ids).write(tx)
+    more = len(ids) == BATCH
+    tx.execute(update(unindexed).values(orders_up_to=ids[-1] - 1) if more else delete(unindexed))
+    return more
+
+
+def _index_unmatched(tx: Transaction, first: str) -> str | None:
+    """Return the reference that the next batch starts with."""
+    reference = payments.c.reference
+    later = select(reference).where(is_unmatched, reference > first).order_by(reference)
+    end: str | None = tx.execute(later.offset(BATCH).limit(1)).scalar()
+    batch = PAYMENTS.select.where(is_unmatched, reference >= first)
+    additions = Additions()
+    for payment in PAYMENTS.load(tx, batch if end is None else batch.where(reference < end)):
+        additions.payment(payment)
+    additions.write(tx)
+    return end

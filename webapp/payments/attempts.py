@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 
 from webapp.clock import Duration, Instant
-from webapp.orders import money, schedule, search, transitions
+from webapp.orders import money, schedule, transitions
 from webapp.orders.book import Book
 from webapp.orders.model import Attempt, Call, Order, Source, Status
 from webapp.orders.review import review
@@ -96,7 +96,7 @@ def register(book: Book, order: Order, new: NewAttempt) -> Attempt:
     has_paid = attempt.state == State.PAID and order.status in (Status.PAID, Status.CONFIRMED)
     attempt.late = order.status != Status.PENDING and not has_paid
     book.add(order, attempt)
-    book.terms.append((search.normal(new.reference), order.id))
+    book.findable.ids(order, account.name, new.reference)
     book.record(order, "attempt.registered", provider=account.name, reference=new.reference)
     return attempt
 

@@ -106,6 +106,7 @@ class Ledger:
         payment.paid_at = paid.paid_at
         payment.dismissed_at = now if self._shared else None
         self._book.add(None, payment)
+        self._book.findable.payment(payment)
         entry = self._unmatched[paid.transaction_id] = Unmatched(payment, self._refunds_ahead_of(payment))
         return entry
 

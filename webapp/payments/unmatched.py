@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, or_, select
 
 from webapp.clock import MINUTE
-from webapp.orders import money, search
+from webapp.orders import money
 from webapp.orders.book import Book
 from webapp.orders.model import Case, Order, Payment, Refund, Source, Status
 from webapp.orders.reasons import Reason
@@ -109,8 +109,7 @@ def attach(book: Book, entry: Unmatched, order: Order, **details: Any) -> None:
         entry.case.ended_at = entry.case.ended_at or book.now
     order.payments.append(payment)
     order.has_related_rows = True
-    names = {payment.transaction_id, payment.reference} - {""}
-    book.terms += [(search.normal(text), order.id) for text in names]
+    book.findable.ids(order, payment.account, payment.transaction_id, payment.reference)
     if [(each.amount, each.currency) for each in reports] != [(payment.amount, payment.currency)]:
         order.version += 1
         if reports:

@@ -1,15 +1,17 @@
 """Finding and listing orders. Every list walks an index, so its cost does not grow with the table."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, select, tuple_
 
 from webapp.clock import Instant
-from webapp.orders import search
+from webapp.orders import tallies
 from webapp.orders.model import HOLDING, OPEN, FullOrder
 from webapp.orders.records import FULL_ORDERS, load_records
+from webapp.queries import filtering, matching
+from webapp.queries.filtering import Facts
 from webapp.queries.paging import read_cursor, write_cursor
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
@@ -23,7 +25,10 @@ _BY_ID = FULL_ORDERS.select.where(among(orders.c.id, listed("keys")))
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    """Open statuses list by soonest deadline, other statuses by latest change, no status by newest order."""
+    """Open statuses list by soonest deadline, other statuses by latest change, no status by newest order.
+
+    With any of `facts`, the newest order always comes first.
+    """
 
     statuses: Collection[str] = ()
     stuck: bool = False
@@ -31,6 +36,7 @@ class Filter:
     sku: str = ""  # orders that hold it now
     since: Instant | None = None  # these two bound the time that the list is sorted by, given statuses
     until: Instant | None = None
+    facts: Facts = field(default_factory=Facts)
 
 
 class Page(NamedTuple):
@@ -74,15 +80,28 @@ def sort_keys(
     tx: Transaction, filter: Filter, limit: int, cursor: str | None = None
 ) -> tuple[list[tuple[int, int]], bool]:
     """The (sort key, id) of the first orders after the cursor, and whether the search was cut short."""
-    narrow, truncated = _narrowing(tx, filter)
+    after = read_cursor(cursor) if cursor else None
+    selection = filtering.Selection(tx, filter.facts, after) if filter.facts else None
+    narrow: list[ColumnElement[bool]] = []
     broad: list[ColumnElement[bool]] = []
+    truncated = False
+    if filter.text.strip():
+        matches, truncated = matching.orders_with(tx, filter.text)
+        if truncated and selection and selection.is_few():
+            broad.append(matching.order_has(filter.text))
+            truncated = False
+        else:
+            narrow.append(among(orders.c.id, matches))
+    if filter.stuck:
+        narrow.append(orders.c.id.in_(select(cases.c.order_id).where(case_is_open)))
     if filter.sku:
         holders = select(holds.c.order_id).where(holds.c.sku == filter.sku)
-        if filter.statuses and tx.execute(holders.offset(FEW_HOLDS).limit(1)).first():
+        if (filter.statuses or selection) and tx.execute(holders.offset(FEW_HOLDS).limit(1)).first():
             broad.append(holders.where(holds.c.order_id == orders.c.id).scalar_subquery().is_not(None))
         else:
             narrow.append(orders.c.id.in_(holders))
-    after = read_cursor(cursor) if cursor else None
+    if selection:
+        return _selected(tx, selection, filter.statuses, narrow, broad, limit), truncated
     if not filter.statuses:
         newest = select(orders.c.id).where(*narrow, *([orders.c.id < after[1]] if after else []))
         ids = tx.execute(newest.order_by(orders.c.id.desc()).limit(limit)).scalars()
@@ -98,15 +117,21 @@ def sort_keys(
     return sorted(keys, reverse=not ascending)[:limit], truncated
 
 
-def _narrowing(tx: Transaction, filter: Filter) -> tuple[list[ColumnElement[bool]], bool]:
-    conditions: list[ColumnElement[bool]] = []
-    truncated = False
-    if filter.text.strip():
-        ids, truncated = search.matching(tx, filter.text)
-        conditions.append(among(orders.c.id, ids))
-    if filter.stuck:
-        conditions.append(orders.c.id.in_(select(cases.c.order_id).where(case_is_open)))
-    return conditions, truncated
+def _selected(
+    tx: Transaction,
+    selection: filtering.Selection,
+    statuses: Collection[str],
+    narrow: filtering.Conditions,
+    broad: filtering.Conditions,
+    limit: int,
+) -> list[tuple[int, int]]:
+    """Start from whichever has few orders: a narrow condition, the statuses, or else the selection."""
+    if statuses and not narrow:
+        totals = tallies.totals(tx)
+        if sum(totals[f"status:{each}"] for each in statuses) <= filtering.FEW and not selection.is_few():
+            return selection.among([orders.c.status.in_(statuses), *broad], limit)
+    others = [*broad, orders.c.status.concat("").in_(statuses)] if statuses else broad
+    return selection.among([*narrow, *others], limit) if narrow else selection.walk(others, limit)
 
 
 def _within(

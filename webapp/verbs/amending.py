@@ -59,6 +59,8 @@ def amend(book: Book, order: Order, change: Amendment) -> None:
         order.deadline = change.deadline
         if change.deadline > book.now:
             transitions.withdraw_close(order)
+    if change.amount is not None:
+        book.findable.change_amount(book.tx, order, change.amount)
     previous, order.amount = order.amount, order.amount if change.amount is None else change.amount
     order.version += 1
     prices = {"amount": order.amount, "previous": previous, "currency": order.currency}

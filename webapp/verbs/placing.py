@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import select
 
 from webapp.clock import MINUTE, Duration, Instant
-from webapp.orders import search, stock
+from webapp.orders import stock
 from webapp.orders.book import Book
 from webapp.orders.model import LONGEST_LIFE, FullOrder, Item, Status
 from webapp.orders.review import review
@@ -125,7 +125,7 @@ def _store(book: Book, admitted: Sequence[_Admitted]) -> None:
     for new, order, taken in admitted:
         order.id = ids[order.number]
         book.stock_changes.hold(order.id, taken)
-        book.terms += [(term, order.id) for term in search.order_terms(order.number, order.customer)]
+        book.findable.order(order)
         book.record(order, "order.created")
         if new.payment:
             attempts.register(book, order, new.payment)

@@ -25,6 +25,7 @@ from webapp.workers.bulk_runner import BulkRunner
 from webapp.workers.calls import CallWorker
 from webapp.workers.closer import closer_count, settle_when_woken
 from webapp.workers.dispatcher import Dispatcher
+from webapp.workers.indexer import index_older_orders
 from webapp.workers.loop import repeat
 from webapp.workers.sweep import SWEEP_EVERY_SECONDS, sweep
 
@@ -57,6 +58,7 @@ class Workers:
         self.repeat("The sweep", partial(sweep, services), SWEEP_EVERY_SECONDS)
         self.repeat("Housekeeping", self._keep_house, 2)
         self.repeat("Bulk jobs", BulkRunner(services, self.stopping).step)
+        self.repeat("Indexing older orders", partial(index_older_orders, services, self.stopping))
         self.repeat("Pruning previews", partial(prune_previews, services), 3600)
         self.repeat("Pruning webhook deliveries", partial(prune_log, services), 600)
         self.repeat("Pruning counts", partial(write, tallies.prune), 3600)

@@ -7,7 +7,6 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
-    PrimaryKeyConstraint,
     Table,
     Text,
     UniqueConstraint,
@@ -67,7 +66,7 @@ stock = Table(
     CheckConstraint("held >= 0", name="stock_held_is_not_negative"),
 )
 
-# holds, search_terms and events are written by the thousand, in the order's own transaction, and orders
+# holds and events are written by the thousand, in the order's own transaction, and orders
 # are never deleted: a foreign key would only add a lookup per row.
 holds = Table(
     "holds",
@@ -76,15 +75,6 @@ holds = Table(
     Column("sku", Key, primary_key=True),
     Column("quantity", BigInteger, nullable=False),
     Index("holds_by_sku", "sku", "order_id"),
-    sqlite_with_rowid=False,
-)
-
-search_terms = Table(
-    "search_terms",
-    metadata,
-    Column("term", Key),
-    Column("rank", BigInteger),  # minus the order's id, so that the newest order comes first
-    PrimaryKeyConstraint("term", "rank"),
     sqlite_with_rowid=False,
 )
 
@@ -185,6 +175,9 @@ payments = Table(
     Index("payments_by_order", "order_id"),
 )
 is_unmatched = payments.c.order_id.is_(None)
+payment_time = func.coalesce(payments.c.paid_at, payments.c.received_at)
+Index("payments_by_time", payment_time)
+Index("payments_by_account", payments.c.account, payment_time)
 partial_index("payments_unmatched", payments.c.reference, where=is_unmatched)
 partial_index(
     "payments_awaiting_a_match",
@@ -213,6 +206,9 @@ refunds = Table(
     Index("refunds_by_order", "order_id"),
     Index("refunds_by_payment", "payment_id"),
 )
+refund_time = func.coalesce(refunds.c.settled_at, refunds.c.requested_at)
+Index("refunds_by_time", refund_time)
+Index("refunds_by_account", refunds.c.account, refund_time)
 partial_index("refunds_to_send", refunds.c.account, refunds.c.due_at, where=refunds.c.due_at.is_not(None))
 
 # The money that an admin accepted as an order's full payment, where that is not its amount.
