@@ -16,6 +16,7 @@ from webapp.operator_errors import OPERATOR_ERRORS, explain
 from webapp.runtime.services import Services
 from webapp.serving.draining import Draining
 from webapp.serving.proxies import BehindProxies
+from webapp.serving.uploads import Uploads
 from webapp.settings import Settings, load_settings
 from webapp.store.migrate import migrate
 from webapp.store.serving_lock import claim_for_serving
@@ -51,7 +52,7 @@ def start(settings: Settings | None = None) -> Flask:
 
     draining = Draining(BehindProxies(app.wsgi_app, services.settings.trusted_proxies), stop)
     draining.watch_for_the_end()
-    app.wsgi_app = draining  # type: ignore[method-assign]
+    app.wsgi_app = Uploads(draining)  # type: ignore[method-assign]
     _calm_the_collector()
     _allow_many_connections()
     log.info("Serving")

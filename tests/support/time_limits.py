@@ -18,7 +18,7 @@ LONG = {
     (watchdog, "ANSWER_WITHIN_SECONDS"): LONG_SECONDS,
     (engines, "POSTGRES_OPTIONS"): engines.POSTGRES_OPTIONS | {"connect_timeout": str(LONG_SECONDS)},
     (engines, "POSTGRES_WRITER"): (
-        f"{engines.POSTGRES_WRITER}; SET idle_in_transaction_session_timeout = '{LONG_SECONDS}s'"
+        engines.POSTGRES_WRITER | {"idle_in_transaction_session_timeout": f"{LONG_SECONDS}s"}
     ),
 }
 SHIPPED = {limit: getattr(*limit) for limit in LONG}

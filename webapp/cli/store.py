@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import click
+
 from webapp.orders.model import Actor
 from webapp.runtime.services import open_database
 from webapp.settings import load_settings
@@ -10,12 +12,16 @@ from webapp.store.migrate import migrate
 COMMAND_LINE = Actor("system:cli")
 
 
+def tell(line: str) -> None:
+    click.echo(line, err=True)
+
+
 @contextmanager
 def configured_database() -> Iterator[Database]:
     """Migrated, so that commands work before the first `serve`."""
     database = open_database(load_settings())
     try:
-        migrate(database)
+        migrate(database, tell)
         yield database
     finally:
         database.close()

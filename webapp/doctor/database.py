@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from sqlalchemy import exc, func, select, text
+from sqlalchemy import delete, exc, false, func, select, text
 
 from webapp.clock import MINUTE, SECOND, host_now
 from webapp.doctor import invariants, shop
@@ -14,6 +14,7 @@ from webapp.runtime import presence
 from webapp.runtime.services import open_database
 from webapp.settings import Settings
 from webapp.store.database import Database, DatabaseUnavailable, Transaction
+from webapp.store.engines import is_pooled
 from webapp.store.migrate import NewerSchema, versions
 from webapp.store.tables.operations import instances
 from webapp.store.tables.orders import questions
@@ -53,12 +54,25 @@ def _examine(database: Database) -> Iterator[Finding]:
         yield _closing(tx)
         yield from invariants.check(tx)
         endpoint, waiting = endpoints.asking(tx), tx.execute(_WAITING_FOR_THE_SHOP).scalar_one()
+    yield _writing(database)
     yield from shop.examine(endpoint, waiting)  # not while a transaction is open
+
+
+def _writing(database: Database) -> Finding:
+    """As the server would, but to no row."""
+    try:
+        database.write(lambda tx: tx.execute(delete(instances).where(false())))
+    except (DatabaseUnavailable, exc.InternalError) as error:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        return fault(f"The database takes no writes: {cause}", "Use the primary, as the tables' owner.")
+    return ok("The database takes writes")
 
 
 def _postgres(tx: Transaction) -> Iterator[Finding]:
     skew = abs(tx.now - host_now())
     yield ok("The database (PostgreSQL) answers")
+    if is_pooled(tx.connection):
+        yield ok("It is reached through a pooler, so each setting lasts for one transaction")
     if skew > 5 * SECOND:
         yield note(
             f"This machine's clock is {skew // SECOND} s from the database's, which decides what is due"

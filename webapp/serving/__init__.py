@@ -1,1 +1,1 @@
-"""Running under gunicorn: proxies, and stopping cleanly."""
+"""Running under gunicorn: proxies, uploads, and stopping cleanly."""

@@ -4,21 +4,28 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.pool import ConnectionPoolEntry
 
 # Writers look rows up by key or by due time. Statistics lag a burst by a minute, so the planner is kept to
 # the indexes. That inflates the cost of any scan that cannot be avoided, which would set off the JIT.
 # The timeouts free the rows that a frozen instance holds, be it between statements or amid a reply.
 # Whatever the server's default, what is read after waiting for a row's lock must be fresh.
-POSTGRES_WRITER = """
-    SET default_transaction_isolation = 'read committed';
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
-    SET enable_mergejoin = off; SET jit = off; SET plan_cache_mode = force_generic_plan;
-    SET lock_timeout = '8s'; SET idle_in_transaction_session_timeout = '5s'; SET tcp_user_timeout = '10s'
-"""
-POSTGRES_READER = """
-    SET default_transaction_isolation = 'repeatable read'; SET default_transaction_read_only = on;
-    SET jit = off; SET random_page_cost = 1.1; SET max_parallel_workers_per_gather = 0
-"""
+POSTGRES_WRITER = {
+    "transaction_isolation": "read committed",
+    **dict.fromkeys(["enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin"], "off"),
+    "jit": "off",
+    "plan_cache_mode": "force_generic_plan",
+    "lock_timeout": "8s",
+    "idle_in_transaction_session_timeout": "5s",
+    "tcp_user_timeout": "10s",
+}
+POSTGRES_READER = {
+    "transaction_isolation": "repeatable read",
+    "transaction_read_only": "on",
+    "jit": "off",
+    "random_page_cost": "1.1",
+    "max_parallel_workers_per_gather": "0",
+}
 # libpq's options; those in the URL win. Without the TCP ones, a host that vanished is awaited for hours.
 POSTGRES_OPTIONS = {
     "application_name": "orderwatch",
@@ -56,12 +63,33 @@ def open_engine(url: URL, *, writer: bool) -> Engine:
 def _postgres(url: URL, writer: bool, options: dict[str, Any]) -> Engine:
     engine = create_engine(url.set(query={**POSTGRES_OPTIONS, **url.query}), pool_size=6, **options)
 
+    settings = POSTGRES_WRITER if writer else POSTGRES_READER
+    for_transaction = "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in settings.items())
+    for_session = for_transaction.replace("LOCAL transaction_", "default_transaction_").replace("LOCAL ", "")
+
     @event.listens_for(engine, "connect")
-    def configure(connection: Any, _record: object) -> None:
-        connection.execute(POSTGRES_WRITER if writer else POSTGRES_READER)
+    def configure(connection: Any, record: ConnectionPoolEntry) -> None:
+        # A pooler greets us with a process id of its own making. Behind one, each transaction may get another
+        # session, which other programs use too: nothing may be set or prepared beyond the transaction.
+        (process,) = connection.execute("SELECT pg_backend_pid()").fetchone()
         connection.commit()
+        record.info["pooled"] = process != connection.info.backend_pid
+        if record.info["pooled"]:
+            connection.prepare_threshold = None
+        else:
+            connection.execute(for_session)
+            connection.commit()
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if is_pooled(connection):
+            connection.exec_driver_sql(for_transaction)
 
     return engine
+
+
+def is_pooled(connection: Connection) -> bool:
+    return bool(connection.info.get("pooled"))
 
 
 def _sqlite(url: URL, writer: bool, options: dict[str, Any]) -> Engine:

@@ -1,3 +1,5 @@
+import logging
+import time
 from pathlib import Path
 
 from alembic import command
@@ -7,6 +9,9 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
 from webapp.store.database import Database, Transaction
+from webapp.store.progress import Say
+
+log = logging.getLogger(__name__)
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 ONE_MIGRATION_AT_A_TIME = text(
@@ -20,17 +25,17 @@ class NewerSchema(Exception):
     """The data was written by a later release."""
 
 
-def alembic_config(tx: Transaction) -> Config:
-    config = Config(attributes={"connection": tx.connection})
+def alembic_config(tx: Transaction, say: Say = log.debug) -> Config:
+    config = Config(attributes={"connection": tx.connection, "say": say})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, say: Say = log.info) -> None:
     """Bring the schema up to date in one transaction; instances that start together take turns."""
     if database.file and not database.file.exists():
         database.file.touch(0o600)  # it will hold secrets, and its folder may be open to all
-    database.write(_upgrade, seconds=None)
+    database.write(lambda tx: upgrade(tx, say), seconds=None)
 
 
 def versions(tx: Transaction) -> tuple[str | None, str]:
@@ -44,9 +49,20 @@ def versions(tx: Transaction) -> tuple[str | None, str]:
     return stored, known[0]
 
 
-def _upgrade(tx: Transaction) -> None:
+def upgrade(tx: Transaction, say: Say) -> None:
     if tx.on_postgres:
         tx.execute(ONE_MIGRATION_AT_A_TIME)
     stored, needed = versions(tx)
-    if stored != needed:
+    if stored is None:  # a new store is made in a moment
         command.upgrade(alembic_config(tx), needed)
+    elif stored != needed:
+        _upgrade_step_by_step(alembic_config(tx, say), stored, say)
+
+
+def _upgrade_step_by_step(config: Config, stored: str, say: Say) -> None:
+    began = time.monotonic()
+    steps = list(ScriptDirectory.from_config(config).iterate_revisions("head", stored))[::-1]
+    for place, step in enumerate(steps, 1):
+        say(f"Upgrading the database, step {place} of {len(steps)}: {step.doc}")
+        command.upgrade(config, step.revision)
+    say(f"Upgraded the database in {time.monotonic() - began:.0f} s")
