@@ -2,13 +2,14 @@
 
 import json
 import re
+import timeit
 from contextlib import contextmanager
 
 import urllib3
 import websocket
 from gevent.pool import Group
 
-from benchmarks.deadlines import now
+from benchmarks.deadlines import now, percentile
 from benchmarks.stores import PASSWORD, USER
 from tests.support.waiting import eventually
 
@@ -28,10 +29,19 @@ class Console:
         assert reply.status in (302, 303), "signing in failed"
         self.cookie = _cookie(reply)
 
-    def export(self):
-        """Yield the lines of each piece of the CSV of all orders, as it arrives."""
+    def read(self, page):
+        reply = self._http.request("GET", self.url + page, headers={"Cookie": self.cookie})
+        assert reply.status == 200, f"{page} answered {reply.status}"
+        return reply.data
+
+    def p95_ms(self, page):
+        """Of 20 requests, after one that is not counted."""
+        return percentile(timeit.repeat(lambda: self.read(page), number=1, repeat=21)[1:], 0.95) * 1000
+
+    def export(self, address=EXPORT):
+        """Yield the lines of each piece of a CSV, that of all orders by default, as it arrives."""
         reply = self._http.request(
-            "GET", self.url + EXPORT, headers={"Cookie": self.cookie}, preload_content=False
+            "GET", self.url + address, headers={"Cookie": self.cookie}, preload_content=False
         )
         try:
             assert reply.status == 200, f"the export answered {reply.status}"

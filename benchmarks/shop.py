@@ -55,6 +55,11 @@ class Shop:
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
+    def analyze(self):
+        """After rows were added in bulk, as PostgreSQL would by itself within a minute."""
+        if not self.instance.settings["database_url"].startswith("sqlite"):
+            self.reader.connection.execute("VACUUM ANALYZE")
+
     def arm_timers(self):
         """Fill Redis as if the stored orders had come through the API. Re-arming is slow on purpose."""
         for timer, column in (("pay", "close_due_at"), ("confirm", "confirm_due_at")):

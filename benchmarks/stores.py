@@ -28,6 +28,7 @@ from webapp.store.migrate import MIGRATIONS
 STORES = {
     "empty": 0,
     "pending_10k": 10_000,
+    "pending_20k": 20_000,
     "pending_200k": 200_000,
     "pending_1m": 1_000_000,
     "mixed_2m": 2_000_000,

@@ -23,6 +23,20 @@ groups:
         annotations:
           summary: Closing is {{ $value | humanizeDuration }} behind. Look at the database's load and the logs.
 
+      - alert: OrderwatchOrdersQueueForAProvider
+        expr: max by (job, account, limit) (orderwatch_backlog_remaining_seconds) > 30
+        for: 1m
+        labels: { severity: ticket }
+        annotations:
+          summary: Orders will queue for {{ $value | humanizeDuration }} more. The limit is providers.{{ $labels.account }}.{{ $labels.limit }}.
+
+      - alert: OrderwatchOrdersQueueForTheShop
+        expr: max by (job, limit) (orderwatch_shop_backlog_remaining_seconds) > 30
+        for: 1m
+        labels: { severity: ticket }
+        annotations:
+          summary: Orders will queue for {{ $value | humanizeDuration }} more. The limit is shop.{{ $labels.limit }}.
+
       - alert: OrderwatchClosesAreLate
         expr: histogram_quantile(0.99, max by (job, le) (rate(orderwatch_close_lateness_seconds_bucket[10m]))) > 10
         for: 15m

@@ -1,14 +1,16 @@
 """What alerts say, in a language of the console's catalog."""
 
 import gettext
+import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from webapp.alerts.channels import Message
-from webapp.clock import SECOND, Duration
+from webapp.clock import MINUTE, SECOND, Duration
 from webapp.orders.reasons import REASONS
+from webapp.queries.backlog import Backlog
 from webapp.webhooks.endpoints import Endpoint
 
 Language = Literal["en", "zh_Hans"]
@@ -47,6 +49,10 @@ def provider_key(account: str) -> str:
     return f"provider:{account}"
 
 
+def backlog_key(account: str | None) -> str:
+    return f"backlog:{account or ''}"
+
+
 class Wording:
     def __init__(self, language: Language) -> None:
         self._catalog = gettext.translation("messages", _CATALOGS, [language], fallback=language == "en")
@@ -73,6 +79,30 @@ class Wording:
         _ = self._catalog.gettext
         body = _("The most overdue order has waited %(seconds)s s to be closed.") % {"seconds": lag // SECOND}
         return Trouble("closing", _("Closing is falling behind"), body, _("Closing is no longer behind"))
+
+    def backlog(self, backlog: Backlog) -> Trouble:
+        _ = self._catalog.gettext
+        values = {
+            "name": backlog.account or _("the shop"),
+            "count": f"{backlog.orders:,}",
+            "minutes": math.ceil(backlog.remaining / MINUTE),
+            "setting": backlog.setting,
+            "value": backlog.value_text,
+        }
+        sentences = (
+            _("Orders waiting their turn at %(name)s: %(count)s."),
+            _("They hold their stock, and should all be done in about %(minutes)s min."),
+            _("The setting %(setting)s allows %(value)s calls a second.")
+            if backlog.limit == "rate"
+            else _("Answers are slow, and the setting %(setting)s allows %(value)s calls at once."),
+            _("Raise it if %(name)s can take more."),
+        )
+        return Trouble(
+            backlog_key(backlog.account),
+            _("Orders are queueing for %(name)s") % values,
+            " ".join(sentences) % values,
+            _("Orders no longer queue for %(name)s") % values,
+        )
 
     def endpoint_failing(self, endpoint: Endpoint) -> Trouble:
         _ = self._catalog.gettext

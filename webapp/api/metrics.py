@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, product
 
 from flask import Blueprint, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
@@ -15,6 +15,7 @@ from webapp.clock import SECOND
 from webapp.orders import tallies
 from webapp.orders.reasons import Reason
 from webapp.queries import queue, stats
+from webapp.runtime import backlogs
 from webapp.store.database import Transaction
 from webapp.timers.health import Health
 from webapp.web import services
@@ -37,7 +38,7 @@ def metrics() -> Response:
     authorize(Role.VIEWER)
     with services().database.read() as tx:
         now = stats.read(tx)
-        found = [*_orders(tx, now), *_closes(now.totals), _calls(now.totals), *_webhooks(tx)]
+        found = [*_orders(tx, now), *_closes(now.totals), _calls(now.totals), *_backlogs(tx), *_webhooks(tx)]
     found += _redis(services().alarms.health())
     return Response(generate_latest(_Scrape(found)), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -82,14 +83,31 @@ def _calls(totals: Counter[str]) -> Metric:
     return calls
 
 
+def _backlogs(tx: Transaction) -> Iterator[Metric]:
+    found = {(each.account, str(each.limit)): each for each in backlogs.current(services(), tx)}
+    for name, meaning, field, unit in (
+        ("orders", "Orders that wait their turn, by the setting that holds them back.", "orders", 1),
+        ("remaining_seconds", "How long until they should all be done.", "remaining", SECOND),
+    ):
+        accounts = GaugeMetricFamily(f"orderwatch_backlog_{name}", meaning, labels=["account", "limit"])
+        shop = GaugeMetricFamily(f"orderwatch_shop_backlog_{name}", meaning, labels=["limit"])
+        for account, limit in product(services().callees, ("rate", "pool")):
+            value = getattr(found[account, limit], field) / unit if (account, limit) in found else 0
+            if account:
+                accounts.add_metric([account, limit], value)
+            else:
+                shop.add_metric([limit], value)
+        yield from (accounts, shop)
+
+
 def _webhooks(tx: Transaction) -> Iterator[Metric]:
-    backlogs = {str(each.endpoint.id): each for each in deliveries.backlogs(tx)}  # a URL may hold a secret
+    queues = {str(each.endpoint.id): each for each in deliveries.backlogs(tx)}  # a URL may hold a secret
     for name, meaning, field in (
         ("backlog", "Deliveries that wait.", "pending"),
         ("exhausted", "Deliveries that ran out of retries.", "exhausted"),
         ("failing", "1 while the endpoint keeps failing.", "failing"),
     ):
-        values = {id: getattr(backlog, field) for id, backlog in backlogs.items()}
+        values = {id: getattr(backlog, field) for id, backlog in queues.items()}
         yield _gauges(f"webhook_{name}", meaning, "endpoint", values)
 
 

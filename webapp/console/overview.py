@@ -18,6 +18,7 @@ from webapp.orders.model import Status
 from webapp.orders.reasons import Reason
 from webapp.queries import history, listing, queue, stats
 from webapp.queries.listing import Filter
+from webapp.runtime import backlogs
 from webapp.store.database import Transaction
 from webapp.timers.health import Health, Problem
 from webapp.web import services
@@ -53,6 +54,7 @@ def overview() -> dict[str, Any]:
             "shop_outage": health.shop_outage(tx),
             "checklist": checklist.unfinished(tx, asking) if services().may_call_out else None,
             "behind": behind,
+            "backlogs": list(backlogs.current(services(), tx)),
             "faults": list(_faults(behind, redis, providers, unclaimed)),
         }
 

@@ -253,6 +253,15 @@ class Order:
         return self.status == Status.CONFIRMED and self.paid_at is None
 
     @property
+    def waits_its_turn(self) -> bool:
+        """Its close needs a call that is due and queued, and none is under way."""
+        calls: list[Attempt | Question] = [*self.attempts, *self.questions]
+        if self.close_wanted_at is None or any(each.leased_until for each in calls):
+            return False
+        due = (each.due_at for each in calls if each.priority == Priority.DEADLINE)
+        return any(due_at is not None and due_at <= self.close_wanted_at for due_at in due)
+
+    @property
     def open_cases(self) -> list[Case]:
         return [case for case in self.cases if case.ended_at is None]
 

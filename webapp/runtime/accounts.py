@@ -26,6 +26,10 @@ class Callee:
     pool: int
     breaker: Breaker = field(default_factory=Breaker)
     work_arrived: Event = field(default_factory=Event)
+    seconds_a_call: float = 0  # lately, at this instance
+
+    def note_call(self, seconds: float) -> None:
+        self.seconds_a_call += (seconds - self.seconds_a_call) * (0.05 if self.seconds_a_call else 1)
 
 
 @dataclass

@@ -69,6 +69,11 @@ class Services:
         rate_limit = RateLimit(self.link, "shop:questions", settings.shop.rate, lambda: self.instances)
         self.shop = Callee(rate_limit=rate_limit, rate=settings.shop.rate, pool=settings.shop.calls_at_once)
 
+    @property
+    def callees(self) -> dict[str | None, Callee]:
+        """The accounts by name, and the shop under None."""
+        return dict([*self.accounts.items(), (None, self.shop)])
+
     def now(self) -> Instant:
         return self.database.clock.now()
 

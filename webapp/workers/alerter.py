@@ -4,9 +4,10 @@ import logging
 
 from webapp.alerts import notices
 from webapp.alerts.channels import Channel
-from webapp.alerts.wording import SHOP_KEY, Trouble, Wording, provider_key
+from webapp.alerts.wording import SHOP_KEY, Trouble, Wording, backlog_key, provider_key
 from webapp.clock import SECOND, Instant
 from webapp.queries import stats
+from webapp.runtime import backlogs
 from webapp.runtime.services import Services
 from webapp.webhooks import endpoints
 
@@ -23,6 +24,7 @@ class Alerter:
         self._wording = Wording(services.settings.alert_language)
         self._enrolled = False
         self._was_behind = False
+        self._were_queueing: set[str | None] = set()
         self._failing = False
 
     def step(self) -> None:
@@ -53,15 +55,20 @@ class Alerter:
         with self._services.database.read() as tx:
             lag = stats.closing_lag(tx)
             found += [wording.endpoint_failing(it) for it in endpoints.in_use(tx) if it.is_failing(tx.now)]
+            queueing = [it for it in backlogs.current(self._services, tx) if it.duration > BEHIND]
         # Twice running, because an order that arrives overdue, or a pause that ends, is a moment of long lag.
         if lag > BEHIND and self._was_behind:
             found.append(wording.closing_behind(lag))
         self._was_behind = lag > BEHIND
+        found += [wording.backlog(it) for it in queueing if it.account in self._were_queueing]
+        self._were_queueing = {it.account for it in queueing}
         down = (account for account in self._services.accounts.values() if account.breaker.open)
         return found + [wording.provider_down(it.name, it.breaker.last_error or "") for it in down]
 
     def _has_mended(self, key: str, last_seen_at: Instant) -> bool:
         """Who was down is back only on answering: an instance that has just started knows nothing."""
+        if any(backlog_key(name) == key and it.breaker.open for name, it in self._services.callees.items()):
+            return False  # the backlog has only given way to an outage
         ago = (self._services.now() - last_seen_at) / SECOND
         if key == SHOP_KEY:
             return self._services.shop.breaker.answered_within(ago)

@@ -3,6 +3,7 @@
 Starting calls and recording their results are two loops: each works while the other awaits the database.
 """
 
+import time
 from collections import Counter, deque
 from itertools import islice
 from typing import Generic
@@ -104,8 +105,10 @@ class CallWorker(Generic[J, A]):
         return due[Priority.WAITED_FOR] or int(due.total() > 0 and self.callee.breaker.take_probe())
 
     def _call(self, job: J) -> None:
+        began = time.monotonic()
         try:
             self._results.append(self._queue.call(job))
+            self.callee.note_call(time.monotonic() - began)
         finally:
             self._under_way.discard(gevent.getcurrent())
         self._finished.set()
