@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from contextlib import closing
+from functools import partial
 
 import pytest
 from alembic import command
@@ -13,8 +14,10 @@ from sqlalchemy import event, select, text, update
 from tests.console.desks import Desk
 from tests.support import lopsided
 from tests.support.waiting import eventually
+from webapp.access import keys, users
+from webapp.access.roles import Role
 from webapp.clock import DAY
-from webapp.console import exports, frozen_list, health
+from webapp.console import exports, formats, frozen_list, health
 from webapp.orders.reasons import Reason
 from webapp.queries import queue, stats
 from webapp.store.database import Database
@@ -46,8 +49,10 @@ def meter(shop):
     return cost
 
 
-def place(shop, count):
-    batches = [[shop.new_order() for _ in range(min(count - at, 1000))] for at in range(0, count, 1000)]
+def place(shop, count, **fields):
+    batches = [
+        [shop.new_order(**fields) for _ in range(min(count - at, 1000))] for at in range(0, count, 1000)
+    ]
     return lopsided.ids_of(shop.database, [number for each in batches for number in shop.place_many(each)])
 
 
@@ -107,10 +112,12 @@ def test_ten_times_the_rows_cost_each_export_ten_times_as_much(open_shop, monkey
     monkeypatch.setattr(frozen_list, "STRIDE", 20)
     shop = open_shop()
     cost = meter(shop)
-    names = ("orders.csv", "stock.csv", "stuck.csv", "stuck.csv?currency=USD", "audit.csv")
+    shop.set_stock("tea", 2000)
+    names = ("orders.csv", "orders.csv?stuck=true&status=open", "orders.csv?sku=tea", "stock.csv")
+    names += ("stuck.csv", "stuck.csv?currency=USD", "audit.csv")
 
     def costs(more):
-        lopsided.open_cases(shop.database, place(shop, more))
+        lopsided.open_cases(shop.database, place(shop, more, items=[{"sku": "tea", "quantity": 1}]))
         lopsided.add_skus(shop.database, more, prefix=str(more))
         lopsided.add_audit_rows(shop.database, more)
         return {name: cost(f"/export/{name}") for name in names}
@@ -118,6 +125,9 @@ def test_ten_times_the_rows_cost_each_export_ten_times_as_much(open_shop, monkey
     few, many = costs(200), costs(1800)
 
     assert {name: (few[name], many[name]) for name in names if many[name] > few[name] * 13} == {}
+    place(shop, 1)
+    desk = Desk(shop, "Bo")
+    assert [desk.read(f"/export/{name}").count("\n") - 1 for name in names[:3]] == [2001, 2000, 2000]
 
 
 @pytest.mark.parametrize("name", ["orders.csv", "stuck.csv"])
@@ -143,6 +153,29 @@ def test_an_export_gives_each_row_once_while_its_list_is_reordered(shop, monkeyp
 
     assert [row[0] for row in csv.reader(io.StringIO(exported))][1:] == numbers
     assert next(moves, None) is None
+
+
+def test_long_tables_come_a_page_at_a_time(open_shop, monkeypatch):
+    monkeypatch.setattr(formats, "SECTION_ROWS", 2)
+    shop = open_shop()
+    desk = Desk(shop, "row-0")
+    shop.place(number="A", amount=100, items=[{"sku": f"row-{n}", "quantity": 1} for n in range(5)])
+    shop.place(number="B", amount=100)
+    for n in range(5):
+        shop.act("B", "pay", 202, reference=f"row-{n}", amount=1 + n)
+        shop.database.write(partial(keys.add, actor=lopsided.ACTOR, name=f"row-{n}", role=Role.VIEWER))
+    for n in range(1, 5):
+        shop.database.write(lambda tx, n=n: users.add(tx, lopsided.ACTOR, f"row-{n}", Role.AGENT, "hash"))
+
+    def pages(path, query=""):
+        page = desk.read(path + query)
+        following = re.search(r'href="(\?[^"#]+)#[^"]+" rel="next"', page)
+        rows = re.findall(r">row-(\d)<", "".join(re.findall(r"<tbody.*?</tbody>", page, re.DOTALL)))
+        return [rows, *(pages(path, following[1]) if following else [])]
+
+    for path in ("/orders/A", "/orders/B", "/admin/people", "/admin/keys"):
+        found = pages(path)
+        assert ("".join(map("".join, found)), max(map(len, found))) == ("01234", 2), path
 
 
 def test_a_long_order_is_a_small_page_that_leads_to_all_the_rest(shop):

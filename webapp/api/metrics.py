@@ -16,13 +16,17 @@ from webapp.orders import tallies
 from webapp.orders.reasons import Reason
 from webapp.queries import queue, stats
 from webapp.runtime import backlogs
+from webapp.runtime.turns import let_others_run
 from webapp.store.database import Transaction
 from webapp.timers.health import Health
 from webapp.web import services
+from webapp.webhooks import endpoints
 from webapp.webhooks import log as deliveries
 from webapp.webhooks.value_kinds import CLOSERS
 
 blueprint = Blueprint("metrics", __name__)
+
+MOST_DELIVERIES_COUNTED = 50_000
 
 
 @dataclass
@@ -101,7 +105,11 @@ def _backlogs(tx: Transaction) -> Iterator[Metric]:
 
 
 def _webhooks(tx: Transaction) -> Iterator[Metric]:
-    queues = {str(each.endpoint.id): each for each in deliveries.backlogs(tx)}  # a URL may hold a secret
+    queues = {}
+    for endpoint in endpoints.in_use(tx):  # by id, since a URL may hold a secret
+        queues[str(endpoint.id)] = found = deliveries.backlog(tx, endpoint, MOST_DELIVERIES_COUNTED)
+        if found.pending + found.exhausted > deliveries.MOST_COUNTED:
+            let_others_run()
     for name, meaning, field in (
         ("backlog", "Deliveries that wait.", "pending"),
         ("exhausted", "Deliveries that ran out of retries.", "exhausted"),

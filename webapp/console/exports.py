@@ -1,6 +1,7 @@
 """Each list as a CSV download, under its page's filter. No transaction stays open while a client reads."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from flask import Blueprint, Response, abort, stream_with_context
 from flask_babel import gettext
@@ -67,13 +68,18 @@ def order_list() -> Response:
 
 
 def _order_pages(filter: Filter) -> Iterator[Rows]:
+    # No index has the stuck orders in the list's order, so each stride would sort them all.
+    with services().database.read() as tx:
+        sift = filter.stuck and queue.open_count(tx) > frozen_list.STRIDE
+    walked = replace(filter, stuck=False) if sift else filter
+
     def sort_keys(tx: Transaction, limit: int, cursor: str | None) -> list[tuple[int, int]]:
-        keys, truncated = listing.sort_keys(tx, filter, limit, cursor)
+        keys, truncated = listing.sort_keys(tx, walked, limit, cursor)
         if truncated:  # since the download began. Breaking it off is the only way left to say so.
             raise search_cut_short()
         return keys
 
-    for ids in frozen_list.ids(services().database, sort_keys, PAGE):
+    for ids in frozen_list.ids(services().database, sort_keys, PAGE, queue.stuck_among if sift else None):
         with services().database.read() as tx:
             found = listing.by_id(tx, ids)
         yield [_order_row(found[id]) for id in ids]

@@ -1,7 +1,9 @@
 """Money, times and links, as the viewer reads them. Each is also a template filter."""
 
 import json
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 from babel.dates import format_datetime, format_timedelta
@@ -13,6 +15,9 @@ from webapp.clock import MILLISECOND, SECOND, Duration, Instant, to_datetime
 from webapp.console.viewer import Viewer, viewer
 from webapp.currencies import decimals, in_major_units
 
+T = TypeVar("T")
+
+SECTION_ROWS = 50
 _PATTERNS = {
     "en": {"short": "MMM d, HH:mm:ss", "full": "MMM d, y, HH:mm:ss", "clock": "HH:mm:ss", "minute": "HH:mm"},
     "zh_Hans": {
@@ -100,6 +105,14 @@ def section_links(name: str, next_cursor: str | int | None, anchor: str) -> tupl
     others = {key: value for key, value in request.args.items() if key != name}
     first = f"?{urlencode(others)}#{anchor}" if name in request.args else None
     return first, f"?{urlencode({**others, name: next_cursor})}#{anchor}" if next_cursor else None
+
+
+def section_rows(name: str, rows: Sequence[T]) -> tuple[Sequence[T], int | None]:
+    """The rows of one of this page's lists that the query asks for, and where the next ones start."""
+    start = request.args.get(name, 0, type=int)
+    start = start if 0 <= start < len(rows) else 0
+    end = start + SECTION_ROWS
+    return rows[start:end], end if end < len(rows) else None
 
 
 def order_url(number: str) -> str:

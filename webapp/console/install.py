@@ -77,6 +77,7 @@ def _equip_templates(app: Flask, services: Services) -> None:
         guard.this_page,
         formats.root,
         formats.section_links,
+        formats.section_rows,
         order_buttons,
         case_buttons,
         in_frame,

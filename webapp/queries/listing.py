@@ -96,14 +96,17 @@ def sort_keys(
         narrow.append(orders.c.id.in_(select(cases.c.order_id).where(case_is_open)))
     if filter.sku:
         holders = select(holds.c.order_id).where(holds.c.sku == filter.sku)
-        if (filter.statuses or selection) and tx.execute(holders.offset(FEW_HOLDS).limit(1)).first():
+        if not (filter.statuses or selection or narrow):  # the holds' own index is in the list's order
+            newest = holders.where(holds.c.order_id < after[1]) if after else holders
+            narrow.append(orders.c.id.in_(newest.order_by(holds.c.order_id.desc()).limit(limit)))
+        elif tx.execute(holders.offset(FEW_HOLDS).limit(1)).first():
             broad.append(holders.where(holds.c.order_id == orders.c.id).scalar_subquery().is_not(None))
         else:
             narrow.append(orders.c.id.in_(holders))
     if selection:
         return _selected(tx, selection, filter.statuses, narrow, broad, limit), truncated
     if not filter.statuses:
-        newest = select(orders.c.id).where(*narrow, *([orders.c.id < after[1]] if after else []))
+        newest = select(orders.c.id).where(*narrow, *broad, *([orders.c.id < after[1]] if after else []))
         ids = tx.execute(newest.order_by(orders.c.id.desc()).limit(limit)).scalars()
         return [(0, id) for id in ids], truncated
     ascending = OPEN.issuperset(filter.statuses)

@@ -117,6 +117,12 @@ def by_id(tx: Transaction, ids: Sequence[int]) -> list[Entry]:
     return entries(tx, [found[id] for id in ids if id in found])
 
 
+def stuck_among(tx: Transaction, order_ids: Sequence[int]) -> set[int]:
+    return set(
+        tx.execute(select(cases.c.order_id).where(case_is_open, among(cases.c.order_id, order_ids))).scalars()
+    )
+
+
 def get(tx: Transaction, case_id: int) -> Entry:
     for entry in by_id(tx, [case_id]):
         return entry

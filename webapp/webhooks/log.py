@@ -21,7 +21,7 @@ from webapp.webhooks.endpoints import Endpoint
 from webapp.webhooks.outbox import State
 
 KEEP_DELIVERED = 14 * DAY
-MOST_COUNTED = 50_000
+MOST_COUNTED = 5_000
 CHUNK = 500
 PAGE_OF_AN_ORDER = 40
 
@@ -47,7 +47,7 @@ class OfOrder(NamedTuple):
 
 class Backlog(NamedTuple):
     endpoint: Endpoint
-    pending: int  # these two stop at MOST_COUNTED
+    pending: int  # these two stop at the most that was to be counted
     exhausted: int
     failing: bool
 
