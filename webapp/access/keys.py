@@ -56,6 +56,11 @@ def every_key(tx: Transaction) -> list[Key]:
     ]
 
 
+def any_works(tx: Transaction, roles: list[Role]) -> bool:
+    live = select(api_keys.c.id).where(api_keys.c.revoked_at.is_(None), api_keys.c.role.in_(roles))
+    return tx.execute(live.limit(1)).first() is not None
+
+
 def find(tx: Transaction, name_or_id: str) -> Key:
     """A working key. Two may share a name, as while one replaces the other."""
     wanted = clean_name(name_or_id)

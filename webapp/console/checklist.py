@@ -26,7 +26,7 @@ def unfinished(tx: Transaction, asking: Endpoint | None) -> Checklist | None:
     first_order_at = tx.execute(select(orders.c.created_at).order_by(orders.c.id).limit(1)).scalar()
     if first_order_at is not None and first_order_at < tx.now - NEW_FOR:
         return None
-    has_key = any(Role(key.role).may(ROLE_FOR["create"]) and not key.revoked_at for key in keys.every_key(tx))
+    has_key = keys.any_works(tx, [role for role in Role if role.may(ROLE_FOR["create"])])
     has_order = first_order_at is not None
     done = has_key and asking and has_order
     return None if done else Checklist(has_key, asking, list(services().accounts), has_order)

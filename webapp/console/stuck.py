@@ -90,8 +90,9 @@ def hand_over(case_id: int) -> ResponseReturnValue:
 
 
 def _colleagues() -> Sequence[str]:
+    roles = {role for role in Role if role.may(ROLE_FOR["assign"])}
     with services().database.read() as tx:
-        return [member.name for member in users.everyone(tx) if Role(member.role).may(ROLE_FOR["assign"])]
+        return [member.name for member in users.everyone(tx) if member.role in roles]
 
 
 @blueprint.get(f"{CASE}/notes")

@@ -93,12 +93,13 @@ def sort_keys(
         else:
             narrow.append(among(orders.c.id, matches))
     if filter.stuck:
-        narrow.append(orders.c.id.in_(select(cases.c.order_id).where(case_is_open)))
+        stuck = select(cases.c.order_id).where(case_is_open, cases.c.order_id.is_not(None))
+        alone = not (filter.statuses or selection or narrow or filter.sku)
+        narrow.append(orders.c.id.in_(_newest(stuck, after, limit) if alone else stuck))
     if filter.sku:
         holders = select(holds.c.order_id).where(holds.c.sku == filter.sku)
-        if not (filter.statuses or selection or narrow):  # the holds' own index is in the list's order
-            newest = holders.where(holds.c.order_id < after[1]) if after else holders
-            narrow.append(orders.c.id.in_(newest.order_by(holds.c.order_id.desc()).limit(limit)))
+        if not (filter.statuses or selection or narrow):
+            narrow.append(orders.c.id.in_(_newest(holders, after, limit)))
         elif tx.execute(holders.offset(FEW_HOLDS).limit(1)).first():
             broad.append(holders.where(holds.c.order_id == orders.c.id).scalar_subquery().is_not(None))
         else:
@@ -118,6 +119,14 @@ def sort_keys(
         (key, id) for each in statuses for key, id in tx.execute(keyed.where(status == each).limit(limit))
     ]
     return sorted(keys, reverse=not ascending)[:limit], truncated
+
+
+def _newest(order_ids: Select[Any], after: tuple[int, int] | None, limit: int) -> Select[Any]:
+    """For a list with no other condition: their own index is in its order, so the rest need not be read."""
+    (id,) = order_ids.selected_columns
+    return (
+        (order_ids.where(id < after[1]) if after else order_ids).distinct().order_by(id.desc()).limit(limit)
+    )
 
 
 def _selected(
