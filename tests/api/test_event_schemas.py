@@ -7,11 +7,13 @@ from jsonschema_rs import validator_for
 
 from tests.api.calls import answer_with, ask_before_closing
 from tests.support.api import path_of
+from tests.support.money import hear, pay
 from tests.support.shops import TESTER
 from tests.support.waiting import eventually
 from webapp import ASSETS
 from webapp.api import openapi
 from webapp.api.install import ROUTES
+from webapp.providers.protocol import Cause, RefundNotice, RefundState
 from webapp.verbs import casework
 from webapp.webhooks.event_types import DATA
 
@@ -99,6 +101,14 @@ def move_money(shop, unmatched_case):
     shop.ok("POST", f"/cases/{unknown}/dismiss", {"reason": "why"})
 
 
+def hear_of_a_dispute(shop):
+    number = shop.place_with_attempt()
+    pay(shop, number)
+    shop.act(number, "confirm", force=True)
+    transaction_id = shop.gateway.payments[number].transaction_id
+    hear(shop, RefundNotice(transaction_id, "du_1", RefundState.PENDING, 100, "fraudulent", Cause.DISPUTE))
+
+
 def ask_the_shop(shop, receiver):
     ask_before_closing(shop, receiver)
     answers = [{"state": "closed"}, {"state": "paid"}, {"state": "open", "deadline": soon()}]
@@ -117,6 +127,7 @@ def test_every_type_is_emitted_as_it_is_declared(open_shop, unmatched_case, rece
     shop = open_shop()
     change_and_close_orders(shop)
     move_money(shop, unmatched_case)
+    hear_of_a_dispute(shop)
     ask_the_shop(shop, receiver)
 
     events = shop.ok("GET", "/events", limit=1000)["events"]

@@ -184,7 +184,9 @@ class Promises(Actions):
         if order.close_wanted_at and order.number not in self.close_asked:
             assert order.deadline <= self.now, "never early"
         if order.status == "paid":
-            assert (order.confirm_due_at is None) == bool(order.stuck)
+            being_checked = any(each.state == "paid" and each.due_at for each in order.attempts)
+            assert order.confirm_due_at or order.stuck or being_checked, "never forgotten"
+            assert not (order.confirm_due_at and order.stuck)
 
     def check_money(self, order, events):
         has = by_currency(kept(order.payments, order.refunds))

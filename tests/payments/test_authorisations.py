@@ -39,7 +39,7 @@ def test_an_authorisation_that_lapses_leaves_its_order_short(shop, stripe, prefi
         tell(shop, stripe, "canceled", stripe.intent(reference))
 
     order = shop.order(number)
-    assert (order["received"], order["refunded"], order["stuck"]) == (100, 100, ["amount_mismatch"])
+    assert (order["received"], order["refunded"], order["stuck"]) == (100, 100, ["money_went_back"])
 
 
 def test_an_authorisation_that_was_released_before_its_order_arrived_pays_nothing(shop, stripe):
@@ -77,4 +77,4 @@ def test_an_authorisation_that_is_heard_of_after_its_release_and_before_its_orde
 
     number = shop.place(payment={"provider": "gw", "reference": intent})
 
-    shop.until(number, balance=100, stuck=["amount_mismatch"])
+    shop.until(number, balance=100, stuck=["money_went_back"])

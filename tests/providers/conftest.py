@@ -3,6 +3,7 @@ from functools import cache
 import pytest
 
 from tests.providers.fakes import running
+from tests.providers.instances import open_market
 from webapp.providers import keys
 from webapp.providers.accounts import KINDS
 
@@ -31,3 +32,9 @@ def fake(kind):
 @pytest.fixture
 def provider(fake):
     return fake.provider()
+
+
+@pytest.fixture
+def market(open_shop, database_url):
+    with open_market(open_shop, database_url) as market:
+        yield market

@@ -28,6 +28,8 @@ class FakeStripe(Fake):
         self.idempotent_replies = {}  # clear it, and a day has passed
         self.refund_metadata = {}
         self.charges = {}  # by reference: the status of a manual-capture intent's latest charge
+        self.disputes = {}  # by reference
+        self.extras = {}  # by reference: further fields of its session, or else its intent
 
     def settings(self, **changes):
         return {
@@ -70,7 +72,9 @@ class FakeStripe(Fake):
 
     def intent(self, reference, expand=False):
         payment = self.payments[reference]
-        charge = {"id": "ch_1", "status": self.charges.get(reference), "amount": payment.amount}
+        charge = {"id": "ch_1", "amount": payment.amount, "amount_refunded": payment.refunded}
+        charge["status"] = self.charges.get(reference, "succeeded" if payment.state == "paid" else None)
+        charge["disputed"] = reference in self.disputes
         return {
             "id": payment.transaction_id,
             "object": "payment_intent",
@@ -81,7 +85,23 @@ class FakeStripe(Fake):
             "currency": payment.currency.lower(),
             "capture_method": "manual" if reference in self.charges else "automatic_async",
             "latest_charge": charge["status"] and (charge if expand else charge["id"]),
-        } | ({} if reference.startswith("cs_") else self.changes)
+        } | ({} if reference.startswith("cs_") else self.extras.get(reference, {}) | self.changes)
+
+    def dispute(self, reference, status):
+        """Open or move on the payment's dispute, and return the event that says so."""
+        payment = self.payments[reference]
+        event = "updated" if reference in self.disputes else "created"
+        self.disputes[reference] = {
+            "id": f"du_{reference[3:]}",
+            "object": "dispute",
+            "status": status,
+            "reason": "fraudulent",
+            "amount": payment.amount,
+            "currency": payment.currency.lower(),
+            "payment_intent": payment.transaction_id,
+        }
+        event = "closed" if status in ("won", "lost") else event
+        return self.event(f"charge.dispute.{event}", self.disputes[reference])
 
     def refund_object(self, refund_id):
         refund = self.refunds[refund_id]
@@ -93,22 +113,29 @@ class FakeStripe(Fake):
             "amount": refund.amount,
             "currency": payment.currency.lower(),
             "payment_intent": payment.transaction_id,
-            "metadata": self.refund_metadata[refund_id],
+            "metadata": self.refund_metadata.get(refund_id, {}),
         }
 
-    def _session(self, reference, expand=False):
+    def _session(self, reference, expand=""):
         payment = self.payments[reference]
         status = {"open": "open", "closed": "expired"}.get(payment.state, "complete")
-        intent = self.intent(reference) if expand else payment.transaction_id
-        return {
-            "id": reference,
-            "object": "checkout.session",
-            "status": status,
-            "payment_status": "paid" if payment.state == "paid" else "unpaid",
-            "amount_total": payment.amount,
-            "currency": payment.currency.lower(),
-            "payment_intent": intent if status == "complete" else None,
-        } | self.changes
+        intent = (
+            self.intent(reference, expand.endswith(".latest_charge")) if expand else payment.transaction_id
+        )
+        return (
+            {
+                "id": reference,
+                "object": "checkout.session",
+                "status": status,
+                "payment_status": "paid" if payment.state == "paid" else "unpaid",
+                "amount_subtotal": payment.amount,
+                "amount_total": payment.amount,
+                "currency": payment.currency.lower(),
+                "payment_intent": intent if status == "complete" else None,
+            }
+            | self.extras.get(reference, {})
+            | self.changes
+        )
 
     def _respond(self, environ, body):
         if environ.get("HTTP_AUTHORIZATION") != f"Bearer {self.api_key}":
@@ -126,6 +153,9 @@ class FakeStripe(Fake):
                 return self._on_session("/close", reference, form)
             case "GET", "refunds":
                 return self._on_list(form)
+            case "GET", "disputes":
+                dispute = self.disputes[self._reference_of(form["payment_intent"])]
+                return found({"object": "list", "data": [dispute], "has_more": False})
             case "POST", "refunds":
                 key = environ["HTTP_IDEMPOTENCY_KEY"]
                 if key not in self.idempotent_replies:
@@ -150,7 +180,7 @@ class FakeStripe(Fake):
             return error(404, "resource_missing")
         if call == "/close" and not self._close(reference):
             return error(400, None)
-        return found(self._session(reference, expand=form.get("expand[0]") == "payment_intent"))
+        return found(self._session(reference, form.get("expand[0]", "")))
 
     def _on_refund(self, form):
         reference, refund_id = self._reference_of(form["payment_intent"]), f"re_{secrets.token_hex(12)}"

@@ -146,7 +146,7 @@ class FakeWeChat(Fake):
             "mchid": self.merchant_id,
             "appid": self.app_id,
             "out_trade_no": reference,
-            "trade_state": STATES.get(payment.state, payment.state),
+            "trade_state": "REFUND" if payment.refunded else STATES.get(payment.state, payment.state),
             "trade_state_desc": "交易状态",
         }
         if payment.transaction_id:

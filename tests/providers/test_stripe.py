@@ -45,7 +45,8 @@ def test_an_id_that_stripe_doesnt_know_is_no_answer(fake, provider, prefix):
         ("cs", "open", "open"),
         ("cs", "closed", "closed"),
         ("cs", "processing", "processing"),
-        ("cs", "requires_payment_method", "processing"),
+        ("cs", "requires_action", "processing"),
+        ("cs", "requires_payment_method", "closed"),
         ("cs", "canceled", "closed"),
     ],
 )

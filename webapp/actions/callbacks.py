@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Mapping, Sequence
 
+from webapp.orders.book import Book
 from webapp.orders.model import Actor
-from webapp.payments import attempts
+from webapp.payments import attempts, proven_accounts
 from webapp.providers.protocol import Answer, BadCallback, RefundNotice, Reply
 from webapp.runtime.accounts import Account
 from webapp.runtime.services import Services
@@ -32,5 +33,11 @@ class Callbacks:
         return account.provider.callback_reply(None)
 
     def _commit(self, actor: Actor, news: Sequence[Answer | RefundNotice]) -> list[None]:
-        self._services.change(actor, attempts.record_callback, self._account.policy, news)
+        self._services.change(actor, self._record, news)
+        self._account.proven = True
         return [None] * len(news)
+
+    def _record(self, book: Book, news: Sequence[Answer | RefundNotice]) -> None:
+        if not self._account.proven:  # a verified callback shows that the settings name the right merchant
+            proven_accounts.prove(book.tx, self._account.identity)
+        attempts.record_callback(book, self._account.policy, news)

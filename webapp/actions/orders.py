@@ -22,7 +22,7 @@ from webapp.providers.protocol import State
 from webapp.queries import backlog, listing
 from webapp.refusals import Refusal
 from webapp.runtime.services import Services
-from webapp.verbs import amending, lifecycle
+from webapp.verbs import acknowledging, amending, lifecycle
 from webapp.verbs.amending import Amendment
 from webapp.verbs.placing import DEFAULT_TIMEOUT
 
@@ -72,7 +72,23 @@ class OrderActions:
         return _judge(answered, why_unanswered)
 
     def confirm(self, reason: str | None = None, *, unpaid: bool = False) -> Results:
-        return self.apply(lambda book, order: lifecycle.confirm(book, order, reason, unpaid))
+        """The providers are asked first, in case the money has gone back."""
+        results, asked_at = self._apply(lambda book, order: lifecycle.confirm(book, order, reason, unpaid))
+        results = self._wait(results, lambda order: order.status != Status.PAID or was_asked(order))
+        rest = dict.fromkeys(
+            number
+            for number, each in results.items()
+            if isinstance(each, FullOrder) and each.status != Status.CONFIRMED
+        )
+        return results | replace(self, versions=rest).apply(
+            lambda book, order: lifecycle.confirm_if_answered(book, order, reason, asked_at)
+        )
+
+    def force_confirm(self, reason: str | None = None) -> Results:
+        return self.apply(lambda book, order: lifecycle.force_confirm(book, order, reason))
+
+    def acknowledge(self, refunded: int | None = None, reason: str | None = None) -> Results:
+        return self.apply(lambda book, order: acknowledging.acknowledge(book, order, refunded, reason))
 
     def hold(self, reason: str | None = None) -> Results:
         return self.apply(lambda book, order: lifecycle.hold(book, order, reason))
@@ -243,10 +259,7 @@ def why_not_closed(order: Order) -> Refusal | None:
 def why_unanswered(order: Order) -> Refusal | None:
     for attempt in order.attempts:
         if attempt.requery_at is not None or attempt.failures:
-            error = "No answer yet." if attempt.requery_at is not None else attempt.error
-            return Refusal(
-                "provider_unreachable", f"{attempt.account}: {error}", provider=attempt.account, error=error
-            )
+            return lifecycle.unanswered(attempt)
     if (question := order.question) and (question.requery_at is not None or question.failures):
         error = "No answer yet." if question.requery_at is not None else question.error
         return Refusal("shop_unreachable", str(error), error=error)

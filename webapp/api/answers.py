@@ -64,6 +64,7 @@ class Refund(TypedDict):
 
     id: str
     kind: Annotated[str, WithJsonSchema(kinds.REFUND_KIND), _about("Where it was made.")]
+    cause: Annotated[str | None, _about("`dispute`, `lapse` or `correction`; null for an ordinary refund.")]
     state: Annotated[str, WithJsonSchema(kinds.one_of(RefundState))]
     amount: Money
     currency: Currency
@@ -86,6 +87,7 @@ class Order(TypedDict):
     status: Annotated[str, WithJsonSchema(kinds.STATUS)]
     amount: Money
     currency: Currency
+    adjustment: Annotated[int, _about("Tax and shipping that a checkout page added, less its discounts.")]
     received: Annotated[int, _about("Money that has come in the order's currency.")]
     refunded: Annotated[int, _about("How much of it has gone back.")]
     balance: Annotated[int, _about("Still to pay; negative when the buyer has paid too much.")]
@@ -177,6 +179,7 @@ def order(it: model.FullOrder) -> Order:
         "status": it.status,
         "amount": it.amount,
         "currency": it.currency,
+        "adjustment": it.adjustment,
         "received": it.received,
         "refunded": it.refunded,
         "balance": money.balance(it),
@@ -228,6 +231,7 @@ def _refund(it: model.Refund) -> Refund:
     return {
         "id": it.id,
         "kind": it.kind,
+        "cause": it.cause,
         "state": it.state,
         "amount": it.amount,
         "currency": it.currency,

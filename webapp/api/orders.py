@@ -167,12 +167,33 @@ def requery_order(caller: Caller, number: fields.Number, body: requests.Action) 
     return answers.order(only(_select(caller, number, body).requery()))
 
 
-@routes.add(f"POST {ORDER}/confirm", ROLE_FOR["confirm"], *ANY_ACTION, "not_paid", "open_case", "not_pending")
+@routes.add(
+    f"POST {ORDER}/confirm",
+    ROLE_FOR["confirm"],
+    *ANY_ACTION,
+    "not_paid",
+    "open_case",
+    "not_pending",
+    "provider_unreachable",
+)
 def confirm_order(caller: Caller, number: fields.Number, body: requests.Confirm) -> answers.Order:
     """Confirm a paid order, or with `unpaid` one that is paid later. This sells its stock."""
+    if body.force:
+        require(caller, ROLE_FOR["force_confirm"])
+        return answers.order(only(_select(caller, number, body).force_confirm(body.reason)))
     if body.unpaid:
         require(caller, ROLE_FOR["confirm_unpaid"])
     return answers.order(only(_select(caller, number, body).confirm(body.reason, unpaid=bool(body.unpaid))))
+
+
+@routes.add(
+    f"POST {ORDER}/acknowledge", ROLE_FOR["acknowledge"], *ANY_ACTION, "nothing_went_back", "bad_refunded"
+)
+def acknowledge_money_went_back(
+    caller: Caller, number: fields.Number, body: requests.Acknowledge
+) -> answers.Order:
+    """End a `money_went_back` case. The order is then judged by the money that it has left."""
+    return answers.order(only(_select(caller, number, body).acknowledge(body.refunded, body.reason)))
 
 
 @routes.add(f"POST {ORDER}/hold", ROLE_FOR["hold"], *ANY_ACTION, "not_paid")

@@ -145,6 +145,13 @@ class Confirm(Reasoned):
         False,
         description="Cash on delivery or an invoice: ends the timer and the attempts.",
     )
+    force: bool | None = Field(False, description="Leads and admins only: confirm with no provider asked.")
+
+
+class Acknowledge(Reasoned):
+    refunded: fields.Amount | None = Field(
+        None, description="How much went back, if the provider does not say. It may be 0."
+    )
 
 
 class Extend(Reasoned):

@@ -24,8 +24,7 @@ from webapp.orders.model import Attempt, Order, Priority
 from webapp.orders.review import review
 from webapp.providers.protocol import RefundRequest
 from webapp.store.database import Transaction
-from webapp.store.sets import among, insert_rows, listed
-from webapp.store.tables.operations import proven_accounts
+from webapp.store.sets import among, listed
 from webapp.store.tables.orders import attempts, orders, payments, questions, refunds
 
 LEASE = 12 * SECOND  # longer than any call's timeout
@@ -168,13 +167,3 @@ def accounts_with_work(tx: Transaction) -> set[str]:
             name = tx.execute(following.order_by(table.c.account).limit(1)).scalar()
             found |= {name} if name else set()
     return found
-
-
-def is_proven(tx: Transaction, identity: str) -> bool:
-    return (
-        tx.execute(select(proven_accounts).where(proven_accounts.c.identity == identity)).first() is not None
-    )
-
-
-def prove(tx: Transaction, identity: str) -> None:
-    insert_rows(tx, proven_accounts, [{"identity": identity}], skip_known=True)

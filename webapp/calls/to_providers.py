@@ -10,7 +10,7 @@ from webapp.clock import Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Call, Priority
 from webapp.orders.review import review
-from webapp.payments import attempts, refund_news
+from webapp.payments import attempts, proven_accounts, refund_news
 from webapp.payments.attempts import Check
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, State, Unavailable
 from webapp.runtime.accounts import Account
@@ -87,7 +87,7 @@ def _record(book: Book, account: Account, outcomes: Sequence[ProviderResult]) ->
         elif isinstance(job, RefundCall) and not isinstance(result, Answer):
             order = orders[job.order_id]
             refund = next(each for each in order.refunds if each.id == job.request.refund_id)
-            refund_news.record_call(book, order, refund, result, job.asked_at)
+            refund_news.record_call(book, order, refund, result, job.asked_at, account.provider.refund_gap)
             review(book, order)
             refund_ids.append(refund.id)
             book.accounts_to_call.add(account.name)
@@ -99,10 +99,9 @@ def _is_proven(book: Book, account: Account, checks: Sequence[attempts.CheckResu
     states = {
         result.state for check, result in checks if isinstance(result, Answer) and check.call == Call.QUERY
     }
-    identity = f"{account.name}:{account.provider.identity}"
     if not account.proven:
-        account.proven = leases.is_proven(book.tx, identity)
+        account.proven = proven_accounts.is_proven(book.tx, account.identity)
     if not account.proven and states - {State.NOT_FOUND}:
-        leases.prove(book.tx, identity)
+        proven_accounts.prove(book.tx, account.identity)
         return True
     return account.proven

@@ -14,6 +14,8 @@ def case_buttons(case: Case, order: Order | None) -> list[Button]:
 def _applies(button: Button, case: Case, order: Order) -> bool:
     if button is Button.ACCEPT and case.reason == Reason.REFUND_FAILED:
         return order.status != Status.CLOSED and bool(money.surplus(order))
+    if button is Button.FORCE_CONFIRM:
+        return order.status == Status.PAID
     if button is Button.RELEASE and case.reason == Reason.SHOP_UNREACHABLE:
         return order.status == Status.PAID and Reason.ON_HOLD not in order.stuck  # a hold is released first
     return button is not Button.REFUND or bool(money.surplus(order))

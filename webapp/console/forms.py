@@ -77,13 +77,13 @@ def reference() -> str:
     return " ".join(required("reference", gettext("Enter a reference."), LONGEST_REFERENCE).split())
 
 
-def amount(name: str, currency: str) -> int:
+def amount(name: str, currency: str, least: int = 1) -> int:
     """In minor units. A comma may only group thousands: `12,50` is refused rather than read as 1250."""
     digits = decimals(currency)
     typed = _AMOUNT.fullmatch("".join(unicodedata.normalize("NFKC", text(name, 40)).split()))
     if typed and len((typed[2] or "").rstrip("0")) <= digits:
         minor = int(Decimal(typed[0].replace(",", "")).scaleb(digits))
-        if 0 < minor <= MOST_MONEY:
+        if least <= minor <= MOST_MONEY:
             return minor
     example = f"{1250:.{digits}f}"
     raise invalid(

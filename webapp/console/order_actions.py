@@ -15,7 +15,7 @@ from webapp.console import formats, forms, guard
 from webapp.console.formats import when
 from webapp.console.guard import needs
 from webapp.console.words.terms import ATTEMPT_STATES, STATUSES
-from webapp.orders import money, stock
+from webapp.orders import money, stock, went_back
 from webapp.orders.model import LONGEST_LIFE, FullOrder, Status
 from webapp.payments import refunds
 from webapp.queries import history, listing
@@ -49,6 +49,7 @@ def _dialog(name: str) -> str:
         order = listing.get(tx, forms.exact("order"))
         facts: dict[str, Any] = {
             "shop_is_asked": endpoints.asking(tx) is not None,
+            "unsized": went_back.unsized(order),
             "held": stock.held_by(tx, order.id),
             "levels": stock.levels(tx, [item["sku"] for item in order.items]),
         }
@@ -132,6 +133,24 @@ def confirm(selection: OrderActions) -> ResponseReturnValue:
 @action
 def confirm_unpaid(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.confirm(_reason(), unpaid=True))))
+
+
+@action
+def force_confirm(selection: OrderActions) -> ResponseReturnValue:
+    return forms.done(_standing(only(selection.force_confirm(_reason()))))
+
+
+@action
+def acknowledge(selection: OrderActions) -> ResponseReturnValue:
+    (number,) = selection.versions
+    with services().database.read() as tx:
+        unsized = went_back.unsized(listing.get(tx, number))
+    refunded = forms.amount("refunded", unsized[0].currency, least=0) if unsized else None
+    order = only(selection.acknowledge(refunded, _reason()))
+    if order.stuck:
+        said = gettext("Acknowledged. Order %(number)s still has an open case.", number=order.number)
+        return forms.done(said, tone="warn")
+    return forms.done(_standing(order))
 
 
 @action

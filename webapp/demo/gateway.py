@@ -115,6 +115,12 @@ class SimulatedGateway:
             payment.transaction_id = f"txn_{secrets.token_hex(10)}"
             payment.paid_at = datetime.now(UTC)
 
+    def refund_in_dashboard(self, reference: str, amount: int) -> str:
+        """The merchant gives money back at the provider, and nobody tells Orderwatch."""
+        refund_id = f"re_{secrets.token_hex(10)}"
+        self._refund(reference, refund_id, amount, self.payments[reference].currency)
+        return refund_id
+
     def settle_refund(self, refund_id: str, state: str) -> None:
         """End a pending refund as "succeeded" or "failed"."""
         refund = self.refunds[refund_id]
@@ -190,7 +196,13 @@ class SimulatedGateway:
             "currency": payment.currency,
             "transaction_id": payment.transaction_id,
             "paid_at": payment.paid_at and payment.paid_at.isoformat(),
+            "refunded": payment.refunded and payment.refunded - self._pending(reference),
         }
+
+    def _pending(self, reference: str) -> int:
+        return sum(
+            r.amount for r in self.refunds.values() if (r.reference, r.state) == (reference, "pending")
+        )
 
     def _close(self, reference: str) -> bool:
         payment = self.payments.get(reference)

@@ -48,6 +48,9 @@ def is_rescued(past: Past, order: Order) -> Story:
 def _is_confirmed(past: Past, order: Order) -> Story:
     yield past.book.now + order.confirm_after
     past.ring(Timer.CONFIRM, order)
+    for attempt in order.attempts:  # the provider says that the money is still there
+        attempt.tried_at = attempt.answered_at = past.book.now
+    past.ring(Timer.CONFIRM, order)
 
 
 def _a_while_after_ordering(past: Past, order: Order) -> Instant:

@@ -82,7 +82,7 @@ def _forgotten() -> Select[*tuple[Any, ...]]:
         questions, questions.c.due_at.is_not(None)
     )
     unwatched = orders.c.close_due_at.is_(None) & or_(orders.c.close_wanted_at.is_(None), no_call)
-    unconfirmable = (orders.c.status == Status.PAID) & orders.c.confirm_due_at.is_(None)
+    unconfirmable = (orders.c.status == Status.PAID) & orders.c.confirm_due_at.is_(None) & no_call
     return _orders(or_(orders.c.status.in_(OPEN) & unwatched, unconfirmable), ~_has(cases, case_is_open))
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from webapp.clock import MINUTE, Instant
-from webapp.orders import money
+from webapp.orders import confirming, money, went_back
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Case, Order, Refund, RefundKind, Status, Sum
 from webapp.orders.reasons import Reason
@@ -20,6 +20,8 @@ Finding = tuple[Reason, Sum, str | None]  # with the money at risk and a detail
 
 def reconcile(book: Book, order: Order) -> None:
     findings = [*_money_findings(order), *_closing_findings(order, book.now), *_doubts(order)]
+    if order.payments:
+        findings = [*_with_what_went_back(order, findings), *_confirming_findings(order, book.now)]
     found = {reason for reason, _, _ in findings} | {Reason.PROCESSING_ERROR}
     if order.status == Status.PAID:
         found.add(Reason.ON_HOLD)
@@ -123,6 +125,22 @@ def unsettled_at(order: Order) -> Instant | None:
         if resists and not each.finished and each.tried_since(wanted_at):
             return min(wanted_at, order.deadline) + UNSETTLED_AFTER
     return None
+
+
+def _with_what_went_back(order: Order, findings: list[Finding]) -> list[Finding]:
+    """Until a person has seen it, nobody is asked to decide about sums that it puts in doubt."""
+    gone = next(went_back.findings(order), None)
+    if gone is None:
+        return findings
+    in_doubt = (Reason.AMOUNT_MISMATCH, Reason.OVERPAID, Reason.PAID_AFTER_CLOSE)
+    return [(Reason.MONEY_WENT_BACK, *gone), *(each for each in findings if each[0] not in in_doubt)]
+
+
+def _confirming_findings(order: Order, now: Instant) -> Iterator[Finding]:
+    silent = [each for each in confirming.awaited(order, now) if each.failures >= FAILURES_UNTIL_STUCK]
+    for attempt in silent[:1]:
+        at_risk = Sum(order.amount, order.currency)
+        yield Reason.PROVIDER_UNREACHABLE, at_risk, f"{attempt.account}: {attempt.error}"
 
 
 def _doubts(order: Order) -> Iterator[Finding]:

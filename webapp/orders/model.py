@@ -164,6 +164,9 @@ class Payment:
     paid_at: Instant | None = None
     reported_as: str | None = None  # the reference under which the shop or staff told us of it
     dismissed_at: Instant | None = None
+    subtotal: int | None = None  # what a checkout page was asked for
+    adjustment: int | None = None  # and what it added as tax and shipping, less its discounts
+    unsized_refund: bool | None = None  # its provider says only "refunded"; False once a person has sized it
 
 
 @dataclass(slots=True)
@@ -182,6 +185,8 @@ class Refund:
     failures: int = 0
     detail: str | None = None
     due_at: Instant | None = None
+    cause: str | None = None  # if it is no ordinary refund
+    seen_at: Instant | None = None  # when a person acknowledged that
 
     @property
     def overdue(self) -> bool:
@@ -272,6 +277,23 @@ class Order:
     @property
     def closed_by(self) -> str | None:
         return self.close_source if self.status == Status.CLOSED else None
+
+    @property
+    def adjustment(self) -> int:
+        """What a checkout page added to this order's amount, or took off it."""
+        for payment in self.payments:
+            if payment.adjustment and (payment.subtotal, payment.currency) == (self.amount, self.currency):
+                # A checkout that was refunded whole is undone, and the next may come to another total.
+                its = (r for r in self.refunds if r.payment_id == payment.id and r.cause is None)
+                back = sum(refund.amount for refund in its if refund.state != RefundState.FAILED)
+                if not back or back < payment.amount:
+                    return payment.adjustment
+        return 0
+
+    @property
+    def total(self) -> int:
+        """What the buyer is to pay."""
+        return self.amount + self.adjustment
 
     @property
     def received(self) -> int:

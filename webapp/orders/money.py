@@ -48,14 +48,14 @@ def holds(order: Order) -> bool:
 def price(order: Order) -> Counter[str]:
     """The order's amount, or the money that an admin accepted in its place."""
     accepted = {each.currency: each.amount for each in order.acceptances if each.withdrawn_at is None}
-    return Counter(accepted or {order.currency: order.amount})
+    return Counter(accepted or {order.currency: order.total})
 
 
 def covers(order: Order) -> bool:
     if not order.payments:
-        return not order.amount
+        return not order.total
     have = net(order)
-    return have[order.currency] >= order.amount or have >= price(order)
+    return have[order.currency] >= order.total or have >= price(order)
 
 
 def surplus(order: Order) -> Counter[str]:
@@ -67,7 +67,7 @@ def surplus(order: Order) -> Counter[str]:
 
 def balance(order: Order) -> int:
     """Still to pay in the order's own currency; negative when the buyer has paid too much."""
-    return order.amount - net(order)[order.currency]
+    return order.total - net(order)[order.currency]
 
 
 def still_unnamed(order: Order) -> int:

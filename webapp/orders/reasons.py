@@ -12,6 +12,8 @@ def N_(text: str) -> str:
 class Button(Enum):
     CONFIRM = "confirm", N_("Confirm")
     CONFIRM_UNPAID = "confirm_unpaid", N_("Confirm unpaid")
+    FORCE_CONFIRM = "force_confirm", N_("Force confirm")
+    ACKNOWLEDGE = "acknowledge", N_("Acknowledge")
     HOLD = "hold", N_("Hold")
     RELEASE = "release", N_("Release")
     REOPEN = "reopen", N_("Reopen")
@@ -48,8 +50,8 @@ class Reason(StrEnum):
     PROVIDER_UNREACHABLE = About(
         "provider_unreachable",
         N_("Provider not answering"),
-        N_("We cannot tell whether the buyer paid, so the order stays open. We keep asking."),
-        (Button.FORCE_CLOSE,),
+        N_("We cannot tell whether the buyer's money is there, so the order waits. We keep asking."),
+        (Button.FORCE_CONFIRM, Button.FORCE_CLOSE),
     )
     SHOP_UNREACHABLE = About(
         "shop_unreachable",
@@ -96,6 +98,12 @@ class Reason(StrEnum):
         N_("The provider refused the refund or has not answered. Retry, or return the money another way."),
         (Button.RETRY, Button.ACCEPT, Button.SETTLE),
         money=True,
+    )
+    MONEY_WENT_BACK = About(
+        "money_went_back",
+        N_("Money went back"),
+        N_("Stop the goods if you can, and look in the provider's dashboard. Then acknowledge it."),
+        (Button.ACKNOWLEDGE,),
     )
     ON_HOLD = About(
         "on_hold",

@@ -6,7 +6,7 @@ Whatever changes an order (a timer, a callback, a click) records only that fact 
 from collections.abc import Sequence
 
 from webapp.clock import Instant
-from webapp.orders import cases, money, schedule, transitions
+from webapp.orders import cases, confirming, money, schedule, transitions
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Attempt, Order, Question, Status
 from webapp.orders.reasons import Reason
@@ -18,7 +18,9 @@ def settle_due(book: Book, timer: Timer, trigger: Trigger, due: Sequence[Order])
     for order in due:
         if timer is Timer.CONFIRM:
             if order.status == Status.PAID and not order.open_cases:
-                transitions.confirm(book, order)
+                confirming.add_missing_attempts(book, order)
+                if not confirming.awaited(order, book.now):
+                    transitions.confirm(book, order)
         elif order.status == Status.PENDING and order.close_wanted_at is None and order.deadline <= book.now:
             transitions.want_close(book, order, trigger)
         review(book, order)
@@ -37,7 +39,7 @@ def review(book: Book, order: Order) -> None:
         schedule.plan_calls(book, order)
     waits_for_a_person = order.has_related_rows and Reason.PROCESSING_ERROR in order.stuck
     order.close_due_at = None if waits_for_a_person else _close_due_at(order, book.now)
-    order.confirm_due_at = _confirm_due_at(order)
+    order.confirm_due_at = _confirm_due_at(order, book.now)
 
 
 def _advance(book: Book, order: Order) -> bool:
@@ -108,7 +110,8 @@ def _close_due_at(order: Order, now: Instant) -> Instant | None:
     return unsettled_at if unsettled_at and unsettled_at > now else None
 
 
-def _confirm_due_at(order: Order) -> Instant | None:
-    if order.status != Status.PAID or order.paid_at is None or order.open_cases:
+def _confirm_due_at(order: Order, now: Instant) -> Instant | None:
+    """The timer rings twice: to have the providers asked, and once they have answered."""
+    if order.status != Status.PAID or order.open_cases or confirming.awaited(order, now):
         return None
-    return order.paid_at + order.confirm_after
+    return confirming.check_at(order)

@@ -6,7 +6,7 @@ For each attempt: ask, then close; after a refused close, ask again. Then the sh
 from zlib import crc32
 
 from webapp.clock import HOUR, MINUTE, SECOND, Duration, Instant
-from webapp.orders import money
+from webapp.orders import confirming, money
 from webapp.orders.book import Book
 from webapp.orders.cases import FAILURES_UNTIL_STUCK
 from webapp.orders.model import OPEN, Attempt, Call, Order, Priority, Question, Status
@@ -28,7 +28,7 @@ def back_off(key: str, failures: int, longest: Duration) -> Duration:
 def plan_calls(book: Book, order: Order) -> None:
     soon = book.now + SECOND
     for attempt in order.attempts:
-        attempt.next_call, attempt.priority, attempt.due_at = _plan(order, attempt)
+        attempt.next_call, attempt.priority, attempt.due_at = _plan(order, attempt, book.now)
         if attempt.due_at is not None and attempt.due_at <= soon and not attempt.leased_until:
             book.accounts_to_call.add(attempt.account)
     for question in order.questions:
@@ -74,11 +74,11 @@ def _plan_question(order: Order, question: Question) -> tuple[Priority, Instant 
     return Priority.DEADLINE, max(order.close_wanted_at, tried_at + SECOND)
 
 
-def _plan(order: Order, attempt: Attempt) -> Plan:
+def _plan(order: Order, attempt: Attempt, now: Instant) -> Plan:
     if attempt.requery_at is not None:
         return Call.QUERY, Priority.WAITED_FOR, attempt.requery_at
     if attempt.finished:
-        return NOTHING
+        return _plan_before_confirming(order, attempt, now)
     if order.status not in OPEN:
         return _plan_after_settling(attempt, order.closed_at or order.paid_at or order.confirmed_at or 0)
     if order.close_wanted_at is None or money.holds(order):
@@ -94,14 +94,25 @@ def _plan_before_closing(order: Order, attempt: Attempt, wanted_at: Instant) -> 
     if attempt.tried_at is None or attempt.tried_at < wanted_at:
         return Call.QUERY, first_go, wanted_at
     if attempt.error:
-        priority = Priority.STUCK if attempt.failures >= FAILURES_UNTIL_STUCK else Priority.DEADLINE
-        return Call.QUERY, priority, _retry_at(attempt, attempt.failures, 30 * SECOND)
+        return _plan_retry(attempt)
     if not attempt.closed_unseen and (order.status == Status.CLOSING or _all_were_asked(order, wanted_at)):
         # Due since the close was wanted, so that in a backlog an order is finished before the next is begun.
         due_at = _retry_at(attempt, attempt.refusals, MINUTE) if attempt.refusals else wanted_at - 1
         return Call.CLOSE, first_go, due_at
     gap = min(max((attempt.tried_at - wanted_at) // 2, 2 * SECOND), 2 * MINUTE)
     return Call.QUERY, Priority.DEADLINE, attempt.tried_at + gap
+
+
+def _plan_before_confirming(order: Order, attempt: Attempt, now: Instant) -> Plan:
+    if attempt not in confirming.awaited(order, now):
+        return NOTHING
+    since = confirming.check_at(order) or 0
+    return _plan_retry(attempt) if attempt.tried_since(since) else (Call.QUERY, Priority.DEADLINE, since)
+
+
+def _plan_retry(attempt: Attempt) -> Plan:
+    priority = Priority.STUCK if attempt.failures >= FAILURES_UNTIL_STUCK else Priority.DEADLINE
+    return Call.QUERY, priority, _retry_at(attempt, attempt.failures, 30 * SECOND)
 
 
 def _plan_after_settling(attempt: Attempt, settled_at: Instant) -> Plan:

@@ -150,6 +150,21 @@ def _doubt(
     owner = ledger.owner(answer.money.transaction_id) if answer.money else None
     if owner and owner is not order:
         return f"The provider names a transaction that is already recorded on order {owner.number}."
+    return _contradiction(ledger, order, attempt, check, answer)
+
+
+def _contradiction(
+    ledger: Ledger, order: Order, attempt: Attempt, check: Check, answer: Answer
+) -> str | None:
+    """Such an answer must not pass for "the money is still there"."""
+    if paid := answer.money:
+        known = ledger.payment(paid.transaction_id)
+        if known and known.currency != paid.currency:
+            return f"The provider gave this payment in {known.currency}, and now gives it in {paid.currency}."
+    elif attempt.state == State.PAID and not answer.closed_means_refunded:
+        its = (p for p in order.payments if (p.account, p.reference) == (attempt.account, attempt.reference))
+        if any(payment.received_at < check.asked_at for payment in its):
+            return f"The provider called this payment paid, and now calls it {answer.state}."
     return None
 
 
@@ -161,7 +176,7 @@ def _believe(
         answer = Answer(answer.reference, State.NOT_FOUND)
     overtaken = attempt.tried_since(check.asked_at + 1)
     if not overtaken or answer.state in (State.PAID, State.CLOSED):
-        _apply(book, ledger, order, attempt, answer, Source.CHECK)
+        _apply(book, ledger, order, attempt, answer, Source.CHECK, None if overtaken else check.asked_at)
     if not overtaken:
         attempt.answered_at = check.asked_at
         attempt.closed_unseen = attempt.state == State.NOT_FOUND and (
@@ -186,7 +201,8 @@ def _note_call(attempt: Attempt, account: AccountPolicy, check: Check, error: st
 def record_callback(book: Book, account: AccountPolicy, news: Sequence[Answer | RefundNotice]) -> None:
     answers = [item for item in news if isinstance(item, Answer)]
     notices = [item for item in news if isinstance(item, RefundNotice)]
-    order_ids = owners(book.tx, account.name, {answer.reference for answer in answers})
+    references = {reference for each in answers for reference in (each.reference, each.replaces) if reference}
+    order_ids = owners(book.tx, account.name, references)
     by_id = book.lock(order_ids.values())
     orders = {reference: by_id[order_id] for reference, order_id in order_ids.items()}
     if numbers := {answer.reference for answer in answers if answer.money} - orders.keys():
@@ -196,7 +212,8 @@ def record_callback(book: Book, account: AccountPolicy, news: Sequence[Answer | 
     transaction_ids |= {answer.reference for answer in answers if answer.closed_means_refunded}
     ledger = Ledger(book, account.name, transaction_ids, shared=account.shared)
     for answer in answers:
-        _hear(book, ledger, account, orders.get(answer.reference), answer)
+        order = orders.get(answer.reference) or orders.get(answer.replaces or "")
+        _hear(book, ledger, account, order, answer)
     for notice in notices:
         ledger.hear_refund(notice)
         if order := ledger.owner(notice.transaction_id):
@@ -217,28 +234,51 @@ def _hear(book: Book, ledger: Ledger, account: AccountPolicy, order: Order | Non
         order = ledger.owner(answer.money.transaction_id)
     elif answer.closed_means_refunded:
         # No attempt has this reference, but a transaction may: that of a checkout, or unmatched money.
-        ledger.hear_all_returned(answer.reference)
+        ledger.hear_all_returned(answer.reference, answer)
         order = ledger.owner(answer.reference)
     if order:
         review(book, order)
 
 
 def _apply(
-    book: Book, ledger: Ledger, order: Order, attempt: Attempt, answer: Answer, source: Source
+    book: Book,
+    ledger: Ledger,
+    order: Order,
+    attempt: Attempt,
+    answer: Answer,
+    source: Source,
+    asked_at: Instant | None = None,
 ) -> None:
     was_paid = attempt.state == State.PAID
     attempt.found = attempt.found or answer.state != State.NOT_FOUND
     if answer.money:
         if source == Source.CALLBACK and attempt.state == State.CLOSED:
             attempt.requery_at = book.now  # late money, or old news of money that has since gone back
+        _heed_changed_total(book, ledger, attempt, answer, asked_at)
         ledger.receive(order, answer, answer.money, source)  # which looks at the attempt's earlier state
         attempt.state, attempt.closed_unseen = State.PAID, False
     elif was_paid and answer.closed_means_refunded and answer.state == State.CLOSED:
         for payment in order.payments:
             if (payment.account, payment.reference) == (attempt.account, attempt.reference):
-                ledger.hear_all_returned(payment.transaction_id)
+                ledger.hear_all_returned(payment.transaction_id, answer)
     elif not attempt.finished and attempt.state != answer.state:
         if attempt.state != State.UNKNOWN or answer.state != State.OPEN:
             facts = {"provider": attempt.account, "reference": attempt.reference, "state": answer.state}
             book.record(order, "attempt.changed", **facts)
         attempt.state, attempt.closed_unseen = answer.state, False
+
+
+def _heed_changed_total(
+    book: Book, ledger: Ledger, attempt: Attempt, answer: Answer, asked_at: Instant | None
+) -> None:
+    """A smaller total may be old news, so only a question put after all other news settles it."""
+    paid = answer.money
+    known = ledger.payment(paid.transaction_id) if paid else None
+    if not (paid and known) or answer.captured or answer.authorised:
+        return
+    if (paid.amount, paid.currency) == (known.amount, known.currency):
+        return
+    if asked_at is None or asked_at < max(known.received_at, attempt.requery_at or 0):
+        attempt.requery_at = book.now
+    elif paid.amount < known.amount:
+        ledger.hear_smaller_total(answer, paid)

@@ -3,14 +3,14 @@
 import secrets
 from collections.abc import Collection
 
-from webapp.orders import money
+from webapp.orders import money, went_back
 from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Refund, RefundKind, Source
 from webapp.orders.records import PAYMENTS, REFUNDS
 from webapp.orders.review import review
 from webapp.payments import refund_news, reports, unmatched
 from webapp.payments.unmatched import Unmatched
-from webapp.providers.protocol import Answer, Money, RefundNotice, RefundState
+from webapp.providers.protocol import Answer, Cause, Money, RefundNotice, RefundState
 from webapp.store.sets import among, listed
 from webapp.store.tables import orders as tables
 
@@ -20,6 +20,10 @@ _KNOWN = PAYMENTS.select.where(among(tables.payments.c.transaction_id, listed("k
 _AHEAD_OF_PAYMENT = REFUNDS.select.where(
     among(tables.refunds.c.payment_id, listed("keys")), tables.refunds.c.order_id.is_(None)
 )
+_DETAILS: dict[Cause | None, str] = {
+    Cause.LAPSE: "the authorisation was released",
+    Cause.CORRECTION: "the provider now gives a smaller total",
+}
 
 
 class Ledger:
@@ -29,6 +33,7 @@ class Ledger:
         self._book = book
         self._account = account
         self._shared = shared
+        self._loaded = set(transaction_ids)
         self._owners: dict[str, Order] = {}
         self._reported: dict[str, list[Order]] = {}  # by the shop, which named no account
         self._unmatched: dict[str, Unmatched] = {}
@@ -67,16 +72,52 @@ class Ledger:
     def owner(self, transaction_id: str) -> Order | None:
         return self._owners.get(transaction_id)
 
+    def payment(self, transaction_id: str) -> Payment | None:
+        return self._find(transaction_id)[1]
+
     def receive(self, order: Order | None, answer: Answer, paid: Money, source: Source) -> None:
         reporters = self._reported.pop(paid.transaction_id, [])
         if paid.transaction_id not in self._owners:
             self._enter(order or next(iter(reporters), None), answer.reference, paid, source)
         for reporter in reporters:
             self._withdraw_report(reporter, paid.transaction_id)
+        self._update(answer, paid)
+        for notice in answer.refunds:
+            self.hear_refund(notice)
         if answer.captured:
             self._release_uncaptured(paid)
         if answer.refunded_total:
-            self.hear_refunded_total(paid.transaction_id, answer.refunded_total, answer.refund_detail)
+            self.hear_refunded_total(paid.transaction_id, answer.refunded_total, _cause(answer))
+
+    def _update(self, answer: Answer, paid: Money) -> None:
+        order, payment, known = self._find(paid.transaction_id)
+        if payment is None or payment.currency != paid.currency:
+            return
+        if paid.adjustment:  # a checkout's payment may have been heard of first, without its checkout
+            payment.subtotal, payment.adjustment = paid.subtotal, paid.adjustment
+        # News of an authorisation can come after that of a smaller capture.
+        if paid.amount > payment.amount and not answer.authorised:
+            self._raise(order, payment, paid.amount)
+        is_news = payment.unsized_refund is None and not went_back.has_known_refund(payment, known)
+        if answer.unsized_refund and is_news:
+            payment.unsized_refund = True
+            if order:
+                refund_news.announce_change(self._book, order, payment, "refunded", payment.amount)
+
+    def _raise(self, order: Order | None, payment: Payment, total: int) -> None:
+        payment.amount = total
+        if order:
+            refund_news.announce_change(self._book, order, payment, "raised", total)
+        elif case := (entry := self._unmatched[payment.transaction_id]).case:
+            # Whoever ended its case decided about a smaller sum.
+            case.amount, case.ended_at = money.unrefunded(payment, entry.refunds), None
+            payment.dismissed_at = None
+
+    def hear_smaller_total(self, answer: Answer, paid: Money) -> None:
+        """The payment keeps its amount, so that old news of that changes nothing."""
+        if payment := self.payment(paid.transaction_id):
+            gone = payment.amount - paid.amount + (answer.refunded_total or 0)
+            self.hear_refunded_total(paid.transaction_id, gone, Cause.CORRECTION)
 
     def _enter(self, order: Order | None, reference: str, paid: Money, source: Source) -> None:
         entry = self._unmatched.get(paid.transaction_id) or self._new_unmatched(reference, paid, source)
@@ -124,21 +165,25 @@ class Ledger:
         )
         refund_news.hear(self._book, order, known, self._account, payment_id, currency, notice)
 
-    def hear_refunded_total(self, transaction_id: str, total: int, detail: str | None = None) -> None:
+    def hear_refunded_total(self, transaction_id: str, total: int, cause: Cause | None = None) -> None:
         """Whatever exceeds the refunds that we know of was made at the provider."""
         _, payment, known = self._find(transaction_id)
-        known = [refund for refund in known if refund.kind != RefundKind.SHOP]
+        known = [
+            refund for refund in known if refund.kind != RefundKind.SHOP and refund.cause != Cause.DISPUTE
+        ]
         if payment and (more := money.unrefunded(payment, known) - max(payment.amount - total, 0)) > 0:
-            id = secrets.token_hex(16)
-            self.hear_refund(RefundNotice(transaction_id, id, RefundState.SUCCEEDED, more, detail))
+            id, detail = secrets.token_hex(16), _DETAILS.get(cause)
+            self.hear_refund(RefundNotice(transaction_id, id, RefundState.SUCCEEDED, more, detail, cause))
 
-    def hear_all_returned(self, transaction_id: str) -> None:
+    def hear_all_returned(self, transaction_id: str, answer: Answer) -> None:
         _, payment, _ = self._find(transaction_id)
         if payment:
-            self.hear_refunded_total(transaction_id, payment.amount)
+            self.hear_refunded_total(transaction_id, payment.amount, _cause(answer))
 
     def _find(self, transaction_id: str) -> tuple[Order | None, Payment | None, list[Refund]]:
-        for order in self._book.orders.values():
+        owner = self._owners.get(transaction_id)
+        others = () if transaction_id in self._loaded else self._book.orders.values()
+        for order in [owner] if owner else others:
             for payment in order.payments:
                 if (payment.account, payment.transaction_id) == (self._account, transaction_id):
                     return order, payment, order.refunds
@@ -148,3 +193,7 @@ class Ledger:
 
     def _payment_id(self, transaction_id: str) -> str:
         return f"{self._account}:{transaction_id}"
+
+
+def _cause(answer: Answer) -> Cause | None:
+    return Cause.LAPSE if answer.released else None

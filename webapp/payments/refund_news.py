@@ -2,11 +2,11 @@
 
 from sqlalchemy import delete
 
-from webapp.clock import DAY, HOUR, MINUTE, Instant
+from webapp.clock import DAY, HOUR, MINUTE, SECOND, Duration, Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Refund, RefundKind
 from webapp.orders.schedule import back_off
-from webapp.providers.protocol import NoAnswer, RefundAnswer, RefundNotice, RefundState
+from webapp.providers.protocol import Cause, NoAnswer, RefundAnswer, RefundNotice, RefundState
 from webapp.store.tables.orders import refunds
 
 # News can come out of order. A refund that succeeded can still bounce; one that failed is over.
@@ -16,24 +16,38 @@ _EVENTS: dict[str, str] = {
     RefundState.SUCCEEDED: "payment.refunded",
     RefundState.FAILED: "payment.refund_failed",
 }
+_DISPUTE_CHANGES: dict[str, str] = {
+    RefundState.PENDING: "disputed",
+    RefundState.SUCCEEDED: "dispute_lost",
+    RefundState.FAILED: "dispute_won",
+}
 
 
 def record_call(
-    book: Book, order: Order, refund: Refund, result: RefundAnswer | NoAnswer, asked_at: Instant
+    book: Book,
+    order: Order,
+    refund: Refund,
+    result: RefundAnswer | NoAnswer,
+    asked_at: Instant,
+    gap: Duration = 0,
 ) -> None:
+    """`gap`: how long the provider wants between a refund and asking about it."""
+    too_soon = refund.tried_at is not None and asked_at - refund.tried_at < gap
     refund.tried_at = asked_at
     if refund.state != RefundState.PENDING:
         return
     if isinstance(result, NoAnswer):
         refund.failures, refund.detail = refund.failures + 1, str(result)
-        refund.due_at = book.now + back_off(refund.id, refund.failures, 5 * MINUTE)
+        refund.due_at = book.now + max(back_off(refund.id, refund.failures, 5 * MINUTE), gap)
         return
     refund.failures, refund.detail = 0, result.detail or None
     if result.state == RefundState.PENDING and refund.overdue:
         days = (asked_at - refund.requested_at) // DAY
         refund.detail = f"Still pending at the provider after {days} days. {result.detail or ''}".strip()
-    refund.due_at = book.now + min(max((book.now - refund.requested_at) // 2, MINUTE // 30), HOUR)
-    progress(book, order, refund, result.state)
+    refund.due_at = book.now + min(max((book.now - refund.requested_at) // 2, 2 * SECOND, gap), HOUR)
+    # A person's Retry comes at once, when a refusal may only mean that the first call is being served.
+    if not (too_soon and result.state == RefundState.FAILED):
+        progress(book, order, refund, result.state)
 
 
 def hear(
@@ -53,8 +67,8 @@ def hear(
     refund = Refund(
         theirs, order_id, payment_id, account, kind, notice.amount, currency, book.now, notice.state
     )
-    refund.detail = notice.detail
-    if notice.state != RefundState.FAILED:
+    refund.detail, refund.cause = notice.detail, notice.cause
+    if notice.state != RefundState.FAILED and notice.cause != Cause.DISPUTE:
         _displace_shops_word(book, known, refund)
     book.add(None, refund)
     known.append(refund)
@@ -82,13 +96,25 @@ def adopt(book: Book, order: Order, payment: Payment, refund: Refund) -> None:
 def progress(book: Book, order: Order | None, refund: Refund, state: str) -> None:
     if _PROGRESS.index(state) > _PROGRESS.index(refund.state):
         refund.state, refund.settled_at, refund.due_at = state, book.now, None
+        refund.seen_at = None  # a dispute that was seen while open is news again when it is lost
         announce(book, order, refund)
 
 
 def announce(book: Book, order: Order | None, refund: Refund, reason: str | None = None) -> None:
-    if order:
+    if order and refund.cause == Cause.DISPUTE:
+        payment = next(each for each in order.payments if each.id == refund.payment_id)
+        announce_change(book, order, payment, _DISPUTE_CHANGES[refund.state], refund.amount, refund.detail)
+    elif order:
         order.version += 1
         facts = {"refund_id": refund.id, "amount": refund.amount, "currency": refund.currency}
         book.record(
             order, _EVENTS[refund.state], **facts, kind=refund.kind, detail=refund.detail, reason=reason
         )
+
+
+def announce_change(
+    book: Book, order: Order, payment: Payment, change: str, amount: int, detail: str | None = None
+) -> None:
+    order.version += 1
+    facts = {"transaction_id": payment.transaction_id, "amount": amount, "currency": payment.currency}
+    book.record(order, "payment.changed", **facts, change=change, detail=detail)

@@ -1,4 +1,4 @@
-"""Alipay's gateway.do protocol, with RSA2 signatures and a public key (not certificate mode)."""
+"""Alipay's gateway.do protocol, with RSA2 signatures, in public-key or certificate mode."""
 
 import json
 import re
@@ -8,10 +8,11 @@ from decimal import Decimal
 from typing import Annotated, Literal
 from urllib.parse import unquote_to_bytes, urlencode
 
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from pydantic import StringConstraints
 
-from webapp.clock import DAY, Instant
-from webapp.providers import keys
+from webapp.clock import DAY, SECOND, Instant
+from webapp.providers import alipay_certificates, keys
 from webapp.providers.messages import Code, Identifier, Message, instant, read
 from webapp.providers.protocol import (
     Answer,
@@ -40,6 +41,7 @@ _STATES = {
     "TRADE_FINISHED": State.PAID,
     "TRADE_CLOSED": State.CLOSED,
 }
+# Not REFUND_CHARGE_ERROR, which says to try again; nor DISCORDANT_REPEAT_REQUEST, whose id has paid out.
 _REFUND_REFUSALS = {
     _NOT_FOUND,
     "ACQ.ALLOC_AMOUNT_VALIDATE_ERROR",
@@ -48,6 +50,7 @@ _REFUND_REFUSALS = {
     "ACQ.BUYER_NOT_EXIST",
     "ACQ.CURRENCY_NOT_SUPPORT",
     "ACQ.CUSTOMER_VALIDATE_ERROR",
+    "ACQ.ENTERPRISE_PAY_BIZ_ERROR",
     "ACQ.INVALID_PARAMETER",
     "ACQ.NOT_ALLOW_PARTIAL_REFUND",
     "ACQ.ONLINE_TRADE_VOUCHER_NOT_ALLOW_REFUND",
@@ -56,6 +59,7 @@ _REFUND_REFUSALS = {
     "ACQ.REASON_TRADE_BEEN_FREEZEN",
     "ACQ.REASON_TRADE_REFUND_FEE_ERR",
     "ACQ.REASON_TRADE_STATUS_INVALID",
+    "ACQ.REFUNDALLOC_UNAUTH_LIMIT",
     "ACQ.REFUND_ACCOUNT_NOT_EXIST",
     "ACQ.REFUND_AMT_NOT_EQUAL_TOTAL",
     "ACQ.REFUND_FEE_ERROR",
@@ -64,6 +68,7 @@ _REFUND_REFUSALS = {
     "ACQ.TRADE_HAS_CLOSE",
     "ACQ.TRADE_HAS_FINISHED",
     "ACQ.TRADE_NOT_ALLOW_REFUND",
+    "ACQ.TRADE_SETTLE_ERROR",
     "ACQ.TRADE_STATUS_ERROR",
     "ACQ.USER_NOT_MATCH_ERR",
 }
@@ -74,6 +79,7 @@ _Content = str | dict[str, object]
 
 class _Envelope(Message):
     sign: str = ""
+    alipay_cert_sn: Code = ""  # which of Alipay's certificates signed
 
 
 class _Outcome(Message):
@@ -105,13 +111,16 @@ class _Refund(Message):
 
 class Alipay:
     longest_life = 15 * DAY
+    refund_gap = 10 * SECOND
 
     def __init__(self, settings: AlipaySettings) -> None:
         self.identity = f"alipay {settings.app_id} {settings.seller_id} {settings.url.rstrip('/')}"
         self._settings = settings
         self._transport = Transport(settings)
         self._private_key = keys.private_key(settings.private_key.get_secret_value())
-        self._alipay_key = keys.public_key(settings.public_key)
+        self._alipay_keys = _alipay_keys(settings)
+        self._key_setting = "public_key" if settings.public_key else "alipay_certificate"
+        self._certificate_fields = _certificate_fields(settings)
 
     def reference_fault(self, reference: str) -> str | None:
         # Alipay's manual leaves out the hyphen, but its service takes it.
@@ -143,8 +152,8 @@ class Alipay:
             if request.repeated and self._was_refunded(request):
                 return RefundAnswer(RefundState.SUCCEEDED)
             answer = self._send_refund(request)
-            # A repeat of a refund that went through is answered with "no change", or even refused.
-            if answer.state is not RefundState.SUCCEEDED and self._was_refunded(request):
+            # A repeat of a refund that went through may be refused. "No change" is asked about later.
+            if answer.state is RefundState.FAILED and self._was_refunded(request):
                 return RefundAnswer(RefundState.SUCCEEDED)
             return answer
 
@@ -210,6 +219,7 @@ class Alipay:
             "sign_type": "RSA2",
             "timestamp": datetime.now(_BEIJING).strftime(_TIME_FORMAT),
             "version": "1.0",
+            **self._certificate_fields,
         }
         form = {"biz_content": json.dumps(business, separators=(",", ":"))}
         signed = _signed_bytes({name.encode(): value.encode() for name, value in (common | form).items()})
@@ -222,7 +232,7 @@ class Alipay:
 
     def _verified_reply(self, method: str, body: bytes) -> str:
         text, encoding = _decoded(body)
-        signature = read(_Envelope, text).sign
+        envelope = read(_Envelope, text)
         content = _inner_object(text, method)
         outcome = read(_Outcome, content)
         # These come unsigned when the app id or our key is wrong, and decide nothing about a payment.
@@ -230,8 +240,10 @@ class Alipay:
             raise Unavailable(f"Alipay answered {outcome.code} {outcome.sub_code}".strip())
         # Alipay may sign the text before it escapes the slashes.
         forms = {content, content.replace("\\/", "/")}
-        if not any(keys.is_signed(self._alipay_key, form.encode(encoding), signature) for form in forms):
-            raise Unavailable("the reply's signature does not match public_key")
+        if not any(self._is_signed(form.encode(encoding), envelope.sign) for form in forms):
+            if self._certificate_fields and envelope.alipay_cert_sn not in {"", *self._alipay_keys}:
+                raise Unavailable("Alipay signs with another certificate: add it to alipay_certificate")
+            raise Unavailable(f"the reply's signature does not match {self._key_setting}")
         if outcome.code != _SUCCESS:
             raise Refused(outcome.sub_code)
         return content
@@ -246,10 +258,28 @@ class Alipay:
         # Notifications of trades leave sign_type out of the signature; other kinds keep it.
         fields.pop(b"sign_type", None)
         forms = [fields, fields | {b"sign_type": b"RSA2"}]
-        if not any(keys.is_signed(self._alipay_key, _signed_bytes(form), signature) for form in forms):
-            raise BadCallback("the notification's signature does not match public_key")
+        if not any(self._is_signed(_signed_bytes(form), signature) for form in forms):
+            raise BadCallback(f"the notification's signature does not match {self._key_setting}")
         encoding = "gb18030" if fields.get(b"charset", b"").lower().startswith(b"gb") else "utf-8"
         return {name.decode("latin-1"): value.decode(encoding, "replace") for name, value in fields.items()}
+
+    def _is_signed(self, message: bytes, signature: str | bytes) -> bool:
+        return any(keys.is_signed(key, message, signature) for key in self._alipay_keys.values())
+
+
+def _alipay_keys(settings: AlipaySettings) -> dict[str, RSAPublicKey]:
+    if settings.public_key:
+        return {"": keys.public_key(settings.public_key)}
+    return alipay_certificates.keys_by_number(settings.alipay_certificate or "")
+
+
+def _certificate_fields(settings: AlipaySettings) -> dict[str, str]:
+    if not (settings.app_certificate and settings.root_certificate):
+        return {}
+    return {
+        "app_cert_sn": alipay_certificates.app_number(settings.app_certificate),
+        "alipay_root_cert_sn": alipay_certificates.root_number(settings.root_certificate),
+    }
 
 
 def _signed_bytes(fields: Mapping[bytes, bytes]) -> bytes:

@@ -47,6 +47,7 @@ class _Payment(Message):
     amount: Amount
     currency: Currency
     paid_at: Moment | None = None
+    refunded: Amount | None = None
 
 
 class _Callback(Message):
@@ -59,6 +60,7 @@ class _Refund(Message):
 
 class Gateway:
     longest_life = DAY
+    refund_gap = 0
 
     def __init__(self, settings: GatewaySettings) -> None:
         self.identity = f"gateway {settings.url.rstrip('/')}"
@@ -126,6 +128,5 @@ def _answer(reference: str, body: bytes) -> Answer:
     if state is not State.PAID:
         return Answer(reference, state)
     paid = read(_Payment, body)
-    return Answer(
-        reference, state, Money(paid.transaction_id, paid.amount, paid.currency, instant(paid.paid_at))
-    )
+    money = Money(paid.transaction_id, paid.amount, paid.currency, instant(paid.paid_at))
+    return Answer(reference, state, money, paid.refunded)

@@ -37,14 +37,27 @@ def public_key(given: str) -> RSAPublicKey:
     return _strong(key)
 
 
-def certified_keys(given: str) -> dict[int, RSAPublicKey]:
-    """The keys of one or more certificates, by serial number."""
-    blocks = [block for part in given.split(",") for block in _blocks(part.strip())]
+def certificate_blocks(given: str) -> list[bytes]:
+    return [block for part in given.split(",") for block in _blocks(part.strip())]
+
+
+def certificate(block: bytes) -> x509.Certificate:
     try:
-        certificates = [x509.load_der_x509_certificate(block) for block in blocks]
+        return x509.load_der_x509_certificate(block)
     except ValueError:
         raise ValueError("is not a certificate") from None
-    return {certificate.serial_number: _strong(certificate.public_key()) for certificate in certificates}
+
+
+def certified_key(certificate: x509.Certificate) -> RSAPublicKey:
+    try:
+        return _strong(certificate.public_key())
+    except UnsupportedAlgorithm:
+        raise ValueError("must be the certificate of an RSA key") from None
+
+
+def certified_keys(given: str) -> dict[int, RSAPublicKey]:
+    """The keys of one or more certificates, by serial number."""
+    return {each.serial_number: certified_key(each) for each in map(certificate, certificate_blocks(given))}
 
 
 def sign(key: RSAPrivateKey, message: bytes) -> str:

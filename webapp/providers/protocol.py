@@ -23,12 +23,23 @@ class RefundState(StrEnum):
     FAILED = "failed"  # definitely refused: this refund id will never pay out
 
 
+class Cause(StrEnum):
+    """Why money went back, where that was no ordinary refund."""
+
+    DISPUTE = "dispute"  # pending while it is open; it succeeds if the buyer wins
+    LAPSE = "lapse"  # an authorisation ended uncaptured
+    CORRECTION = "correction"  # the provider now names a smaller payment
+
+
 @dataclass(frozen=True, slots=True)
 class Money:
     transaction_id: str
     amount: int  # ISO 4217 minor units
     currency: str  # upper case
     paid_at: Instant | None = None
+    # A checkout page was asked for the subtotal, and added tax and shipping or took off a discount.
+    subtotal: int | None = None
+    adjustment: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +55,11 @@ class Answer:
     closed_means_refunded: bool = False
     # The money may have been counted as a larger authorisation, whose rest has now been released.
     captured: bool = False
-    refund_detail: str | None = None  # shown to staff with the refund that `refunded_total` reveals
+    authorised: bool = False  # and not yet captured
+    released: bool = False  # what went back, by `refunded_total` or by closing, was an authorisation
+    refunds: tuple["RefundNotice", ...] = ()  # and disputes, for providers that can list them
+    unsized_refund: bool = False  # some of it went back, and the provider does not say how much
+    replaces: str | None = None  # the reference of an expired attempt that the buyer took up again
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,13 +81,14 @@ class RefundAnswer:
 
 @dataclass(frozen=True, slots=True)
 class RefundNotice:
-    """A callback about a refund: ours, or one made in the provider's own dashboard."""
+    """News of a refund, ours or one made in the provider's own dashboard, or of a dispute."""
 
     transaction_id: str
     refund_id: str  # our id where the refund is ours, else the provider's
     state: RefundState
     amount: int
     detail: str | None = None
+    cause: Cause | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +120,10 @@ class Provider(Protocol):
     @property
     def longest_life(self) -> Duration:
         """How long an attempt can stay payable, when the shop gives no `expires_at`."""
+
+    @property
+    def refund_gap(self) -> Duration:
+        """How long the provider wants between a refund and asking about it."""
 
     def reference_fault(self, reference: str) -> str | None:
         """Why this provider could not have such a reference, or None if it could."""

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
-from webapp.providers import keys
+from webapp.providers import alipay_certificates, keys
 
 
 def _accepted_by(read: Callable[[str], object]) -> AfterValidator:
@@ -68,6 +68,9 @@ Digits = Annotated[str, _shaped(r"\d{1,32}", "digits only")]
 PrivateKey = Annotated[SecretStr, _accepted_by(keys.private_key)]
 PublicKey = Annotated[str, _accepted_by(keys.public_key)]
 Certificates = Annotated[str, _accepted_by(keys.certified_keys), BeforeValidator(_joined)]
+AlipayCertificates = Annotated[
+    str, _accepted_by(alipay_certificates.keys_by_number), BeforeValidator(_joined)
+]
 
 
 def pool_for(rate: float, seconds: float) -> int:
@@ -135,11 +138,26 @@ class AlipaySettings(CommonSettings):
     app_id: Digits
     seller_id: Digits
     private_key: PrivateKey
-    public_key: PublicKey
+    public_key: PublicKey | None = None
+    app_certificate: AlipayCertificates | None = None
+    alipay_certificate: AlipayCertificates | None = None
+    root_certificate: Annotated[str, _accepted_by(alipay_certificates.root_number)] | None = None
 
     @model_validator(mode="after")
     def _can_verify(self) -> Self:
-        _refuse_own_key(self.private_key, self.public_key, "Alipay")
+        app, alipay, root = self.app_certificate, self.alipay_certificate, self.root_certificate
+        if self.public_key and not (app or alipay or root):
+            _refuse_own_key(self.private_key, self.public_key, "Alipay")
+        elif app and alipay and root and not self.public_key:
+            own = keys.private_key(self.private_key.get_secret_value()).public_key()
+            if list(alipay_certificates.keys_by_number(app).values()) != [own]:
+                raise ValueError("app_certificate is not the certificate of private_key")
+            if own in alipay_certificates.keys_by_number(alipay).values():
+                raise ValueError("alipay_certificate is your own; it must be Alipay's")
+        else:
+            raise ValueError(
+                "needs either public_key, or all of app_certificate, alipay_certificate and root_certificate"
+            )
         return self
 
 

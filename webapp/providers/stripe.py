@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, Generic, Literal, TypeVar
@@ -16,6 +16,7 @@ from webapp.providers.messages import Amount, Code, Currency, Identifier, M, Mes
 from webapp.providers.protocol import (
     Answer,
     BadCallback,
+    Cause,
     Money,
     NoAnswer,
     RefundAnswer,
@@ -48,6 +49,14 @@ _REFUND_STATES = {
     "failed": RefundState.FAILED,
     "canceled": RefundState.FAILED,
 }
+# Any other status leaves the money in doubt.
+_DISPUTE_STATES = {
+    "lost": RefundState.SUCCEEDED,
+    "won": RefundState.FAILED,
+    "warning_closed": RefundState.FAILED,
+}
+# The buyer holds a voucher to pay in cash, and may have done so already.
+_VOUCHERS = {f"{method}_display_details" for method in ("boleto", "konbini", "multibanco", "oxxo")}
 # Stripe's units in one ISO 4217 minor unit, where the two differ.
 _UNITS = {"ISK": Fraction(100), "UGX": Fraction(100), "MGA": Fraction(1, 100)}
 
@@ -57,6 +66,12 @@ T = TypeVar("T")
 class _Charge(Message):
     status: Code
     amount: Amount
+    amount_refunded: Amount = 0
+    disputed: bool = False
+
+
+class _NextAction(Message):
+    type: str
 
 
 class _Intent(Message):
@@ -68,13 +83,16 @@ class _Intent(Message):
     amount_received: Amount | None = None
     capture_method: Code | None = None
     latest_charge: _Charge | Identifier | None = None
+    next_action: _NextAction | None = None
 
 
 class _Session(Message):
     id: Identifier
     status: Literal["open", "complete", "expired"]
     payment_status: Literal["paid", "unpaid", "no_payment_required"]
+    amount_subtotal: Amount | None = None
     amount_total: Amount | None = None
+    recovered_from: Identifier | None = None
     currency: Currency | None = None
     payment_intent: _Intent | Identifier | None = None
 
@@ -89,8 +107,20 @@ class _Refund(Message):
     metadata: dict[str, object] | None = None
 
 
-class _Refunds(Message):
-    data: list[_Refund]
+class _Dispute(Message):
+    id: Identifier
+    status: Code
+    reason: Code = ""
+    amount: Amount
+    currency: Currency
+    payment_intent: Identifier | None = None
+
+
+Listed = TypeVar("Listed", _Refund, _Dispute)
+
+
+class _Page(Message, Generic[T]):
+    data: list[T]
     has_more: bool
 
 
@@ -147,6 +177,7 @@ class _Connection(stripe.HTTPClient):
 class Stripe:
     # A PaymentIntent never expires, so this is the longest that an order lives.
     longest_life = 90 * DAY
+    refund_gap = 0
 
     def __init__(self, settings: StripeSettings) -> None:
         key = settings.secret.get_secret_value()
@@ -215,23 +246,26 @@ class Stripe:
     def _ask(self, reference: str, action: str = "") -> Answer:
         method, path = "post" if action else "get", _path(reference) + action
         if _is_session(reference):
-            answer = _session_answer(self._call(_Session, method, path, expand=["payment_intent"]))
+            session = self._call(_Session, method, path, expand=["payment_intent.latest_charge"])
+            answer, intent = _session_answer(session), session.payment_intent
         else:
-            intent = self._call(_Intent, method, path)
-            answer = self._released_authorisation(intent) or _intent_answer(intent)
+            intent = self._call(_Intent, method, path, expand=["latest_charge"])
+            answer = _released_authorisation(intent) or _intent_answer(intent)
         if answer.reference != reference:
             raise NoAnswer("Stripe answered about another payment")
+        if isinstance(intent, _Intent) and intent.status == "succeeded":
+            return replace(answer, refunds=tuple(self._gone_back(intent)))
         return answer
 
-    def _released_authorisation(self, intent: _Intent) -> Answer | None:
-        """It may have come just before our cancel. Only the charge tells it from a card that was declined."""
-        if not (intent.status == "canceled" and intent.capture_method == "manual" and intent.latest_charge):
-            return None
-        charge = self._call(_Intent, "get", _path(intent.id), expand=["latest_charge"]).latest_charge
-        if not isinstance(charge, _Charge) or charge.status != "succeeded":
-            return None
-        money = Money(intent.id, _minor_units(charge.amount, intent.currency), intent.currency)
-        return Answer(intent.id, State.PAID, money, refunded_total=money.amount, refund_detail=_RELEASED)
+    def _gone_back(self, intent: _Intent) -> Iterator[RefundNotice]:
+        """An intent stays "succeeded" whatever becomes of its money. Only its charge tells."""
+        charge = intent.latest_charge
+        if isinstance(charge, _Charge) and charge.amount_refunded:
+            for refund in self._list(_Page[_Refund], "/v1/refunds", intent.id):
+                yield _refund_notice(intent.id, refund)
+        if isinstance(charge, _Charge) and charge.disputed:
+            for dispute in self._list(_Page[_Dispute], "/v1/disputes", intent.id):
+                yield _dispute_notice(intent.id, dispute)
 
     def _release(self, intent: _Intent, request: RefundRequest) -> RefundAnswer:
         """Money that is only authorised goes back by cancelling, which releases all of it."""
@@ -258,12 +292,16 @@ class Stripe:
         return _refund_answer(refund)
 
     def _find_refund(self, request: RefundRequest) -> _Refund | None:
-        search = {"payment_intent": request.transaction_id, "limit": "100"}
+        refunds = self._list(_Page[_Refund], "/v1/refunds", request.transaction_id)
+        return next((refund for refund in refunds if _refund_id(refund) == request.refund_id), None)
+
+    def _list(self, shape: type[_Page[Listed]], path: str, intent_id: str) -> Iterator[Listed]:
+        search = {"payment_intent": intent_id, "limit": "100"}
         while True:
-            page = self._call(_Refunds, "get", "/v1/refunds", **search)
-            found = next((refund for refund in page.data if _refund_id(refund) == request.refund_id), None)
-            if found or not (page.has_more and page.data):
-                return found
+            page = self._call(shape, "get", path, **search)
+            yield from page.data
+            if not (page.has_more and page.data):
+                return
             search["starting_after"] = page.data[-1].id
 
     def _call(self, shape: type[M], method: str, path: str, **parameters: object) -> M:
@@ -315,14 +353,15 @@ def _news(event_type: str, body: bytes) -> list[Answer | RefundNotice]:
         return [_intent_answer(read(_About[_Intent], body).data.object)]
     if subject == "checkout.session":
         session = read(_About[_Session], body).data.object
+        if event_type == "checkout.session.async_payment_failed":
+            return [Answer(session.id, State.CLOSED)]
         return [_session_answer(session)] if session.currency else []  # one that only saves a card has none
     if subject in {"refund", "charge.refund"}:
         refund = read(_About[_Refund], body).data.object
-        if refund.payment_intent:
-            amount = _minor_units(refund.amount, refund.currency)
-            return [
-                RefundNotice(refund.payment_intent, _refund_id(refund), _refund_answer(refund).state, amount)
-            ]
+        return [_refund_notice(refund.payment_intent, refund)] if refund.payment_intent else []
+    if subject == "charge.dispute":
+        dispute = read(_About[_Dispute], body).data.object
+        return [_dispute_notice(dispute.payment_intent, dispute)] if dispute.payment_intent else []
     return []
 
 
@@ -330,34 +369,73 @@ def _intent_answer(intent: _Intent) -> Answer:
     state = _INTENT_STATES.get(intent.status)
     if not state:
         raise NoAnswer(f"Stripe gave an unknown status, {intent.status}")
-    if state is not State.PAID:
+    if intent.status == "requires_action" and intent.next_action and intent.next_action.type in _VOUCHERS:
+        return Answer(intent.id, State.PROCESSING)
+    if state is State.CLOSED:
         # An intent that we counted as paid and that is now cancelled was an authorisation, since released.
-        return Answer(intent.id, state, closed_means_refunded=state is State.CLOSED)
-    taken = intent.amount_received if intent.status == "succeeded" else intent.amount_capturable
+        return Answer(intent.id, state, closed_means_refunded=True, released=True)
+    if state is not State.PAID:
+        return Answer(intent.id, state)
+    authorised = intent.status == "requires_capture"
+    taken = intent.amount_capturable if authorised else intent.amount_received
     amount = _minor_units(intent.amount if taken is None else taken, intent.currency)
-    captured = intent.status == "succeeded" and intent.capture_method == "manual"
-    return Answer(intent.id, state, Money(intent.id, amount, intent.currency), captured=captured)
+    captured = not authorised and intent.capture_method == "manual"
+    money = Money(intent.id, amount, intent.currency)
+    return Answer(intent.id, state, money, captured=captured, authorised=authorised)
+
+
+def _released_authorisation(intent: _Intent) -> Answer | None:
+    """It may have come just before our cancel. Only the charge tells it from a card that was declined."""
+    charge = intent.latest_charge
+    if (intent.status, intent.capture_method) != ("canceled", "manual"):
+        return None
+    if not isinstance(charge, _Charge) or charge.status != "succeeded":
+        return None
+    money = Money(intent.id, _minor_units(charge.amount, intent.currency), intent.currency)
+    return Answer(intent.id, State.PAID, money, money.amount, authorised=True, released=True)
 
 
 def _session_answer(session: _Session) -> Answer:
+    answer = _session_state(session)
+    money, subtotal, total = answer.money, session.amount_subtotal, session.amount_total
+    if money and subtotal is not None and total is not None and subtotal != total:
+        subtotal, total = _minor_units(subtotal, money.currency), _minor_units(total, money.currency)
+        money = replace(money, subtotal=subtotal, adjustment=total - subtotal)
+    return replace(answer, reference=session.id, money=money, replaces=session.recovered_from)
+
+
+def _session_state(session: _Session) -> Answer:
     # A session for nothing says no_payment_required from the start, so the status comes first.
     if session.status != "complete" and session.payment_status != "paid":
         return Answer(session.id, State.OPEN if session.status == "open" else State.CLOSED)
     intent = session.payment_intent
     if isinstance(intent, _Intent):
-        # The session goes on saying "unpaid" when its intent is authorised or cancelled.
-        answer = _intent_answer(intent)
-        if answer.money or (answer.state is State.CLOSED and session.payment_status == "unpaid"):
-            return replace(answer, reference=session.id)
+        # The session goes on saying "unpaid" when its intent is authorised, is cancelled or has failed.
+        answer, unpaid = _intent_answer(intent), session.payment_status == "unpaid"
+        if answer.money or (unpaid and answer.state is State.CLOSED):
+            return answer
+        if unpaid and intent.status == "requires_payment_method":
+            return Answer(session.id, State.CLOSED)  # nobody can confirm a complete session's intent again
         intent = intent.id
     if session.payment_status == "unpaid":
         return Answer(session.id, State.PROCESSING)
-    # With no payment required, no money came: that pays an order for nothing, and leaves any other short.
+    # With no payment required, no money came.
     amount = session.amount_total if session.payment_status == "paid" else 0
     if amount is None or not session.currency:
         raise NoAnswer("the Checkout Session has no amount")
     money = Money(intent or session.id, _minor_units(amount, session.currency), session.currency)
     return Answer(session.id, State.PAID, money)
+
+
+def _refund_notice(intent_id: str, refund: _Refund) -> RefundNotice:
+    amount = _minor_units(refund.amount, refund.currency)
+    return RefundNotice(intent_id, _refund_id(refund), _refund_answer(refund).state, amount)
+
+
+def _dispute_notice(intent_id: str, dispute: _Dispute) -> RefundNotice:
+    state = _DISPUTE_STATES.get(dispute.status, RefundState.PENDING)
+    amount = _minor_units(dispute.amount, dispute.currency)
+    return RefundNotice(intent_id, dispute.id, state, amount, dispute.reason or None, Cause.DISPUTE)
 
 
 def _refund_id(refund: _Refund) -> str:

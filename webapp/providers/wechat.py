@@ -13,7 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from webapp.clock import DAY
+from webapp.clock import DAY, MINUTE
 from webapp.providers import keys
 from webapp.providers.messages import (
     Amount,
@@ -130,6 +130,7 @@ class _Event(Message):
 
 class WeChatPay:
     longest_life = 90 * DAY
+    refund_gap = MINUTE
 
     def __init__(self, settings: WeChatSettings) -> None:
         self.identity = f"wechat {settings.merchant_id} {settings.url.rstrip('/')}"
@@ -220,7 +221,7 @@ class WeChatPay:
         money = Money(
             paid.transaction_id, paid.amount.total, paid.amount.currency, instant(paid.success_time)
         )
-        return Answer(trade.out_trade_no, state, money)
+        return Answer(trade.out_trade_no, state, money, unsized_refund=trade.trade_state == "REFUND")
 
     def _find_refund(self, refund_id: str) -> RefundAnswer | None:
         try:

@@ -36,11 +36,15 @@ class Callee:
 class Account(Callee):
     policy: AccountPolicy
     provider: Provider
-    proven: bool = False  # these credentials have found an attempt
+    proven: bool = False  # these credentials have found an attempt, or verified a callback
 
     @property
     def name(self) -> str:
         return self.policy.name
+
+    @property
+    def identity(self) -> str:
+        return f"{self.name}:{self.provider.identity}"
 
     @property
     def actor(self) -> Actor:
@@ -70,6 +74,7 @@ def missing_account(name: str) -> Account:
 class _Missing:
     identity: str
     longest_life = DAY
+    refund_gap = 0
 
     def _fail(self, *_: object) -> NoReturn:
         raise NoAnswer(f"The account {self.identity} is no longer in the settings.")

@@ -3,9 +3,9 @@
 from sqlalchemy import select
 
 from webapp.clock import Duration, Instant, rfc3339
-from webapp.orders import cases, money, transitions
+from webapp.orders import cases, confirming, money, transitions
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Actor, Item, Order, Status, Sum, is_the_shop
+from webapp.orders.model import OPEN, Actor, Attempt, Item, Order, Status, Sum, is_the_shop
 from webapp.orders.reasons import Reason
 from webapp.payments import attempts, refunds, reports, unmatched
 from webapp.payments.attempts import NewAttempt
@@ -115,17 +115,47 @@ def ask_before_counting(book: Book, order: Order) -> None:
 
 
 def confirm(book: Book, order: Order, reason: str | None, unpaid: bool = False) -> None:
+    """An order that is left paid has had its providers asked. `confirm_if_answered` follows."""
     if order.status == Status.CONFIRMED:
         return
     if unpaid and order.status != Status.PAID:
         _confirm_unpaid(book, order, reason)
         return
-    _require_paid(order)
-    if order.stuck:
-        raise Refusal(
-            "open_case", f"The order has an open case: {', '.join(order.stuck)}.", reasons=order.stuck
-        )
+    _require_confirmable(order)
+    confirming.add_missing_attempts(book, order)
+    if to_ask := confirming.unchecked(order, book.now + 1):
+        for attempt in to_ask:
+            attempt.requery_at = book.now
+    else:
+        transitions.confirm(book, order, reason=reason)
+
+
+def confirm_if_answered(book: Book, order: Order, reason: str | None, asked_at: Instant) -> None:
+    if order.status == Status.CONFIRMED:
+        return
+    _require_confirmable(order)
+    if silent := confirming.unchecked(order, asked_at):
+        raise unanswered(silent[0])
     transitions.confirm(book, order, reason=reason)
+
+
+def force_confirm(book: Book, order: Order, reason: str | None) -> None:
+    """With no provider asked: a person vouches for the money."""
+    if order.status != Status.CONFIRMED:
+        _require_confirmable(order)
+        transitions.confirm(book, order, reason=reason, forced=True)
+
+
+def _require_confirmable(order: Order) -> None:
+    _require_paid(order)
+    if stuck := [reason for reason in order.stuck if reason != Reason.PROVIDER_UNREACHABLE]:
+        raise Refusal("open_case", f"The order has an open case: {', '.join(stuck)}.", reasons=stuck)
+
+
+def unanswered(attempt: Attempt) -> Refusal:
+    error = attempt.error if attempt.requery_at is None and attempt.error else "No answer yet."
+    message = f"{attempt.account}: {error}"
+    return Refusal("provider_unreachable", message, provider=attempt.account, error=error)
 
 
 def _confirm_unpaid(book: Book, order: Order, reason: str | None) -> None:

@@ -49,7 +49,12 @@ DATA: dict[str, dict[str, Json]] = {
         "rescued": about(FLAG, "The check before closing found the money."),
         **_ANSWERED,
     },
-    "order.confirmed": {**_ORDER, **_WHY, "unpaid?": about(FLAG, "It was confirmed ahead of its money.")},
+    "order.confirmed": {
+        **_ORDER,
+        **_WHY,
+        "unpaid?": about(FLAG, "It was confirmed ahead of its money."),
+        "forced?": FLAG,
+    },
     "order.reopened": {
         **_ORDER,
         "deadline": TIME,
@@ -69,6 +74,13 @@ DATA: dict[str, dict[str, Json]] = {
     "attempt.withdrawn": _ORDER | _ATTEMPT,
     "payment.received": _ORDER | _PAYMENT | _ATTACHED,
     "payment.matched": {**_ORDER, **_PAYMENT, "reported_as?": TEXT, **_ATTACHED},
+    "payment.changed": {
+        **_ORDER,
+        "transaction_id": TEXT,
+        **_SUM,
+        "change": so_far(("disputed", "dispute_won", "dispute_lost", "raised", "refunded")),
+        "detail?": TEXT,
+    },
     "payment.withdrawn": {**_ORDER, **_PAYMENT, "belongs_to": about(TEXT, "The other order's number.")},
     "payment.unmatched": _PAYMENT,
     "payment.dismissed": _PAYMENT | _WHY,

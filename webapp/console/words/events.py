@@ -41,6 +41,9 @@ SENTENCES = {
     "payment.matched": lazy_gettext(
         "Transaction %(transaction_id)s is the payment reported as %(reported_as)s."
     ),
+    "payment.changed": lazy_gettext(
+        "The provider says that payment %(transaction_id)s was refunded, but not by how much."
+    ),
     "payment.withdrawn": lazy_gettext(
         "Transaction %(transaction_id)s belongs to order %(belongs_to)s, so it no longer counts here."
     ),
@@ -85,6 +88,11 @@ _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
     ),
     (
         "order.confirmed",
+        lambda event: event.details.get("forced"),
+        lazy_gettext("Confirmed by %(who)s without asking the provider. Its stock is sold."),
+    ),
+    (
+        "order.confirmed",
         lambda event: event.details.get("unpaid"),
         lazy_gettext("Confirmed unpaid by %(who)s. Its stock is sold, and the payment is still due."),
     ),
@@ -121,6 +129,12 @@ _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
         lazy_gettext("%(money)s recorded by %(who)s, reference %(reference)s."),
     ),
 ]
+_PAYMENT_CHANGES = {
+    "disputed": lazy_gettext("The buyer disputes %(money)s of payment %(transaction_id)s."),
+    "dispute_won": lazy_gettext("The shop won the dispute, so %(money)s counts again."),
+    "dispute_lost": lazy_gettext("The buyer won the dispute, so %(money)s has gone back."),
+    "raised": lazy_gettext("The provider now gives %(money)s as the total of payment %(transaction_id)s."),
+}
 _SHOP_ANSWERS = {
     "closed": lazy_gettext(
         "%(event)s The shop answered that it has cancelled the order, or does not have it."
@@ -142,7 +156,8 @@ def tone(event: Event) -> str:
 
 def sentence(event: Event) -> str:
     special = (words for type, applies, words in _VARIANTS if type == event.type and applies(event))
-    words = next(special, None) or SENTENCES.get(event.type)
+    change = _PAYMENT_CHANGES.get(event.details.get("change", ""))
+    words = next(special, None) or change or SENTENCES.get(event.type)
     if words is None:
         return event.type
     said = str(words) % _facts(event)

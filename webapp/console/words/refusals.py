@@ -41,6 +41,8 @@ EXPLANATIONS = {
     "nothing_to_accept": lazy_gettext("The order has no short or surplus money to accept."),
     "nothing_to_refund": lazy_gettext("The order has no money that it does not need."),
     "nothing_to_settle": lazy_gettext("The order has no open case about money."),
+    "nothing_went_back": lazy_gettext("The order has no open case about money that went back."),
+    "bad_refunded": lazy_gettext("Say how much was refunded: from 0 up to what was paid."),
     "open_case": lazy_gettext("The order has an open case. Settle that first."),
     "provider_unreachable": lazy_gettext("%(provider)s gave no usable answer: %(error)s"),
     "refund_failed": lazy_gettext("The provider refused the refund. %(detail)s"),

@@ -27,6 +27,11 @@ ATTEMPT_STATES = {
     "closed": lazy_gettext("Closed"),
     "not_found": lazy_gettext("Not found"),
 }
+DISPUTE_STATES = {
+    "pending": lazy_gettext("Disputed"),
+    "succeeded": lazy_gettext("Dispute lost"),
+    "failed": lazy_gettext("Dispute won"),
+}
 REFUND_STATES = {
     "pending": lazy_gettext("In progress"),
     "succeeded": lazy_gettext("Refunded"),

@@ -171,6 +171,9 @@ payments = Table(
     Column("paid_at", Micros),
     Column("received_at", Micros, nullable=False),
     Column("dismissed_at", Micros),
+    Column("subtotal", BigInteger),
+    Column("adjustment", BigInteger),
+    Column("unsized_refund", Boolean),
     UniqueConstraint("transaction_id", "account"),
     Index("payments_by_order", "order_id"),
 )
@@ -203,6 +206,8 @@ refunds = Table(
     Column("detail", Text),
     Column("due_at", Micros),
     Column("leased_until", Micros),
+    Column("cause", Text),
+    Column("seen_at", Micros),
     Index("refunds_by_order", "order_id"),
     Index("refunds_by_payment", "payment_id"),
 )
