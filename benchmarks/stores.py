@@ -100,7 +100,8 @@ def _command(url, *arguments, stdin=None):
 def _original(seeded, n):
     order = seeded.choice([orders.simple, orders.simple, orders.basket])(seeded, f"SO-{COPY_MARK}{n:04}")
     name = f"{seeded.choice(orders.GIVEN_NAMES)} {seeded.choice(orders.FAMILY_NAMES)}"
-    customer = seeded.choice([name, f"buyer{COPY_MARK}{seeded.randrange(800)}@example.com"])
+    address = f"buyer{COPY_MARK}{seeded.randrange(800)}@example.com"
+    customer = seeded.choice([name, name, address, address, "王小明", f"138{seeded.randrange(10**8):08}"])
     return order | {"customer": customer, "timeout_seconds": orders.far_off(seeded)}
 
 

@@ -14,15 +14,32 @@ from benchmarks import orders
 from benchmarks.consoles import Console
 from benchmarks.deadlines import percentile
 from tests.support.waiting import eventually
+from webapp.clock import HOUR, rfc3339
+from webapp.currencies import in_major_units
 
 REPEATS = 20
 STATUSES = ("pending", "paid", "confirmed", "closed")
-SEARCHES = ("{number}", "{tail}", "{email}", "{name}", "txn_{paid}", "s", "nothing-has-this")
+SEARCHES = (
+    *("{number}", "{tail}", "{end}", "{email}", "{name}", "txn_{paid}", "s", "1", "nothing-has-this"),
+    *("{phone}", "{spaced_phone}", "{phone_end}", quote("小明"), "muller", "example.com"),
+    *("ada+smith", "smith+ada", "ad+sm", "smith+garcia+nothing", "{name}+{end}+nothing"),
+)
+FILTERS = (
+    *("from={start}", "from={start}&to={hour_on}", "to={start}&status=closed", "currency=USD&status=pending"),
+    *("currency=EUR", "provider=gw", "provider=gw&status=closed", "provider=gw&status=closing"),
+    *("amount={amount}", "amount={amount}&provider=gw&from={start}", "from={start}&to={hour_on}&q=s"),
+)
+SIGNS_OF_A_ROW = (b"data-order=", b"data-kind=", b'"number":')
 GROUPS = {
     "pages": ("/", "/orders", "/stuck", "/stock", "/orders/{number}"),
     "filters": (
         *(f"/orders?status={status}" for status in (*STATUSES, "all")),
         *("/orders?stuck=true", "/orders?sku={sku}", f"/orders?sku={orders.SKUS[0]}&status=pending"),
+        *(f"/orders?{query}" for query in FILTERS),
+    ),
+    "payments": (
+        *("/payments", "/payments?provider=gw&to={start}", "/payments?q=txn_{paid}", "/payments?q={name}"),
+        *("/api/v1/payments", "/api/v1/payments?provider=gw&to={start}", "/api/v1/payments?q=txn_{paid}"),
     ),
     "searches": (
         *(f"/orders?status=all&q={text}" for text in SEARCHES),
@@ -33,6 +50,7 @@ GROUPS = {
         *(f"/api/v1/orders?status={status}" for status in STATUSES),
         *("/api/v1/orders?stuck=true", "/api/v1/orders?status=confirmed&cursor={cursor}"),
         *("/api/v1/orders?q={email}", "/api/v1/orders?q={name}", "/api/v1/events?after={id}", "/metrics"),
+        *("/api/v1/orders?amount={minor_units}", "/api/v1/orders?provider=gw&from={start}&to={hour_on}"),
     ),
 }
 
@@ -61,7 +79,17 @@ def _sample(shop, random):
     id = random.randint(1, shop.reader.value("SELECT max(id) FROM orders") - 200)
     near = f"FROM orders WHERE id BETWEEN {id} AND {id + 200}"
     number = shop.reader.value(f"SELECT number {near}")
+    created_at, amount = shop.reader.rows(f"SELECT created_at, amount {near}")[0]
+    phone = shop.reader.value(f"SELECT customer {near} AND customer LIKE '138%'")
     values = {
+        "start": rfc3339(created_at),
+        "hour_on": rfc3339(created_at + HOUR),
+        "amount": in_major_units(amount, "USD"),
+        "minor_units": amount,
+        "end": number[-4:],
+        "phone": phone,
+        "spaced_phone": f"{phone[:3]} {phone[3:7]} {phone[7:]}",
+        "phone_end": phone[-4:],
         "id": id,
         "number": number,
         "tail": number.rpartition("-")[2],
@@ -84,6 +112,6 @@ def _p95_ms(http, pattern, samples):
         times.append((time.perf_counter() - began) * 1000)
         assert reply.status == 200, f"{pattern} answered {reply.status}"
         if "q=" in pattern and "nothing" not in pattern:
-            assert b"data-order=" in reply.data or b'"number":' in reply.data, f"{pattern} found nothing"
+            assert any(mark in reply.data for mark in SIGNS_OF_A_ROW), f"{pattern} found nothing"
     print(f"    {percentile(times[1:], 0.95):7.1f} ms  {pattern}", file=sys.stderr)
     return percentile(times[1:], 0.95)

@@ -36,7 +36,16 @@ def test_axe_finds_nothing_and_nothing_is_wider_than_the_screen(visit, open_shop
     scenes.ask_at(shop, receiver)
     scenes.stuck_on_the_shop(shop)
     stock = ("/stock", "/stock/TEA-JASMINE-250")
-    for path in ("/", "/stuck", *stock, "/webhooks", "/webhooks/1", f"/orders/{number}", "/orders"):
+    for path in (
+        "/",
+        "/stuck",
+        "/payments",
+        *stock,
+        "/webhooks",
+        "/webhooks/1",
+        f"/orders/{number}",
+        "/orders",
+    ):
         page.goto(shop.url + path)
         is_live(page)
         inspect(page, path)

@@ -30,7 +30,10 @@ def test_indexing_in_batches_gives_the_terms_that_new_orders_get(open_shop, data
     wanted = shop.database.write(terms)
     shop.database.write(lose_them)
     assert [order["number"] for order in shop.orders(q=numbers[2])] == [numbers[2]]
-    assert "still being indexed" in Desk(shop).read("/orders?q=小明")
+    assert shop.ok("GET", "/orders", currency="USD")["truncated"]
+    desk = Desk(shop)
+    assert "still being indexed" in desk.read("/orders?q=小明")
+    assert "Try again later" in desk.read("/export/orders.csv?currency=USD")
     shop.stop()
     monkeypatch.setattr(search, "BATCH", 2)
 

@@ -115,7 +115,9 @@ class Order(TypedDict):
 class OrderPage(TypedDict):
     orders: list[Order]
     next_cursor: Cursor
-    truncated: Annotated[bool, _about("`q` matched more orders than a search returns.")]
+    truncated: Annotated[
+        bool, _about("`q` matched more orders than a search returns, or older ones are not indexed yet.")
+    ]
 
 
 class BatchResult(TypedDict):

@@ -5,14 +5,35 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
 from webapp.actions.callbacks import Callbacks
 from webapp.actions.intake import Intake
-from webapp.api import callbacks, cases, docs, events, health, intake, metrics, orders, problems, stats, stock
+from webapp.api import (
+    callbacks,
+    cases,
+    docs,
+    events,
+    health,
+    intake,
+    metrics,
+    orders,
+    payments,
+    problems,
+    stats,
+    stock,
+)
 from webapp.api.callers import Callers
 from webapp.api.routing import AnyText
 from webapp.refusals import Refusal
 from webapp.runtime.services import Services
 from webapp.store.database import DatabaseUnavailable
 
-ROUTES = [*intake.routes, *orders.routes, *cases.routes, *stock.routes, *stats.routes, *events.routes]
+ROUTES = [
+    *intake.routes,
+    *orders.routes,
+    *payments.routes,
+    *cases.routes,
+    *stock.routes,
+    *stats.routes,
+    *events.routes,
+]
 
 
 def install_api(app: Flask, services: Services) -> None:

@@ -12,6 +12,7 @@ from webapp.api.callers import require
 from webapp.api.intake import ATTEMPT_REFUSALS, new_attempt
 from webapp.api.routing import Routes
 from webapp.clock import seconds
+from webapp.orders import search
 from webapp.orders.model import Status
 from webapp.orders.reasons import MONEY_CASES
 from webapp.payments import refunds
@@ -46,6 +47,7 @@ def list_orders(query: requests.OrderQuery) -> answers.OrderPage:
     filter = listing.Filter([query.status] if query.status else [], query.stuck, query.q, facts=facts)
     with services().database.read() as tx:
         keys, truncated = listing.sort_keys(tx, filter, query.limit + 1, query.cursor)
+        truncated |= bool(query.q or facts) and search.is_incomplete(tx)
         orders = _fill_page(tx, [id for _, id in keys[: query.limit]])
     next_cursor = write_cursor(*keys[len(orders) - 1]) if len(keys) > len(orders) else None
     return {"orders": orders, "next_cursor": next_cursor, "truncated": truncated}

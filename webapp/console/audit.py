@@ -10,6 +10,7 @@ from webapp.access.roles import Role
 from webapp.console import forms
 from webapp.console.guard import needs
 from webapp.console.words.audit import sentence
+from webapp.console.words.terms import who
 from webapp.orders import terms
 from webapp.queries.paging import read_cursor, write_cursor
 from webapp.runtime.turns import let_others_run
@@ -29,21 +30,30 @@ def current_start() -> Place:
 
 def walk(place: Place, text: str) -> Iterator[tuple[list[tuple[Entry, Place]], Place]]:
     """For each stride through the log, the entries that hold the text, and the place reached."""
-    wanted = terms.plain(text)
+    wanted = terms.plain(text).strip("#\"'“”‘’` ").split()
     while True:
         with services().database.read() as tx:
             stride = audit.page(tx, place, STRIDE)
         if not stride:
             return
         place = stride[-1][1]
-        yield [each for each in stride if not wanted or wanted in _searchable(each[0])], place
+        yield [each for each in stride if not wanted or _has(each[0], wanted)], place
         let_others_run()
 
 
-def _searchable(entry: Entry) -> str:
+def _has(entry: Entry, words: list[str]) -> bool:
+    """In what its row reads, or in what is stored."""
     number = entry.event.number if entry.event else None
-    parts = (entry.actor.name, entry.action, number, *entry.details.values())
-    return "\n".join(str(part) for part in parts if part is not None).casefold()
+    parts = (
+        sentence(entry),
+        who(entry.actor),
+        entry.actor.name,
+        entry.action,
+        number,
+        *entry.details.values(),
+    )
+    text = terms.plain("\n".join(str(part) for part in parts if part is not None))
+    return all(word in text for word in words)
 
 
 @blueprint.get("/admin/audit")

@@ -68,7 +68,7 @@ def _due_during_the_pause() -> Reading:
 _SOURCES: dict[str, Callable[[], Reading]] = {
     "ticked": _ticked,
     "pasted": _pasted,
-    "orders": lambda: actions.matching(services(), orders.current_filter()),
+    "orders": lambda: actions.matching(services(), orders.whole_filter()),
     "stuck": lambda: actions.stuck(services(), stuck.current_filter().conditions()),
     "paused": _due_during_the_pause,
 }

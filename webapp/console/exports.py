@@ -13,7 +13,7 @@ from webapp.bulk.jobs import Item, Outcome
 from webapp.bulk.starting import search_cut_short
 from webapp.clock import SECOND, Instant, to_datetime
 from webapp.console import audit as audit_page
-from webapp.console import csv_file, forms, frozen_list, guard, orders, stuck
+from webapp.console import csv_file, filters, forms, frozen_list, guard, orders, payments, stuck
 from webapp.console.bulk import JOB
 from webapp.console.csv_file import Cell, Rows
 from webapp.console.guard import needs
@@ -25,7 +25,7 @@ from webapp.console.words.terms import next_step, who
 from webapp.currencies import in_major_units
 from webapp.limits import LONGEST_TEXT
 from webapp.orders.model import FullOrder
-from webapp.queries import listing, queue, stock_listing
+from webapp.queries import listing, payment_listing, queue, stock_listing
 from webapp.queries.listing import Filter
 from webapp.store.database import Transaction
 from webapp.verbs import casework
@@ -53,7 +53,7 @@ def _time(at: Instant | None) -> str | None:
 @blueprint.get("/orders.csv")
 @needs(Role.VIEWER)
 def order_list() -> Response:
-    filter = orders.current_filter()
+    filter = orders.whole_filter()
     with services().database.read() as tx:
         if listing.page(tx, filter, 1).truncated:
             raise search_cut_short()
@@ -62,7 +62,7 @@ def order_list() -> Response:
         *(gettext("Refunded"), gettext("Currency"), gettext("Customer"), gettext("Items")),
         *(gettext("Payment references"), gettext("Transaction ids"), gettext("Open cases")),
         *(gettext("Created at"), gettext("Deadline"), gettext("Paid at"), gettext("Confirmed at")),
-        *(gettext("Closed at"), gettext("Closed by")),
+        *(gettext("Closed at"), gettext("Closed by"), gettext("Provider")),
     ]
     return _download("orders", headings, _order_pages(filter))
 
@@ -97,7 +97,61 @@ def _order_row(order: FullOrder) -> list[Cell]:
         ", ".join(order.stuck),
         *map(_time, times),
         order.closed_by,
+        ", ".join(order.providers),
     ]
+
+
+def _payment_filter() -> payment_listing.Filter:
+    filter = payments.current_filter()
+    if filter.truncated:
+        raise search_cut_short()
+    if filter.matches:
+        filters.refuse_while_indexing()
+    return filter
+
+
+@blueprint.get("/payments.csv")
+@needs(Role.VIEWER)
+def payment_list() -> Response:
+    headings = [
+        *(gettext("When"), gettext("Kind"), gettext("Status"), gettext("Provider"), gettext("Amount")),
+        *(gettext("Currency"), gettext("Order number"), gettext("Transaction id")),
+        *(gettext("Payment reference"), gettext("Refund id")),
+    ]
+    return _download("payments", headings, _payment_pages(_payment_filter()))
+
+
+def _payment_pages(filter: payment_listing.Filter) -> Iterator[Rows]:
+    cursor: str | None = ""
+    while cursor is not None:
+        with services().database.read() as tx:
+            entries, cursor = payment_listing.page(tx, filter, 5 * PAGE, cursor)
+        yield [_payment_row(entry) for entry in entries]
+
+
+def _payment_row(it: payment_listing.Entry) -> list[Cell]:
+    is_refund = it.kind == payment_listing.REFUND
+    amount = in_major_units(-it.amount if is_refund else it.amount, it.currency) if it.currency else None
+    return [
+        *(_time(it.at), it.kind, it.state, it.account, amount, it.currency),
+        *(it.number, it.transaction_id, it.reference, it.id if is_refund else None),
+    ]
+
+
+@blueprint.get("/payment-totals.csv")
+@needs(Role.VIEWER)
+def payment_totals() -> Response:
+    headings = [
+        *(gettext("Day"), gettext("Provider"), gettext("Currency"), gettext("Payments"), gettext("Refunds")),
+        *(gettext("Received"), gettext("Refunded"), gettext("Net")),
+    ]
+    days = payments.days(_payment_filter())
+    return _download("payment-totals", headings, ([_total_row(each) for each in day] for day, _ in days))
+
+
+def _total_row(it: payment_listing.Total) -> list[Cell]:
+    sums = (in_major_units(each, it.currency) for each in (it.received, it.refunded, it.net))
+    return [str(it.day), it.account, it.currency, it.payments, it.refunds, *sums]
 
 
 @blueprint.get("/stuck.csv")

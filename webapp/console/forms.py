@@ -1,19 +1,16 @@
 """Reading an action's form, and answering it. static/js/actions.js is the other half."""
 
-import re
-import unicodedata
-from decimal import Decimal
 from typing import Literal
 
 from flask import abort, flash, jsonify, redirect, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
+from webapp.console import amounts
 from webapp.currencies import decimals
 from webapp.limits import LONGEST_REFERENCE, LONGEST_TEXT, MOST_MONEY, is_printable
 from webapp.refusals import Refusal
 
-_AMOUNT = re.compile(r"([0-9]+|[0-9]{1,3}(?:,[0-9]{3})+)(?:\.([0-9]*))?")
 Tone = Literal["good", "warn", "bad"]
 
 
@@ -55,9 +52,9 @@ def required(name: str, message: str, longest: int = LONGEST_TEXT) -> str:
 
 
 def whole_number(name: str, least: int, most: int) -> int:
-    digits = "".join(unicodedata.normalize("NFKC", text(name, 40)).replace(",", "").split())
-    if digits.isdecimal() and least <= int(digits) <= most:
-        return int(digits)
+    number = amounts.read_count(text(name, 40))
+    if number is not None and least <= number <= most:
+        return number
     bounds = {"least": f"{least:,}", "most": f"{most:,}"}
     raise invalid(gettext("Enter a whole number from %(least)s to %(most)s.", **bounds))
 
@@ -78,15 +75,17 @@ def reference() -> str:
 
 
 def amount(name: str, currency: str, least: int = 1) -> int:
-    """In minor units. A comma may only group thousands: `12,50` is refused rather than read as 1250."""
-    digits = decimals(currency)
-    typed = _AMOUNT.fullmatch("".join(unicodedata.normalize("NFKC", text(name, 40)).split()))
-    if typed and len((typed[2] or "").rstrip("0")) <= digits:
-        minor = int(Decimal(typed[0].replace(",", "")).scaleb(digits))
-        if least <= minor <= MOST_MONEY:
-            return minor
-    example = f"{1250:.{digits}f}"
-    raise invalid(
+    """In minor units."""
+    if typed := amounts.read_amount(text(name, 40), currency):
+        minor = typed.value.scaleb(decimals(currency))
+        if least <= minor == int(minor) <= MOST_MONEY:
+            return int(minor)
+    raise no_amount(currency)
+
+
+def no_amount(currency: str) -> Refusal:
+    example = f"{1250:.{decimals(currency)}f}"
+    return invalid(
         gettext("Enter an amount in %(currency)s, such as %(example)s.", currency=currency, example=example)
     )
 

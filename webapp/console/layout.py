@@ -29,6 +29,7 @@ NAVIGATION: Sequence[NavEntry] = (
     NavEntry("overview.overview", lazy_gettext("Overview"), "home"),
     NavEntry("orders.order_list", lazy_gettext("Orders"), "orders"),
     NavEntry("stuck.stuck_queue", lazy_gettext("Stuck"), "alert"),
+    NavEntry("payments.payment_list", lazy_gettext("Payments"), "card"),
     NavEntry("stock.stock_list", lazy_gettext("Stock"), "box"),
     NavEntry("bulk.job_list", lazy_gettext("Bulk actions"), "layers"),
     NavEntry("pausing.switch", lazy_gettext("Automatic closing"), "pause", ROLE_FOR["pause"], "manage"),

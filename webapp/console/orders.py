@@ -6,14 +6,15 @@ from flask import Blueprint, abort, redirect, request
 
 from webapp.access.roles import Role
 from webapp.clock import SECOND
-from webapp.console import forms, timeline
+from webapp.console import filters, forms, timeline
 from webapp.console.formats import order_url
 from webapp.console.guard import needs
 from webapp.console.live.views import in_frame, live
 from webapp.orders import money, search, stock, tallies, terms
 from webapp.orders.model import OPEN, FullOrder, Status
-from webapp.queries import listing, matching
+from webapp.queries import listing, matching, payment_listing
 from webapp.queries.listing import Filter, Page
+from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.web import services
 from webapp.webhooks import log
@@ -24,6 +25,7 @@ PAGE_SIZE = 50
 LINGER = 10 * SECOND
 MOST_LINGERING = PAGE_SIZE
 MOST_NEWER_ORDERS = 5
+MOST_UNMATCHED = 10
 TABS: dict[str, tuple[Status, ...]] = {
     "open": (Status.PENDING, Status.CLOSING),
     **{status.value: (status,) for status in Status},
@@ -32,22 +34,46 @@ TABS: dict[str, tuple[Status, ...]] = {
 
 
 def current_tab() -> str:
-    """A search looks in every status, unless one is chosen."""
-    tab = forms.text("status") or ("all" if forms.text("q") or request.values.get("sku") else "open")
+    """A search or a filter looks in every status, unless one is chosen."""
+    tab = forms.text("status") or (
+        "all" if filters.typed("q", *filters.NAMES) or request.values.get("sku") else "open"
+    )
     return tab if tab in TABS else abort(404)
 
 
 def current_filter() -> Filter:
-    """From `status`, `q`, `sku` and `stuck`, in the query or the form."""
+    """From `status`, `q`, `sku`, `stuck` and the filter bar, in the query or the form."""
     sku = forms.exact("sku") if request.values.get("sku") else ""
-    return Filter(TABS[current_tab()], forms.text("stuck") == "true", forms.text("q"), sku)
+    return Filter(
+        TABS[current_tab()],
+        forms.text("stuck") == "true",
+        forms.text("q"),
+        sku,
+        facts=filters.current_facts(),
+    )
+
+
+def whole_filter() -> Filter:
+    """For an export or a bulk action, which must miss no order."""
+    filter = current_filter()
+    if filter.text or filter.facts:
+        filters.refuse_while_indexing()
+    return filter
 
 
 @blueprint.get("/orders")
 @needs(Role.VIEWER)
 @live("orders/list.html")
 def order_list() -> Any:
-    filter, tab, cursor = current_filter(), current_tab(), forms.text("cursor") or None
+    tab, cursor = current_tab(), forms.text("cursor") or None
+    narrowing = filters.typed("q", *filters.NAMES)
+    narrowing |= {"sku": forms.exact("sku")} if request.values.get("sku") else {}
+    narrowing |= {"stuck": "true"} if forms.text("stuck") == "true" else {}
+    values = {"tab": tab, "narrowing": narrowing, "form": None if in_frame() else filters.form_values()}
+    try:
+        filter = current_filter()
+    except Refusal as mistake:
+        return values | {"mistake": str(mistake)}
     with services().database.read() as tx:
         page = listing.page(tx, filter, PAGE_SIZE, cursor)
         shown = page.orders
@@ -56,16 +82,24 @@ def order_list() -> Any:
         elif filter.text and filter == Filter((), text=filter.text) and not cursor:
             shown = _exact_match_first(tx, filter, shown)
         totals = tallies.totals(tx)
-        indexing = search.is_incomplete(tx)
-    if filter.text and len(shown) == 1 and set(request.args) == {"q"} and not in_frame():
+        indexing = bool(filter.text or filter.facts) and search.is_incomplete(tx)
+        unmatched = []
+        if (filter.text or filter.facts.typed_amount is not None) and not cursor:
+            unmatched = payment_listing.unmatched(tx, filter.text, filter.facts, MOST_UNMATCHED + 1)
+    if (
+        filter.text
+        and len(shown) == 1
+        and not (unmatched or indexing)
+        and set(request.args) == {"q"}
+        and not in_frame()
+    ):
         return redirect(order_url(shown[0].number))
-    narrowing = {"q": filter.text, "sku": filter.sku, "stuck": "true" if filter.stuck else ""}
-    return {
+    return values | {
         "orders": shown,
         "page": page,
-        "tab": tab,
+        "unmatched": unmatched[:MOST_UNMATCHED],
+        "more_unmatched": len(unmatched) > MOST_UNMATCHED,
         "indexing": indexing,
-        "narrowing": {name: value for name, value in narrowing.items() if value},
         "counts": {name: sum(totals[f"status:{each}"] for each in TABS[name] or Status) for name in TABS},
     }
 

@@ -275,6 +275,12 @@ class Order:
         return [case.reason for case in self.open_cases]
 
     @property
+    def providers(self) -> list[str]:
+        """The accounts of its payments, and then of its attempts."""
+        accounts = [*(each.account for each in self.payments), *(each.account for each in self.attempts)]
+        return list(dict.fromkeys(filter(None, accounts)))
+
+    @property
     def closed_by(self) -> str | None:
         return self.close_source if self.status == Status.CLOSED else None
 

@@ -15,4 +15,8 @@ def write_cursor(key: int, id: int) -> str:
 def read_cursor(cursor: str) -> tuple[int, int]:
     if match := _CURSOR.fullmatch(cursor):
         return int(match[1]), int(match[2])
-    raise Refusal("bad_cursor", "cursor: pass the next_cursor of an earlier page, unchanged.")
+    raise bad_cursor()
+
+
+def bad_cursor() -> Refusal:
+    return Refusal("bad_cursor", "cursor: pass the next_cursor of an earlier page, unchanged.")

@@ -1,21 +1,21 @@
 """Stock, a page at a time. Both lists walk an index."""
 
-from sqlalchemy import select
+from sqlalchemy import func, or_, select
 
 from webapp.orders.stock import Level
 from webapp.store.database import Transaction
 from webapp.store.tables.orders import holds, stock
 
 
-def levels(tx: Transaction, start: str, after: str, limit: int) -> list[Level]:
-    """Of the SKUs that begin with `start`: as typed, or all in one case."""
-    found: dict[str, Level] = {}
-    for spelling in {start, start.upper(), start.lower()}:
-        # One lower bound: given two, SQLite seeks to the first and steps over every earlier page.
-        onward = stock.c.sku > after if after >= spelling else stock.c.sku >= spelling
-        rows = select(stock).where(onward, stock.c.sku <= spelling + "\U0010ffff")
-        found |= {row.sku: Level(*row) for row in tx.execute(rows.order_by(stock.c.sku).limit(limit))}
-    return [found[sku] for sku in sorted(found)[:limit]]
+def levels(tx: Transaction, text: str, after: str, limit: int) -> list[Level]:
+    """Of the SKUs that contain the text, in either case."""
+    rows = select(stock).where(stock.c.sku > after).order_by(stock.c.sku).limit(limit)
+    if text:
+        # Both databases know the case of ASCII letters alone, so the others are tried in each usual case.
+        spellings = {text, text.upper(), text.lower(), text.title()} if not text.isascii() else {text}
+        lowered = (each.encode().lower().decode() for each in sorted(spellings))
+        rows = rows.where(or_(*(func.lower(stock.c.sku).contains(each, autoescape=True) for each in lowered)))
+    return [Level(*row) for row in tx.execute(rows)]
 
 
 def holds_on(tx: Transaction, sku: str, after_order_id: int, limit: int) -> dict[int, int]:

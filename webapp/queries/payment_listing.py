@@ -1,0 +1,243 @@
+"""Every payment and refund, newest first, and what they add up to by day."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, tzinfo
+from typing import Any, NamedTuple
+
+from sqlalchemy import (
+    ColumnElement,
+    FromClause,
+    Table,
+    and_,
+    case,
+    false,
+    func,
+    literal,
+    literal_column,
+    or_,
+    select,
+)
+
+from webapp.clock import Instant, from_datetime, to_datetime
+from webapp.providers.protocol import RefundState
+from webapp.queries import matching
+from webapp.queries.filtering import Facts
+from webapp.queries.paging import bad_cursor
+from webapp.store.database import Transaction
+from webapp.store.sets import among
+from webapp.store.tables.orders import (
+    is_unmatched,
+    orders,
+    payment_time,
+    payments,
+    refund_time,
+    refunds,
+)
+
+PAYMENT, REFUND = "payment", "refund"
+_CURSOR = re.compile(rf"(-?[0-9]{{1,18}})_({PAYMENT}|{REFUND})_((?:[0-9a-f]{{2}})+)")
+_SOURCES: dict[str, tuple[Table, ColumnElement[Any]]] = {
+    PAYMENT: (payments, payment_time),
+    REFUND: (refunds, refund_time),
+}
+# Spelt as its index is, and sorted so that the planner takes it.
+_AWAITING = payments.c.id.in_(
+    select(payments.c.id)
+    .where(is_unmatched, payments.c.dismissed_at.is_(None), payments.c.received_at > 0)
+    .order_by(payments.c.received_at.desc())
+    .limit(matching.MOST_MATCHES)
+    .correlate(None)
+)
+
+
+class Entry(NamedTuple):
+    at: Instant  # when the provider took the money or gave it back, or else when we heard or asked
+    kind: str
+    id: str
+    account: str | None
+    amount: int
+    currency: str  # empty for a refund whose payment we have not heard of
+    state: str  # a refund's; for a payment, `received`, `unmatched` or `dismissed`
+    transaction_id: str | None  # for a refund, these two are its payment's
+    reference: str | None
+    number: str | None
+
+
+class Matches(NamedTuple):
+    order_ids: set[int]
+    payment_ids: set[str]
+    truncated: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    account: str = ""
+    since: Instant | None = None
+    until: Instant | None = None
+    matches: Matches | None = None
+
+    @property
+    def truncated(self) -> bool:
+        return self.matches is not None and self.matches.truncated
+
+
+class Page(NamedTuple):
+    entries: list[Entry]
+    next_cursor: str | None
+
+
+@dataclass(slots=True)
+class Total:
+    """Of one day, account and currency. A refund counts once it has succeeded."""
+
+    day: date
+    account: str | None
+    currency: str
+    payments: int = 0
+    received: int = 0
+    refunds: int = 0
+    refunded: int = 0
+
+    @property
+    def net(self) -> int:
+        return self.received - self.refunded
+
+
+def search(tx: Transaction, text: str) -> Matches | None:
+    """A whole transaction id finds that payment. Other text finds the money of the orders that it finds."""
+    if not (text := text.strip()):
+        return None
+    exact = select(payments.c.id).where(payments.c.transaction_id == text)
+    if ids := set(
+        tx.execute(exact.union_all(select(refunds.c.payment_id).where(refunds.c.id == text))).scalars()
+    ):
+        return Matches(set(), ids)
+    order_ids, more_orders = matching.orders_with(tx, text)
+    payment_ids, more_payments = matching.unmatched_with(tx, text)
+    return Matches(order_ids, payment_ids, more_orders or more_payments)
+
+
+def _conditions(kind: str, filter: Filter) -> list[ColumnElement[bool]]:
+    table, at = _SOURCES[kind]
+    account: ColumnElement[Any] = table.c.account
+    found: list[ColumnElement[bool]] = []
+    if filter.matches:
+        payment_id = payments.c.id if kind == PAYMENT else refunds.c.payment_id
+        found.append(
+            or_(
+                among(table.c.order_id, filter.matches.order_ids),
+                among(payment_id, filter.matches.payment_ids),
+            )
+        )
+        account, at = account.concat(""), at + 0  # so that the planner starts from the matches
+    if filter.account:
+        found.append(account == filter.account)
+    if filter.since is not None:
+        found.append(at >= filter.since)
+    if filter.until is not None:
+        found.append(at < filter.until)
+    return found
+
+
+def _time(kind: str, filter: Filter) -> ColumnElement[Any]:
+    return _SOURCES[kind][1] + 0 if filter.matches else _SOURCES[kind][1]
+
+
+def _before(filter: Filter, moment: Instant) -> Filter:
+    return replace(filter, until=moment if filter.until is None else min(filter.until, moment))
+
+
+def page(tx: Transaction, filter: Filter, limit: int, cursor: str | None = None) -> Page:
+    after = _read_cursor(cursor) if cursor else None
+    filter = _before(filter, after[0] + 1) if after else filter
+    entries: list[Entry] = []
+    for kind, (table, _) in _SOURCES.items():
+        conditions, at = _conditions(kind, filter), _time(kind, filter)
+        if after and kind >= after[1]:
+            earlier = at + 0 < after[0]
+            conditions.append(earlier if kind > after[1] else or_(earlier, table.c.id < after[2]))
+        entries += _newest(tx, kind, conditions, at, limit + 1)
+    entries.sort(key=lambda each: each[:3], reverse=True)
+    last = entries[limit - 1] if len(entries) > limit else None
+    return Page(entries[:limit], f"{last.at}_{last.kind}_{last.id.encode().hex()}" if last else None)
+
+
+def _read_cursor(cursor: str) -> tuple[Instant, str, str]:
+    if match := _CURSOR.fullmatch(cursor):
+        return int(match[1]), match[2], bytes.fromhex(match[3]).decode(errors="replace").replace("\x00", "")
+    raise bad_cursor()
+
+
+def _newest(
+    tx: Transaction, kind: str, conditions: Sequence[ColumnElement[bool]], at: ColumnElement[Any], limit: int
+) -> list[Entry]:
+    table, exact_time = _SOURCES[kind]
+    first = select(table.c.id).where(*conditions).order_by(at.desc(), table.c.id.desc()).limit(limit)
+    if not (ids := tx.execute(first).scalars().all()):
+        return []
+    state: ColumnElement[Any] = refunds.c.state
+    source: FromClause = refunds.outerjoin(payments, payments.c.id == refunds.c.payment_id)
+    if kind == PAYMENT:
+        state = case(
+            (~is_unmatched, "received"), (payments.c.dismissed_at.is_(None), "unmatched"), else_="dismissed"
+        )
+        source = payments
+    rows = select(
+        *(exact_time, literal(kind), table.c.id, table.c.account, table.c.amount, table.c.currency, state),
+        *(payments.c.transaction_id, payments.c.reference, orders.c.number),
+    ).select_from(source.outerjoin(orders, orders.c.id == table.c.order_id))
+    return [Entry(*row) for row in tx.execute(rows.where(among(table.c.id, ids)))]
+
+
+def unmatched(tx: Transaction, text: str, facts: Facts, limit: int) -> list[Entry]:
+    """Money with no order that a search of orders should show. With no text, only what is not dismissed."""
+    conditions = [among(payments.c.id, matching.unmatched_with(tx, text)[0])] if text else []
+    conditions.append((payments.c.order_id + 0).is_(None) if text else _AWAITING)
+    if facts.typed_amount is not None:
+        currencies = tx.execute(select(payments.c.currency).where(*conditions).distinct()).scalars()
+        same = (
+            and_(payments.c.currency == each, payments.c.amount == facts.minor_units(each))
+            for each in currencies
+        )
+        conditions.append(or_(false(), *same))
+    if facts.currency:
+        conditions.append(payments.c.currency == facts.currency)
+    if facts.provider:
+        conditions.append(payments.c.account.concat("") == facts.provider)
+    at = payment_time + 0
+    conditions += [] if facts.created_from is None else [at >= facts.created_from]
+    conditions += [] if facts.created_before is None else [at < facts.created_before]
+    return sorted(_newest(tx, PAYMENT, conditions, at, limit), key=lambda each: each[:3], reverse=True)
+
+
+def latest_day(tx: Transaction, filter: Filter, zone: tzinfo) -> tuple[list[Total], Filter] | None:
+    """The totals of the last day that has any entry, and the filter that leaves the days before it."""
+    newest = (
+        select(at).where(*_conditions(kind, filter)).order_by(at.desc()).limit(1).scalar_subquery()
+        for kind in _SOURCES
+        for at in [_time(kind, filter)]
+    )
+    moments = [at for at in tx.execute(select(*newest)).one() if at is not None]
+    if not moments:
+        return None
+    day = to_datetime(max(moments)).astimezone(zone).date()
+    start = min(from_datetime(datetime.combine(day, time(), zone)), max(moments))
+    within = replace(filter, since=start if filter.since is None else max(start, filter.since))
+    totals: dict[tuple[str, str], Total] = {}
+    for kind, (table, _) in _SOURCES.items():
+        # Hidden from its index, which a planner might otherwise read whole to save a sort.
+        account = func.coalesce(table.c.account, literal_column("''"))
+        sums = select(account, table.c.currency, func.count(), func.sum(table.c.amount))
+        if kind == REFUND:
+            sums = sums.where(refunds.c.state == RefundState.SUCCEEDED, refunds.c.currency != "")
+        for name, currency, count, amount in tx.execute(
+            sums.where(*_conditions(kind, within)).group_by(account, table.c.currency)
+        ):
+            total = totals.setdefault((name, currency), Total(day, name or None, currency))
+            if kind == PAYMENT:
+                total.payments, total.received = count, int(amount)
+            else:
+                total.refunds, total.refunded = count, int(amount)
+    return [totals[key] for key in sorted(totals)], _before(filter, start)
