@@ -131,6 +131,8 @@ def test_a_refund_of_unknown_size_is_sized_by_a_person_or_by_its_notice_and_coun
         if by_person:
             for wrong in ({}, {"refunded": 1001}):
                 assert shop.act(number, "acknowledge", 422, **wrong)["code"] == "bad_refunded"
+            page = lead.get(f"{shop.url}/orders/{number}", headers={"Accept-Language": "zh-CN"}).text
+            assert "渠道未说明金额。" in page
             dialog = f"{shop.url}/order-actions/acknowledge?order={number}"
             assert 'name="refunded"' in lead.get(dialog).text
             assert "still has an open case" in lead.post(dialog, {"refunded": "3.00"}).text

@@ -4,22 +4,23 @@ from collections.abc import Iterator
 
 from webapp.orders import money
 from webapp.orders.model import Order, Payment, Refund, RefundKind, Status, Sum
+from webapp.orders.reasons import N_
 from webapp.providers.protocol import Cause, RefundState
 
 _DETAILS: dict[str | None, str] = {
-    Cause.DISPUTE: "The buyer disputes the payment. Answer in the provider's dashboard.",
-    Cause.LAPSE: "The authorisation ended before the money was captured.",
-    Cause.CORRECTION: "The provider now gives a smaller total for the payment.",
+    Cause.DISPUTE: N_("The buyer disputes the payment. Answer in the provider's dashboard."),
+    Cause.LAPSE: N_("The authorisation ended before the money was captured."),
+    Cause.CORRECTION: N_("The provider now gives a smaller total for the payment."),
 }
 
 
 def findings(order: Order) -> Iterator[tuple[Sum, str]]:
     for refund in unseen(order):
         lost = refund.cause == Cause.DISPUTE and refund.state == RefundState.SUCCEEDED
-        detail = "The buyer won the dispute." if lost else _DETAILS[refund.cause]
+        detail = N_("The buyer won the dispute.") if lost else _DETAILS[refund.cause]
         yield Sum(refund.amount, refund.currency), detail
     for payment in unsized(order):
-        detail = "The payment was refunded at the provider, which does not say how much of it."
+        detail = N_("The payment was refunded at the provider, which does not say how much of it.")
         yield Sum(money.unrefunded(payment, order.refunds), payment.currency), detail
 
 
