@@ -5,6 +5,7 @@ monkey.patch_all()
 pytest_plugins = [
     "tests.support.time_limits",
     "tests.support.databases",
+    "tests.support.clocks",
     "tests.support.redis_servers",
     "tests.support.alarms",
     "tests.support.shops",

@@ -2,11 +2,20 @@
 
 from webapp.settings import BadSettings
 from webapp.store.backup import BackupError
+from webapp.store.copying import CopyError
 from webapp.store.database import DatabaseUnavailable
 from webapp.store.migrate import NewerSchema
 from webapp.store.serving_lock import AlreadyServed
 
-OPERATOR_ERRORS = (AlreadyServed, BackupError, BadSettings, DatabaseUnavailable, NewerSchema, OSError)
+OPERATOR_ERRORS = (
+    AlreadyServed,
+    BackupError,
+    BadSettings,
+    CopyError,
+    DatabaseUnavailable,
+    NewerSchema,
+    OSError,
+)
 
 
 def explain(error: Exception) -> str:

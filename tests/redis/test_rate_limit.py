@@ -21,6 +21,15 @@ def test_instances_share_one_rate(redis_server, connect):
     assert taken <= 200 * (time.monotonic() - began + SLACK_SECONDS) + 1
 
 
+def test_a_turn_noted_before_the_servers_clock_stepped_back_is_not_awaited(redis_server, connect):
+    link = connect(redis_server.url)
+    key = link.key("allowance", "stripe")
+    link.run(key, ("SET", key, time.time() + 3600))
+    limit = RateLimit(link, "stripe", 0.01, lambda: 1)
+
+    assert [limit.take(5), limit.take(5)] == [1, 0]
+
+
 def test_only_what_is_wanted_is_taken_and_accounts_are_apart(redis_server, connect):
     link = connect(redis_server.url)
     fast, slow = RateLimit(link, "fast", 1e6, lambda: 1), RateLimit(link, "slow", 0.001, lambda: 1)

@@ -97,7 +97,8 @@ def _about_troubles(
 
 
 def _digest(tx: Transaction, channel_id: str, after: int, horizon: int, wording: Wording) -> Notice | None:
-    through = min(horizon, after + MOST_EVENTS_SCANNED)
+    following = tx.execute(select(func.min(events.c.id)).where(events.c.id > after)).scalar()  # ids can leap
+    through = min(horizon, (following or horizon) + MOST_EVENTS_SCANNED - 1)
     opened = (events.c.id > after, events.c.id <= through, _OPENS_A_CASE)
     rows = select(_REASON.label("reason"), events.c.at).where(*opened).subquery()
     summary = select(rows.c.reason, func.count(), func.min(rows.c.at), func.max(rows.c.at))
@@ -106,7 +107,7 @@ def _digest(tx: Transaction, channel_id: str, after: int, horizon: int, wording:
         _save(tx, channel_id, told_through=through)
         return None
     reasons, counts, firsts, lasts = zip(*groups, strict=True)
-    if tx.now < min(max(lasts) + LULL, min(firsts) + LONGEST_GATHERING):
+    if min(firsts) - LULL < tx.now < min(max(lasts) + LULL, min(firsts) + LONGEST_GATHERING):
         return None
     first = history.load(tx, history.EVENTS.where(*opened).order_by(events.c.id).limit(NUMBERS_SHOWN))
     numbers = list(dict.fromkeys(event.number for event in first if event.number))

@@ -104,6 +104,16 @@ class Wording:
             _("Orders no longer queue for %(name)s") % values,
         )
 
+    def clock_stepped(self, step: Duration) -> Trouble:
+        _ = self._catalog.gettext
+        ahead, back = _("The clock jumped %(seconds)s s ahead"), _("The clock jumped %(seconds)s s back")
+        return Trouble(
+            "clock:ahead" if step > 0 else "clock:back",
+            (ahead if step > 0 else back) % {"seconds": abs(round(step / SECOND))},
+            _("No timer closes an order for a minute. If the database's time is wrong, pause closing."),
+            _("The wait after the clock's jump is over"),
+        )
+
     def endpoint_failing(self, endpoint: Endpoint) -> Trouble:
         _ = self._catalog.gettext
         values = {"id": endpoint.id, "origin": endpoint.origin, "error": inert(endpoint.last_error or "")}

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Select,
     Table,
     bindparam,
+    exists,
     func,
     literal_column,
     or_,
@@ -25,6 +26,7 @@ from webapp.orders.review import review
 from webapp.providers.protocol import RefundRequest
 from webapp.store.database import Transaction
 from webapp.store.sets import among, listed
+from webapp.store.tables.operations import continuity
 from webapp.store.tables.orders import attempts, orders, payments, questions, refunds
 
 LEASE = 12 * SECOND  # longer than any call's timeout
@@ -75,10 +77,12 @@ def _taking(table: Table, priority: Priority) -> Executable:
 _WAITING = _heads((refunds if queue == REFUND_QUEUE else attempts, queue) for queue in QUEUES)
 _WAITING_FOR_SHOP = _heads((questions, priority) for priority in Priority if priority != Priority.ROUTINE)
 _TAKE = {(table, each): _taking(table, each) for table in (attempts, questions) for each in Priority}
+# Ever leased; or sent in a time that a restore has lost.
+_MAY_HAVE_BEEN_SENT = refunds.c.leased_until.is_not(None) | exists().where(continuity.c.least_version > 0)
 _TAKE_REFUNDS = (
     _queue(refunds, REFUND_QUEUE, refunds.c.order_id, refunds.c.id)
     .add_columns(payments.c.reference, payments.c.transaction_id)
-    .add_columns(refunds.c.amount, refunds.c.currency, payments.c.amount, refunds.c.leased_until.is_not(None))
+    .add_columns(refunds.c.amount, refunds.c.currency, payments.c.amount, _MAY_HAVE_BEEN_SENT)
     .join_from(refunds, payments, payments.c.id == refunds.c.payment_id)
     .with_for_update(skip_locked=True, of=refunds)
 )

@@ -1,14 +1,14 @@
-import os
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
+from webapp.cli.store import unserved
 from webapp.runtime.services import open_database
 from webapp.settings import load_settings
 from webapp.store import backup as copies
 from webapp.store.database import Database
-from webapp.store.serving_lock import AlreadyServed, claim_for_serving
 
 
 @click.command()
@@ -31,18 +31,28 @@ def backup(target: Path) -> None:
 def restore(source: Path, yes: bool) -> None:
     """Replace the SQLite database with a backup. Stop the server first."""
     database, file = _sqlite()
+    for line in _access_report(copies.access(source), file):
+        click.echo(line, err=True)
     if file.exists() and not yes:
         click.confirm(f"Replace everything in {file}?", abort=True, err=True)
-    try:
-        claim = claim_for_serving(database)
-    except AlreadyServed:
-        raise click.ClickException("The database is being served. Stop the server first.") from None
-    try:
+    with unserved(database):
         copies.restore(source, file)
-    finally:
-        if claim is not None:
-            os.close(claim)
     click.echo(f"Restored {file}.", err=True)
+
+
+def _access_report(restored: set[copies.Access], file: Path) -> Iterator[str]:
+    """Before the question, since a restore undoes revocations and changes of password."""
+    try:
+        present = copies.access(file)
+    except copies.BackupError:  # lost or damaged, which is why it is being restored
+        present = None
+    yield "These keys and people work after the restore:" if restored else "The backup has no keys or people."
+    for each in sorted(restored):
+        returns = present is not None and each not in present
+        yield f"  {each.label}{': REVOKED, REMOVED OR CHANGED since, and comes back' if returns else ''}"
+    if lost := sorted({each.label for each in present or ()} - {each.label for each in restored}):
+        yield "These stop working, as they came after the backup:"
+        yield from (f"  {label}" for label in lost)
 
 
 def _sqlite() -> tuple[Database, Path]:

@@ -6,6 +6,7 @@ import click
 
 from webapp.cli.access import key, user
 from webapp.cli.backup import backup, restore
+from webapp.cli.copy import copy
 from webapp.cli.demo import demo
 from webapp.cli.doctor import doctor
 from webapp.cli.serve import serve
@@ -23,7 +24,7 @@ class Commands(click.Group):
             raise click.ClickException(explain(error)) from error
 
 
-@click.group(cls=Commands, commands=[serve, demo, doctor, backup, restore, user, key, webhook, shop])
+@click.group(cls=Commands, commands=[serve, demo, doctor, backup, restore, copy, user, key, webhook, shop])
 @click.version_option(package_name="orderwatch")
 def orderwatch() -> None:
     """Closes unpaid orders right at their deadline, and never a paid one."""

@@ -18,6 +18,7 @@ from webapp.orders.pauses import Pause, PauseKind
 from webapp.orders.records import CASES, ORDERS, RECORDS, Changes, Mapping, load_records
 from webapp.orders.timers import Alarm, Timer
 from webapp.providers.protocol import State
+from webapp.store import restores
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_columns, listed
 from webapp.store.tables.orders import attempts, events, orders
@@ -56,8 +57,11 @@ def shop_is_asked(tx: Transaction) -> bool:
 
 
 class Book:
-    def __init__(self, tx: Transaction, actor: Actor) -> None:
+    def __init__(
+        self, tx: Transaction, actor: Actor, floors: restores.Floors = restores.NEVER_RESTORED
+    ) -> None:
         self.tx = tx
+        self.floors = floors
         self.actor = actor
         self._staff_key = actor if isinstance(actor, StaffKey) else None
         self.orders: dict[int, Order] = {}
@@ -150,16 +154,25 @@ class Book:
         # Subclasses of str take several times as long to serialise, and a burst has thousands of events.
         name = str(actor or self.actor)
         by_staff = name.startswith("user:") or (name == self._staff_key and type not in _INTAKE)
-        id, status, version = (order.id, order.status, order.version) if order else (None, None, None)
+        id, status, version = (
+            (order.id, order.status, self.version_to_tell(order)) if order else (None, None, None)
+        )
         self.events.append((id, type, self.now, name, by_staff, status, version, details or None))
+
+    def version_to_tell(self, order: Order) -> int:
+        """After a restore, the shop may have seen later versions than the one that is stored."""
+        if order.version < self.floors.version:
+            order.version = self.floors.version
+        return order.version
 
     def write(self) -> None:
         for changes in self._changes.values():
             changes.write(self.tx)
         self.findable.write(self.tx)
         if self.events:
-            columns = zip(_EVENT_COLUMNS, zip(*self.events, strict=True), strict=True)
-            insert_columns(self.tx, events, dict(columns))
+            columns = dict(zip(_EVENT_COLUMNS, zip(*self.events, strict=True), strict=True))
+            ids = restores.next_event_ids(self.tx, self.floors.event_id, len(self.events))
+            insert_columns(self.tx, events, {**columns, "id": ids} if ids else columns)
         # Last, because every order for a popular SKU waits for its row until we commit.
         self.stock_changes.write()
         self.counts["units_released"] += self.stock_changes.released

@@ -7,6 +7,7 @@ from webapp.orders import cases, money
 from webapp.orders.book import Book
 from webapp.orders.model import Acceptance, Order, Payment, Refund, RefundKind, Status
 from webapp.orders.reasons import MONEY_CASES, Reason
+from webapp.payments.refund_ids import next_refund_id
 from webapp.payments.refund_news import announce, progress
 from webapp.providers.protocol import RefundState
 from webapp.refusals import Refusal
@@ -29,7 +30,7 @@ def request(book: Book, order: Order, reason: str | None) -> None:
         if not order.refunds:
             raise Refusal("nothing_to_refund", "The order has no money that it does not need.")
     for payment, amount in refundable:
-        refund = _add(book, order, payment, f"ow{secrets.token_hex(15)}", RefundKind.OURS, amount)
+        refund = _add(book, order, payment, next_refund_id(book, payment), RefundKind.OURS, amount)
         announce(book, order, refund, reason=reason)
     for refund in in_flight(order):
         refund.due_at = book.now

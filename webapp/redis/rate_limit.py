@@ -18,6 +18,7 @@ local wanted, gap, slack = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3
 local time = redis.call('TIME')
 local now = time[1] + time[2] / 1e6
 local next_at = math.max(tonumber(redis.call('GET', KEYS[1])) or 0, now - slack)
+if next_at > now + gap + 1 then next_at = now end -- the server's clock has stepped back
 if next_at > now then return 0 end
 local granted = math.min(wanted, math.floor((now - next_at) / gap) + 1)
 next_at = string.format('%.7f', next_at + granted * gap)

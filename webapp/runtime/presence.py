@@ -23,7 +23,7 @@ def beat(tx: Transaction, instance_id: str) -> int:
     if gap > OUTAGE and not shop_is_asked(tx):
         last_deadline = tx.now if gap > LONG_OUTAGE else None
         pauses.begin(tx, Pause(PauseKind.GRACE, tx.now + GRACE, "system:restart", None, last_deadline))
-    gone = {id for id, seen_at in seen.items() if seen_at < tx.now - GONE_AFTER} | {instance_id}
+    gone = {id for id, seen_at in seen.items() if abs(tx.now - seen_at) > GONE_AFTER} | {instance_id}
     tx.execute(delete(instances).where(instances.c.id.in_(sorted(gone))))
     tx.execute(insert(instances).values(id=instance_id, seen_at=tx.now))
     return len(seen.keys() - gone) + 1

@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
 
 from gevent.lock import BoundedSemaphore
@@ -18,9 +19,10 @@ from webapp.redis.link import Link
 from webapp.redis.private import PrivateRedis
 from webapp.redis.rate_limit import RateLimit
 from webapp.refusals import Refusal
-from webapp.runtime import presence
+from webapp.runtime import clock_steps, presence
 from webapp.runtime.accounts import Account, Callee, open_account
 from webapp.settings import Settings
+from webapp.store import restores
 from webapp.store.database import Database, Transaction
 from webapp.timers.alarms import Alarms
 from webapp.timers.wakeup import Wakeup
@@ -39,6 +41,10 @@ def open_database(settings: Settings) -> Database:
     if settings.database_url is None:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     return Database(settings.database)
+
+
+class _Overtaken(Exception):
+    """The clock stepped, or the store was replaced, and this transaction may not have known."""
 
 
 class Services:
@@ -61,6 +67,10 @@ class Services:
         self.instance_id = secrets.token_hex(8)
         self.instances = 1
         self._present_at = float("-inf")
+        self._floors = restores.NEVER_RESTORED
+        self._breaks_met = -1  # as a start is one too
+        self._steps_met = 0
+        self._catching_up = BoundedSemaphore()
         self.accounts = {
             name: open_account(name, account, self.link, lambda: self.instances)
             for name, account in settings.providers.items()
@@ -81,12 +91,19 @@ class Services:
         """One transaction; then its timers are armed and it is announced. `work` may run more than once."""
 
         def transact(tx: Transaction) -> tuple[Book, T]:
-            book = Book(tx, actor)
+            met = self._breaks_met
+            book = Book(tx, actor, self._floors)
             result = work(book, *given)
             book.write()
+            if self.database.breaks.count != met:
+                raise _Overtaken
             return book, result
 
-        book, result = self.database.write(transact)
+        while True:
+            self._meet_breaks()
+            with suppress(_Overtaken):
+                book, result = self.database.write(transact)
+                break
         if book.alarms:
             self.alarms.set(book.alarms)
         for name in book.accounts_to_call & self.accounts.keys():
@@ -113,5 +130,22 @@ class Services:
     def show_presence(self) -> None:
         """Cheap when done recently. After an outage it starts the grace, so it comes before any closing."""
         if time.monotonic() - self._present_at >= presence.BEAT_EVERY / SECOND:
+            self._meet_breaks(unseen_too=True)
             alive = self.database.write(lambda tx: presence.beat(tx, self.instance_id))
             self.instances, self._present_at = 1 if self.database.file else alive, time.monotonic()
+
+    def _meet_breaks(self, *, unseen_too: bool = False) -> None:
+        """After a clock step this starts the grace, and after a restore it raises the floors."""
+        breaks = self.database.breaks
+
+        def meet(tx: Transaction) -> tuple[restores.Floors, int, int]:
+            _ = tx.now  # reading it is what shows a break
+            count, steps = breaks.count, breaks.steps[:]
+            floors = restores.floors(tx)
+            clock_steps.meet(tx, steps[self._steps_met :])
+            return floors, count, len(steps)
+
+        if unseen_too or breaks.count != self._breaks_met:
+            with self._catching_up:
+                if unseen_too or breaks.count != self._breaks_met:
+                    self._floors, self._breaks_met, self._steps_met = self.database.write(meet)

@@ -10,13 +10,17 @@ import gevent
 from sqlalchemy import Connection, CursorResult, Executable, exc, make_url, text
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant, host_now
+from webapp.store.breaks import Breaks, steady_now
 from webapp.store.engines import open_engine
 from webapp.store.watchdog import Watchdog
 from webapp.store.write_lock import WriteLock
 
 T = TypeVar("T")
 
-POSTGRES_NOW = text("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint")
+POSTGRES_NOW = text("""
+    SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
+      concat(extract(epoch FROM pg_postmaster_start_time()), '/', pg_relation_filenode(to_regclass('seal')))
+""")
 LOST_A_RACE = {"23505", "40P01"}  # PostgreSQL's unique_violation and deadlock_detected
 NOT_ALLOWED = "42501"  # insufficient_privilege
 TRIES = 6
@@ -51,20 +55,25 @@ class DatabaseClock:
 
 
 class Transaction:
-    def __init__(self, connection: Connection, clock: DatabaseClock) -> None:
+    def __init__(self, connection: Connection, clock: DatabaseClock, breaks: Breaks) -> None:
         self.connection = connection
         self.on_postgres = connection.dialect.name == "postgresql"
         self._clock = clock
+        self._breaks = breaks
         self._now: Instant | None = None
 
     @property
     def now(self) -> Instant:
         """The database's clock, read once. It alone decides what is due."""
         if self._now is None:
+            began = steady_now()
             self._now = asked_at = host_now()
             if self.on_postgres:
-                self._now = int(self.execute(POSTGRES_NOW).scalar_one())
+                reading, store = self.execute(POSTGRES_NOW).one()
+                self._now = int(reading)
                 self._clock.learn(asked_at, self._now)
+                self._breaks.see_store(store)
+            self._breaks.see_time(began, self._now)
         return self._now
 
     @now.setter
@@ -82,6 +91,7 @@ class Database:
         address = make_url(url)
         self.file = Path(address.database or "") if address.get_backend_name() == "sqlite" else None
         self.clock = DatabaseClock()
+        self.breaks = Breaks()
         self._lock: AbstractContextManager[None] = WriteLock(self.file) if self.file else nullcontext()
         self._writer = open_engine(address, writer=True)
         # A pool of their own keeps busy pages from starving the step that closes orders.
@@ -94,7 +104,7 @@ class Database:
     def read(self) -> Iterator[Transaction]:
         """One consistent snapshot."""
         with _outages(), self._watchdog, self._reader.begin() as connection:
-            yield Transaction(connection, self.clock)
+            yield Transaction(connection, self.clock, self.breaks)
 
     def write(self, work: Callable[[Transaction], T], seconds: float | None = LONGEST_WRITE_SECONDS) -> T:
         """Run `work` and commit. If it loses a race it runs again, so it must touch only the database."""
@@ -109,7 +119,7 @@ class Database:
 
     def _write_once(self, work: Callable[[Transaction], T]) -> T:
         with self._lock, self._writer.begin() as connection:
-            return work(Transaction(connection, self.clock))
+            return work(Transaction(connection, self.clock, self.breaks))
 
     def close(self) -> None:
         self._reader.dispose()

@@ -25,8 +25,8 @@ class NewerSchema(Exception):
     """The data was written by a later release."""
 
 
-def alembic_config(tx: Transaction, say: Say = log.debug) -> Config:
-    config = Config(attributes={"connection": tx.connection, "say": say})
+def alembic_config(tx: Transaction, say: Say = log.debug, *, is_new: bool = False) -> Config:
+    config = Config(attributes={"connection": tx.connection, "say": say, "is_new": is_new})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     return config
 
@@ -54,7 +54,7 @@ def upgrade(tx: Transaction, say: Say) -> None:
         tx.execute(ONE_MIGRATION_AT_A_TIME)
     stored, needed = versions(tx)
     if stored is None:  # a new store is made in a moment
-        command.upgrade(alembic_config(tx), needed)
+        command.upgrade(alembic_config(tx, is_new=True), needed)
     elif stored != needed:
         _upgrade_step_by_step(alembic_config(tx, say), stored, say)
 

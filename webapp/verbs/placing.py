@@ -109,6 +109,7 @@ def _admit(book: Book, new: Draft, references: set[tuple[str, str]]) -> _Admitte
     order = FullOrder(
         0, new.number, Status.PENDING.value, new.amount, new.currency, 1, now, deadline, new.confirm_after
     )
+    order.version = book.version_to_tell(order)
     order.close_due_at = deadline
     order.has_related_rows = new.payment is not None or len(new.items) > stock.LARGE_BASKET
     order.customer, order.url, order.items, order.metadata = new.customer, new.url, new.items, new.metadata

@@ -54,7 +54,7 @@ def begin(book: Book, order: Order, *, sending: bool) -> Asking:
     question.unanswered = before or sending
     if sending and order.status == Status.PENDING:
         transitions.start_closing(book, order)
-    facts = (order.number, order.amount, order.currency, order.deadline, order.version)
+    facts = (order.number, order.amount, order.currency, order.deadline, book.version_to_tell(order))
     return Asking(book.now, order.id, Proposal(*facts, str(order.close_actor)), before)
 
 

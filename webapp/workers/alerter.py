@@ -7,7 +7,7 @@ from webapp.alerts.channels import Channel
 from webapp.alerts.wording import SHOP_KEY, Trouble, Wording, backlog_key, provider_key
 from webapp.clock import SECOND, Instant
 from webapp.queries import stats
-from webapp.runtime import backlogs
+from webapp.runtime import backlogs, clock_steps
 from webapp.runtime.services import Services
 from webapp.webhooks import endpoints
 
@@ -54,6 +54,7 @@ class Alerter:
         found = [wording.shop_down(shop.last_error or "")] if shop.open else []
         with self._services.database.read() as tx:
             lag = stats.closing_lag(tx)
+            found += [wording.clock_stepped(step.size)] if (step := clock_steps.recent(tx)) else []
             found += [wording.endpoint_failing(it) for it in endpoints.in_use(tx) if it.is_failing(tx.now)]
             queueing = [it for it in backlogs.current(self._services, tx) if it.duration > BEHIND]
         # Twice running, because an order that arrives overdue, or a pause that ends, is a moment of long lag.

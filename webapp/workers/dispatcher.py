@@ -63,7 +63,7 @@ class Dispatcher:
                 self._senders[endpoint.id] = Sender(self._services, self._clients[endpoint.id])
                 self._greenlets.spawn(self._serve, endpoint.id)
         if not self._stopping.wait(SHORTEST_REST_SECONDS):
-            self._wake.wait(max(again_at - self._services.now(), 0) / SECOND)
+            self._wake.wait(min(max(again_at - self._services.now(), 0), LOOK_EVERY) / SECOND)
 
     def _serve(self, endpoint_id: int) -> None:
         sender = self._senders[endpoint_id]

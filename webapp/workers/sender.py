@@ -78,7 +78,7 @@ class Sender:
         if time.monotonic() - self._busy_at > LINGER_SECONDS:
             self.done.set()
         elif not self.done.is_set():
-            self.wake.wait(max(round.look_again_at - self._services.now(), 0) / SECOND)
+            self.wake.wait(min(max(round.look_again_at - self._services.now(), 0) / SECOND, 1))
 
     def finish(self, within_seconds: float) -> None:
         self._put_back()
@@ -121,7 +121,7 @@ class Sender:
     def _should_give_way(self, tx: Transaction) -> bool:
         if stats.closing_lag(tx) <= CLOSING_IS_BEHIND:
             return False
-        if tx.now - self._gave_way_at > GIVE_WAY_EVERY:
+        if not 0 <= tx.now - self._gave_way_at <= GIVE_WAY_EVERY:
             self._gave_way_at = tx.now
         return tx.now - self._gave_way_at < GIVE_WAY_FOR
 

@@ -8,6 +8,7 @@ from typing import Any
 from gevent.event import Event
 from gevent.pool import Group
 
+from webapp.actions import clock_repair
 from webapp.actions.unmatched_money import attend_to_unmatched
 from webapp.actions.webhooks import prune_log
 from webapp.bulk.starting import prune_previews
@@ -57,6 +58,7 @@ class Workers:
             self.repeat("Alerting", alerter.Alerter(services, url).step, alerter.LOOK_EVERY_SECONDS)
         self.repeat("The sweep", partial(sweep, services), SWEEP_EVERY_SECONDS)
         self.repeat("Housekeeping", self._keep_house, 2)
+        self.repeat("Repairing times", partial(clock_repair.repair, services), 2)
         self.repeat("Bulk jobs", BulkRunner(services, self.stopping).step)
         self.repeat("Indexing older orders", partial(index_older_orders, services, self.stopping))
         self.repeat("Pruning previews", partial(prune_previews, services), 3600)

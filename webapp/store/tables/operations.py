@@ -1,4 +1,4 @@
-from sqlalchemy import BigInteger, Column, Table, Text
+from sqlalchemy import BigInteger, Column, Integer, Table, Text
 
 from webapp.store.tables.base import Json, Key, Micros, Serial, metadata
 
@@ -19,6 +19,20 @@ instances = Table(
     Column("id", Key, primary_key=True),
     Column("seen_at", Micros, nullable=False),
 )
+
+# One row. See store/restores.py and runtime/clock_steps.py.
+continuity = Table(
+    "continuity",
+    metadata,
+    Column("least_event_id", BigInteger, nullable=False),
+    Column("least_version", Integer, nullable=False),
+    Column("clock_step", Micros, nullable=False),
+    Column("clock_stepped_at", Micros, nullable=False),
+    Column("clock_repairs_left", Integer, nullable=False),
+)
+
+# Unlogged on PostgreSQL.
+seal = Table("seal", metadata, Column("written_by", BigInteger, nullable=False))
 
 # Provider credentials that have found at least one attempt, so that their "not found" can be believed.
 proven_accounts = Table("proven_accounts", metadata, Column("identity", Key, primary_key=True))
