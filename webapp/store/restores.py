@@ -8,7 +8,7 @@ it, which pg_restore's is not. A crash of PostgreSQL breaks it too, and a needle
 import logging
 from typing import NamedTuple
 
-from sqlalchemy import delete, func, insert, literal_column, select, text, update
+from sqlalchemy import BigInteger, delete, func, insert, literal_column, select, text, update
 
 from webapp.clock import SECOND, Instant
 from webapp.store.database import Transaction
@@ -55,12 +55,12 @@ def next_event_ids(tx: Transaction, least: int, count: int) -> range | None:
 
 
 def is_sealed(tx: Transaction) -> bool:
-    writer = literal_column("xmin::text::bigint" if tx.on_postgres else "0")
+    writer = literal_column("xmin::text::bigint" if tx.on_postgres else "0", BigInteger)
     return tx.execute(select(seal).where(seal.c.written_by == writer)).first() is not None
 
 
 def put_seal(tx: Transaction) -> None:
-    writer = literal_column("txid_current() & 4294967295" if tx.on_postgres else "0")
+    writer = literal_column("txid_current() & 4294967295" if tx.on_postgres else "0", BigInteger)
     tx.execute(delete(seal))
     tx.execute(insert(seal).values(written_by=writer))
 
