@@ -20,6 +20,7 @@ from pydantic import (
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from webapp.access.single_sign_on import OidcSettings
 from webapp.alerts.channels import read_urls
 from webapp.alerts.wording import Language, read_language
 from webapp.providers.accounts import AccountSettings
@@ -60,6 +61,7 @@ class Settings(_Section):
     redis_prefix: str = Field("orderwatch", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
+    oidc: OidcSettings | None = None
     alert_urls: Annotated[tuple[str, ...], BeforeValidator(read_urls)] = Field((), repr=False)
     alert_language: Annotated[Language, BeforeValidator(read_language)] = "en"
     providers: dict[AccountName, AccountSettings] = {}

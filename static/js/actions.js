@@ -28,6 +28,16 @@ export function enableActions() {
   });
   dialog().addEventListener("close", () => dialog().open || dialog().replaceChildren());
   document.addEventListener("click", ignoreSecondClick, { capture: true });
+  document.addEventListener("keydown", ignoreHeldEnter, { capture: true });
+}
+
+/**
+ * Held down, it would open a dialog, send it, close the answer and open the dialog again.
+ * @param {KeyboardEvent} event
+ */
+function ignoreHeldEnter(event) {
+  const typing = event.target instanceof HTMLTextAreaElement;
+  if (event.key === "Enter" && event.repeat && !typing) event.preventDefault();
 }
 
 /**

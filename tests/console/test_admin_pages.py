@@ -40,11 +40,11 @@ def test_an_admin_manages_people_and_keys_and_the_log_says_so(open_shop, visit):
 
     signed_in = signed_in_client(shop.url, "<i>Bo</i>")
     press(page, "Reset password <i>Bo</i>")
-    page.locator("dialog [type=password]").fill("another password")
+    page.locator("dialog [type=password]").fill("plum tiger ladder")
     submit(page)
     expect(page.locator("#toasts")).to_contain_text("Set a new password")
     assert signed_in.get(f"{shop.url}/orders").status_code == 401
-    signed_in = signed_in_client(shop.url, "<i>Bo</i>", "another password")
+    signed_in = signed_in_client(shop.url, "<i>Bo</i>", "plum tiger ladder")
     press(page, "Remove <i>Bo</i>")
     submit(page)
     expect(page.locator("#toasts")).to_contain_text("Removed <i>Bo</i>")
@@ -75,7 +75,9 @@ def test_an_admin_manages_people_and_keys_and_the_log_says_so(open_shop, visit):
     expect(page.locator("tbody td:last-child")).to_have_text(
         [
             "Removed <i>Bo</i>.",
+            "Signed in from 127.0.0.1: password.",
             "Set a new password for <i>Bo</i>.",
+            "Signed in from 127.0.0.1: password.",
             "Changed the role of <i>Bo</i> from Agent to Viewer.",
             "Added <i>Bo</i> as Agent.",
         ]

@@ -1,22 +1,26 @@
 """Every route and socket event, against every role and against nobody. A new route joins in by itself."""
 
 import re
+from contextlib import suppress
 
 import pytest
 import requests
+from werkzeug.exceptions import HTTPException
 
 from tests.console.sockets import Socket
 from tests.support.browser import csrf_token, signed_in_client
 from webapp.access.roles import PEOPLES_ROLES, Role
+from webapp.console.live.views import Frame, ViewKey, render_frame
+from webapp.console.viewer import viewer
 
 # These have keys, signatures or nothing to hide, and tests of their own.
 FOR_PROGRAMS = {"api", "callbacks", "health", "metrics", "docs", "static"}
-PUBLIC = {"/login", "/setup"}
+PUBLIC = {"/login", "/login/code", "/login/sso", "/login/sso/callback", "/setup"}
 NOT_LEADS = re.compile(r"/admin/|/stock-count")
 ABOUT_MONEY = re.compile(
     r"/order-actions/(mark_paid|refund|accept|force_close|settle)|/cases/1/(attach|dismiss|settle)"
 )
-VIEWERS_MAY_POST = {"/logout", "/password"}
+VIEWERS_MAY_POST = {"/logout", "/password", "/two-step"}
 
 
 @pytest.fixture
@@ -88,7 +92,8 @@ def test_no_post_is_taken_without_the_sessions_own_csrf_token(shop, clients):
             if method != "GET":
                 answer = admin.request(method, f"{shop.url}{path}?order=1", headers={"X-CSRFToken": token})
 
-                assert answer.status_code == 400 and "expired" in answer.text, path
+                sent_on = path.startswith("/login") and answer.url == f"{shop.url}/"  # signed in already
+                assert sent_on or (answer.status_code == 400 and "expired" in answer.text), path
 
 
 def test_a_session_opens_nothing_in_the_api(shop, clients):
@@ -109,3 +114,27 @@ def test_a_socket_is_given_only_the_live_pages_that_its_role_may_open(shop, clie
                 role,
                 path,
             )
+
+
+def test_no_spelling_of_a_live_page_renders_a_view_above_the_viewers_role(shop, clients, monkeypatch):
+    """Each view is swapped for one that tells when it really runs."""
+    rendered, live_paths = [], []
+    for method, path, marks in console_routes(shop.app):
+        if method == "GET" and "render_live" in marks:
+            live_paths.append(path)
+            monkeypatch.setitem(marks, "render_live", lambda role=marks["role"], **_: rendered.append(role))
+    prefixes = ("", "/", "//orders", "/orders/..", "/%2F", "/orders%2F..", "/orders#", "http://host")
+    pages = [prefix + path for path in live_paths for prefix in prefixes]
+    pages += [f"/%{ord(path[1]):x}{path[2:]}" for path in live_paths if path != "/"]
+
+    for role in PEOPLES_ROLES:
+        rendered.clear()
+        with shop.app.test_request_context():
+            someone = viewer()._replace(role=role)
+        for page in pages:
+            with suppress(HTTPException):
+                render_frame(shop.app, ViewKey(page, "", someone), Frame())
+        assert rendered and all(role.may(needed) for needed in rendered), role
+        assert (Role.ADMIN in rendered) == (role == Role.ADMIN)
+    for page in ("//orders/admin/people", "//orders/admin/keys", "/%61dmin/people"):
+        assert not Socket(shop.url, clients[Role.VIEWER], page).admitted, page

@@ -1,14 +1,17 @@
 import re
+from collections import Counter
+from functools import partial
 
 import pytest
 import urllib3
 
 from tests.support.browser import signed_in_client
 from tests.support.processes import Instance
-from tests.support.shops import PASSWORD
-from webapp.access import first_run, passwords
+from tests.support.shops import PASSWORD, TESTER
+from webapp.access import first_run, passwords, sign_ins, users
 from webapp.app import create_app
 from webapp.clock import DAY
+from webapp.store.tables.access import audit_log
 from webapp.store.tables.sessions import password_tries, sessions
 
 
@@ -70,6 +73,57 @@ def test_guessing_is_stopped_on_every_instance_but_does_not_lock_the_owner_out(s
     assert sign_in(shop.app).status_code == 302
 
 
+def test_a_common_password_cannot_be_set_but_an_old_one_works_and_ends_a_lock_out(console, monkeypatch):
+    admin = signed_in_client(console.url, "Ada")
+    console.add_user("Bartholomew Ng", "agent")
+    for weak in ("password", "woaini1314", "orderwatch2027", "bartholomew ng1", "a" * 1000):
+        for path in ("add", "2/reset_password"):
+            form = {"name": "Bartholomew Ng", "role": "admin", "password": weak}
+            assert "too common" in admin.post(f"{console.url}/admin/people/{path}", form).json()["message"]
+
+    monkeypatch.setattr(passwords, "TRIES_PER_NAME_AND_ADDRESS", 1)
+    assert [sign_in(console.app, password="guess").status_code for _ in range(2)] == [200, 429]
+    as_0_1_0_took_it = users.hash_password("password")
+    console.database.write(lambda tx: users.set_password(tx, TESTER, "ADA", as_0_1_0_took_it))
+    assert sign_in(console.app, password="password").status_code == 302
+
+
+def test_a_second_tabs_form_leads_to_its_page_whatever_the_first_tab_did(console):
+    client, form = console.app.test_client(), {"username": "Ada", "password": PASSWORD}
+    stale = re.search(r'name="csrf-token" content="([^"]+)"', client.get("/login").text)[1]
+    post(client, "/login", form)
+
+    assert client.post("/login?next=/stock", data={"csrf_token": stale, **form}).location == "/stock"
+    post(client, "/logout", {}, "/stock")
+    again = client.post("/login?next=/stock", data={"csrf_token": stale, **form}).text
+    assert "Please sign in again" in again and 'action="/login?next=/stock"' in again
+    assert client.get("/stock").status_code == 302
+
+
+def test_sign_ins_and_failures_are_logged_with_their_address_but_never_what_was_mistyped(console):
+    sign_in(console.app, "ADA", "guess", "192.0.2.7")
+    sign_in(console.app, "my secret password", "", "192.0.2.8")
+
+    log = signed_in_client(console.url, "Ada").get(f"{console.url}/admin/audit").text
+
+    assert "A sign-in as Ada from 192.0.2.7 failed: wrong name or password." in log
+    assert "someone unknown from 192.0.2.8" in log and "my secret" not in log
+    assert "Signed in from 127.0.0.1: password." in log
+
+
+def test_a_flood_of_failures_takes_a_bounded_part_of_the_log(shop):
+    def flood(tx, days_on):
+        tx.now += days_on * DAY
+        for n in range(160):
+            sign_ins.failed(tx, None, "wrong_password", f"192.0.2.{n if n > 40 else 0}")
+        sign_ins.succeeded(tx, "Ada", "password", "192.0.2.0")
+        return Counter(row.action for row in tx.execute(audit_log.select()) if "sign_in" in row.action)
+
+    for round, days_on in enumerate((0, 91), 1):
+        logged = shop.database.write(partial(flood, days_on=days_on))
+        assert logged == {"sign_in.failed": 100, "sign_in.unlisted": 1, "sign_in.succeeded": round}
+
+
 def test_a_copied_cookie_is_worthless_after_signing_out(console):
     client = signed_in_client(console.url, "Ada")
     copied = client.cookies.get_dict()
@@ -98,12 +152,16 @@ def test_changing_ones_password_signs_out_every_other_browser(console):
             f"{console.url}/password", {"current": current, "password": password, "again": again}
         ).json()
 
-    assert change("wrong", "new password", "new password")["message"] == "The current password is wrong."
-    assert "differ" in change(PASSWORD, "new password", "new pasword")["message"]
+    assert (
+        change("wrong", "plum tiger ladder", "plum tiger ladder")["message"]
+        == "The current password is wrong."
+    )
+    assert "differ" in change(PASSWORD, "plum tiger ladder", "new pasword")["message"]
     assert "8 to" in change(PASSWORD, "short", "short")["message"]
-    assert change(PASSWORD, "new password", "new password")["ok"]
+    assert "too common" in change(PASSWORD, "Password123!", "Password123!")["message"]
+    assert change(PASSWORD, "plum tiger ladder", "plum tiger ladder")["ok"]
     assert [each.get(f"{console.url}/orders").status_code for each in (here, there)] == [200, 401]
-    assert sign_in(console.app, password="new password").status_code == 302
+    assert sign_in(console.app, password="plum tiger ladder").status_code == 302
 
 
 def test_the_first_admins_link_works_once(shop):

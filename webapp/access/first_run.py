@@ -25,7 +25,9 @@ def invitation_path(tx: Transaction) -> str | None:
 
 
 def has_people(tx: Transaction) -> bool:
-    return tx.execute(select(tables.users.c.id).limit(1)).first() is not None
+    """Staff who come by single sign-on before any admin leave the link working."""
+    counted = tables.users.c.sso_identity.is_(None) | (tables.users.c.role == Role.ADMIN)
+    return tx.execute(select(tables.users.c.id).where(counted).limit(1)).first() is not None
 
 
 def check_invitation(tx: Transaction, token: str) -> None:

@@ -28,6 +28,7 @@ class Key(NamedTuple):
     hint: str
     created_at: Instant
     revoked_at: Instant | None
+    last_used_at: Instant | None
 
 
 def add(tx: Transaction, actor: Actor, name: str, role: Role) -> str:
@@ -46,6 +47,10 @@ def identify(tx: Transaction, key: str) -> Caller | None:
         return None
     kind = Actor if row.role == Role.SHOP else StaffKey
     return Caller(kind(f"key:{row.name}"), Role(row.role))
+
+
+def note_use(tx: Transaction, key: str) -> None:
+    tx.execute(update(api_keys).where(api_keys.c.digest == digest(key)).values(last_used_at=tx.now))
 
 
 def every_key(tx: Transaction) -> list[Key]:

@@ -10,7 +10,7 @@ from sqlalchemy import delete, func, insert, select
 from werkzeug.security import check_password_hash
 
 from webapp.access.keys import digest
-from webapp.access.users import hash_password, login_of
+from webapp.access.users import NO_PASSWORD, hash_password, login_of
 from webapp.clock import MINUTE
 from webapp.refusals import Refusal
 from webapp.store.database import Database, Transaction
@@ -36,13 +36,20 @@ def check(database: Database, name: str, password: str, address: str) -> int:
     login, network = login_of(name), _network_of(address)
     with _hashing:
         account = database.write(lambda tx: _admit(tx, login, network))
-        stored = account.password_hash if account else _nobodys_hash()
+        stored = (
+            account.password_hash if account and account.password_hash != NO_PASSWORD else _nobodys_hash()
+        )
         matches = gevent.get_hub().threadpool.apply(check_password_hash, (stored, password))
-        if not (account and matches):
+        if not (account and matches and stored == account.password_hash):
             raise Refusal("wrong_password", "The name or the password is wrong.")
         forgiven = delete(tries).where(tries.c.login_digest == digest(login), tries.c.address == network)
         database.write(lambda tx: tx.execute(forgiven))
     return account.id
+
+
+def stamp(tx: Transaction, user_id: int) -> str:
+    """It changes with the password, and gives nothing of it away."""
+    return digest(tx.execute(select(users.c.password_hash).where(users.c.id == user_id)).scalar() or "")
 
 
 def _admit(tx: Transaction, login: str, network: str) -> _Account | None:

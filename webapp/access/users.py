@@ -8,6 +8,7 @@ from sqlalchemy import delete, insert, or_, select, update
 from werkzeug.security import generate_password_hash
 
 from webapp.access import audit, sessions
+from webapp.access.keys import digest
 from webapp.access.names import clean_name
 from webapp.access.roles import Role
 from webapp.clock import Instant
@@ -15,9 +16,11 @@ from webapp.orders.model import Actor
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.tables.access import users
+from webapp.store.tables.sessions import password_tries
 
 SHORTEST_PASSWORD = 8
 LONGEST_PASSWORD = 1024
+NO_PASSWORD = "!"  # not a hash, so no password matches it
 
 
 class Member(NamedTuple):
@@ -26,9 +29,15 @@ class Member(NamedTuple):
     login: str
     role: str
     created_at: Instant
+    two_step: bool
+    single_sign_on: bool
 
 
-_MEMBERS = select(*(users.c[name] for name in Member._fields))
+_MEMBERS = select(
+    *(users.c[name] for name in Member._fields[:-2]),
+    users.c.totp_secret.is_not(None),
+    users.c.sso_identity.is_not(None),
+)
 
 
 def login_of(name: str) -> str:
@@ -42,30 +51,49 @@ def hash_password(password: str) -> str:
     return str(gevent.get_hub().threadpool.apply(generate_password_hash, (password,)))
 
 
-def add(tx: Transaction, actor: Actor, name: str, role: Role, password_hash: str) -> None:
+def add(
+    tx: Transaction, actor: Actor, name: str, role: Role, password_hash: str, sso_identity: str | None = None
+) -> str:
     name = clean_name(name)
-    if tx.execute(select(users.c.id).where(users.c.login == login_of(name))).first():
+    if find(tx, name):
         raise Refusal("name_taken", f"There is already a person named {name}.", name=name)
     person = {"name": name, "login": login_of(name), "role": role, "password_hash": password_hash}
-    tx.execute(insert(users).values(**person, created_at=tx.now))
+    tx.execute(insert(users).values(**person, sso_identity=sso_identity, created_at=tx.now))
     audit.record(tx, actor, "user.added", name=name, role=role)
+    return name
 
 
 def set_password(
     tx: Transaction, actor: Actor, name: str, password_hash: str, kept_session: str = ""
 ) -> None:
-    """Signs the person out everywhere else."""
-    user_id = id_of(tx, name)
-    tx.execute(update(users).where(users.c.id == user_id).values(password_hash=password_hash))
-    sessions.end_all(tx, user_id, but=kept_session)
-    audit.record(tx, actor, "user.password_set", name=clean_name(name))
+    """Signs the person out everywhere else, and lets them in at once if they were locked out."""
+    member = with_a_password(tx, name)
+    fresh = {"password_hash": password_hash, "wrong_codes": None}
+    tx.execute(update(users).where(users.c.id == member.id).values(fresh))
+    tx.execute(delete(password_tries).where(password_tries.c.login_digest == digest(member.login)))
+    sessions.end_all(tx, member.id, but=kept_session)
+    audit.record(tx, actor, "user.password_set", name=member.name)
+
+
+def find(tx: Transaction, name: str) -> Member | None:
+    login = login_of(name)
+    row = tx.execute(_MEMBERS.where(users.c.login == login)).first() if login.isprintable() else None
+    return Member(*row) if row else None
+
+
+def with_a_password(tx: Transaction, name: str) -> Member:
+    """A password would let someone of the provider's in after it has shut them out."""
+    if (member := find(tx, name)) is None:
+        raise _nobody_named(name)
+    if member.single_sign_on:
+        raise _managed_elsewhere(member)
+    return member
 
 
 def id_of(tx: Transaction, name: str) -> int:
-    found: int | None = tx.execute(select(users.c.id).where(users.c.login == login_of(name))).scalar()
-    if found is None:
+    if (member := find(tx, name)) is None:
         raise _nobody_named(name)
-    return found
+    return member.id
 
 
 def everyone(tx: Transaction) -> list[Member]:
@@ -74,6 +102,8 @@ def everyone(tx: Transaction) -> list[Member]:
 
 def set_role(tx: Transaction, actor: Actor, name: str, role: Role) -> None:
     member = _lock(tx, name, stays_admin=role == Role.ADMIN)
+    if member.single_sign_on:
+        raise _managed_elsewhere(member)
     if member.role != role:
         tx.execute(update(users).where(users.c.id == member.id).values(role=role))
         audit.record(tx, actor, "user.role_set", name=member.name, role=role, previous=member.role)
@@ -98,6 +128,11 @@ def _lock(tx: Transaction, name: str, *, stays_admin: bool) -> Member:
         message = f"{member.name} is the last admin. Make someone else an admin first."
         raise Refusal("last_admin", message, name=member.name)
     return member
+
+
+def _managed_elsewhere(member: Member) -> Refusal:
+    message = f"{member.name} uses single sign-on. Change this at the provider."
+    return Refusal("managed_elsewhere", message, name=member.name)
 
 
 def _nobody_named(name: str) -> Refusal:

@@ -19,11 +19,19 @@ def change(services: Services, work: Callable[[Transaction], T]) -> T:
 
 
 def add_endpoint(
-    services: Services, actor: Actor, url: str, types: Iterable[str], ask: bool = False
+    services: Services, actor: Actor, url: str, types: Iterable[str], ask: bool = False, name: str = ""
 ) -> Endpoint:
     if not services.may_call_out:
         raise Refusal("switched_off", "Adding webhook endpoints is switched off here.")
-    return change(services, lambda tx: endpoints.add(tx, actor, url, types, ask))
+    return change(services, lambda tx: endpoints.add(tx, actor, url, types, ask, name))
+
+
+def edit_endpoint(
+    services: Services, actor: Actor, id: int, url: str, types: Iterable[str], name: str
+) -> None:
+    if not services.may_call_out:
+        raise Refusal("switched_off", "Editing webhook endpoints is switched off here.")
+    change(services, lambda tx: endpoints.edit(tx, actor, id, url, types, name))
 
 
 def resend_exhausted(services: Services, actor: Actor, endpoint_id: int) -> int:

@@ -116,7 +116,11 @@ class Wording:
 
     def endpoint_failing(self, endpoint: Endpoint) -> Trouble:
         _ = self._catalog.gettext
-        values = {"id": endpoint.id, "origin": endpoint.origin, "error": inert(endpoint.last_error or "")}
+        values = {
+            "id": endpoint.id,
+            "origin": inert(endpoint.name) if endpoint.name else endpoint.origin,
+            "error": inert(endpoint.last_error or ""),
+        }
         disabled, failing = _("Webhook endpoint %(id)s is disabled"), _("Webhook endpoint %(id)s is failing")
         return Trouble(
             f"endpoint:{endpoint.id}",

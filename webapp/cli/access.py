@@ -2,8 +2,9 @@ import sys
 
 import click
 
-from webapp.access import keys, users
+from webapp.access import keys, two_step, users
 from webapp.access.roles import PEOPLES_ROLES, Role
+from webapp.access.strength import hash_new_password
 from webapp.cli.store import COMMAND_LINE, configured_database
 from webapp.clock import Instant, to_datetime
 
@@ -24,7 +25,7 @@ def user() -> None:
 @password_option
 def add_user(name: str, role: str, password_stdin: bool) -> None:
     """Add a person."""
-    password_hash = _ask_password(password_stdin)
+    password_hash = hash_new_password(_ask_password(password_stdin), name)
     with configured_database() as database:
         database.write(lambda tx: users.add(tx, COMMAND_LINE, name, Role(role), password_hash))
     click.echo(f"Added {name} as {role}.", err=True)
@@ -35,10 +36,28 @@ def add_user(name: str, role: str, password_stdin: bool) -> None:
 @password_option
 def reset_password(name: str, password_stdin: bool) -> None:
     """Reset a person's password."""
-    password_hash = _ask_password(password_stdin)
+    password_hash = hash_new_password(_ask_password(password_stdin), name)
     with configured_database() as database:
         database.write(lambda tx: users.set_password(tx, COMMAND_LINE, name, password_hash))
     click.echo(f"Set a new password for {name}.", err=True)
+
+
+@user.command("reset-two-step")
+@click.argument("name")
+def reset_two_step(name: str) -> None:
+    """Forget a person's authenticator app and recovery codes."""
+    with configured_database() as database:
+        database.write(lambda tx: two_step.turn_off(tx, COMMAND_LINE, name))
+    click.echo(f"Turned off two-step sign-in for {name}.", err=True)
+
+
+@user.command("require-two-step")
+@click.option("--off", is_flag=True, help="Make it optional again.")
+def require_two_step(off: bool) -> None:
+    """Require two-step sign-in of everyone with a password."""
+    with configured_database() as database:
+        database.write(lambda tx: two_step.set_required(tx, COMMAND_LINE, not off))
+    click.echo(f"Two-step sign-in is {'optional' if off else 'required'}.", err=True)
 
 
 @user.command("role")
@@ -65,9 +84,10 @@ def list_users() -> None:
     """List people, in columns divided by tabs."""
     with configured_database() as database, database.read() as tx:
         everyone = users.everyone(tx)
-    click.echo("NAME\tROLE\tADDED")
+    click.echo("NAME\tROLE\tADDED\tSIGN-IN")
     for member in everyone:
-        click.echo(f"{member.name}\t{member.role}\t{_time(member.created_at)}")
+        way = "single-sign-on" if member.single_sign_on else "two-step" if member.two_step else "password"
+        click.echo(f"{member.name}\t{member.role}\t{_time(member.created_at)}\t{way}")
 
 
 def _time(instant: Instant | None) -> str:
@@ -76,8 +96,8 @@ def _time(instant: Instant | None) -> str:
 
 def _ask_password(from_stdin: bool) -> str:
     if from_stdin:
-        return users.hash_password(_piped_password())
-    return users.hash_password(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+        return _piped_password()
+    return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
 
 
 def _piped_password() -> str:
@@ -112,9 +132,9 @@ def list_keys() -> None:
     """List keys, in columns divided by tabs."""
     with configured_database() as database, database.read() as tx:
         found = keys.every_key(tx)
-    click.echo("ID\tNAME\tROLE\tENDS\tADDED\tREVOKED")
-    for id, name, role, hint, created_at, revoked_at in found:
-        click.echo(f"{id}\t{name}\t{role}\t{hint}\t{_time(created_at)}\t{_time(revoked_at)}")
+    click.echo("ID\tNAME\tROLE\tENDS\tADDED\tREVOKED\tUSED")
+    for id, name, role, hint, *times in found:
+        click.echo("\t".join([str(id), name, role, hint, *map(_time, times)]))
 
 
 @key.command("revoke")

@@ -22,10 +22,25 @@ def webhook() -> None:
 @click.option(
     "--ask", is_flag=True, help="Also ask it before each close, so that the shop has the last word."
 )
-def add_endpoint(url: str, types: tuple[str, ...], ask: bool) -> None:
+@click.option("--name", default="", help="What the console, alerts and the audit log call it.")
+def add_endpoint(url: str, types: tuple[str, ...], ask: bool, name: str) -> None:
     """Add an endpoint for later events, and print its signing secret."""
     with configured_database() as database:
-        click.echo(database.write(lambda tx: endpoints.add(tx, COMMAND_LINE, url, types, ask)).secret)
+        click.echo(database.write(lambda tx: endpoints.add(tx, COMMAND_LINE, url, types, ask, name)).secret)
+
+
+@webhook.command("edit")
+@endpoint_argument
+@click.option("--url", help="Its backlog goes there too.")
+@click.option("--event", "types", multiple=True, metavar="TYPE", help="In place of its types; '*' for all.")
+@click.option("--name", help="An empty one takes its name away.")
+def edit_endpoint(id: int, url: str | None, types: tuple[str, ...], name: str | None) -> None:
+    """Change an endpoint. It keeps its secret and its backlog."""
+    if url is None and name is None and not types:
+        raise click.UsageError("Give --url, --event or --name.")
+    with configured_database() as database:
+        database.write(lambda tx: endpoints.edit(tx, COMMAND_LINE, id, url, types or None, name))
+    click.echo(f"Saved endpoint {id}.", err=True)
 
 
 @webhook.command("ask")
@@ -40,12 +55,12 @@ def ask_endpoint(id: int, off: bool) -> None:
 
 @webhook.command("list")
 def list_endpoints() -> None:
-    """Print each endpoint's id, URL, event types and state, and `asks` for the one that is asked."""
+    """Print each endpoint's id, URL, event types, state, `asks` if it is asked, and name."""
     with configured_database() as database, database.read() as tx:
         for endpoint in endpoints.in_use(tx):
             types = ",".join(endpoint.event_types) or "*"
-            asks = "\tasks" if endpoint.asks else ""
-            click.echo(f"{endpoint.id}\t{endpoint.url}\t{types}\t{_state(endpoint)}{asks}")
+            last = f"\t{'asks' if endpoint.asks else ''}\t{endpoint.name or ''}".rstrip()
+            click.echo(f"{endpoint.id}\t{endpoint.url}\t{types}\t{_state(endpoint)}{last}")
 
 
 def _state(endpoint: Endpoint) -> str:

@@ -25,7 +25,7 @@ def install_error_pages(app: Flask) -> None:
     for kind, for_people in (
         (Refusal, _refused),
         (DatabaseUnavailable, _no_database),
-        (HTTPException, _http),
+        (HTTPException, http_error),
     ):
         for_programs = app.error_handler_spec[None][None][kind]
         app.register_error_handler(kind, partial(_handle, for_programs, for_people))
@@ -54,7 +54,7 @@ def _no_database(_error: DatabaseUnavailable) -> ResponseReturnValue:
     return _failure(503, gettext("The database cannot be reached. Try again in a moment."))
 
 
-def _http(error: HTTPException) -> ResponseReturnValue:
+def http_error(error: HTTPException) -> ResponseReturnValue:
     status = error.code or 500
     if status == 401 and not from_script():
         back = this_page() if request.method == "GET" and request.path != "/" else None

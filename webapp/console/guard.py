@@ -13,6 +13,7 @@ from wtforms import ValidationError
 from webapp.access import sessions, users
 from webapp.access.roles import Role
 from webapp.access.sessions import Person
+from webapp.clock import Duration
 from webapp.runtime.services import ACCESS_CHANGED
 from webapp.web import services
 
@@ -82,10 +83,10 @@ def person() -> Person:
     return signed_in() or abort(401)
 
 
-def sign_in(name: str) -> None:
+def sign_in(name: str, life: Duration = sessions.LIFE) -> None:
     """With no password asked: the caller has made sure who this is."""
     sign_out()
-    session["token"] = services().database.write(lambda tx: sessions.begin(tx, users.id_of(tx, name)))
+    session["token"] = services().database.write(lambda tx: sessions.begin(tx, users.id_of(tx, name), life))
 
 
 def sign_out() -> None:

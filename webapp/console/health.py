@@ -55,7 +55,7 @@ def providers(tx: Transaction) -> list[CallHealth]:
 
 def shop(tx: Transaction, endpoint: Endpoint) -> CallHealth:
     waiting = partial(queue.open_count, tx, queue.Filter(Reason.SHOP_UNREACHABLE))
-    return _judge(endpoint.origin, _minutes(tx), "calls_to_shop", services().shop.breaker, waiting)
+    return _judge(endpoint.label, _minutes(tx), "calls_to_shop", services().shop.breaker, waiting)
 
 
 def _minutes(tx: Transaction) -> list[Counter[str]]:

@@ -22,8 +22,10 @@ from webapp.console import (
     payments,
     people,
     signing_in,
+    single_sign_on,
     stock,
     stuck,
+    two_step,
     webhooks,
 )
 from webapp.console.buttons import case_buttons, order_buttons
@@ -37,6 +39,8 @@ from webapp.runtime.services import Services
 
 BLUEPRINTS = (
     signing_in.blueprint,
+    two_step.blueprint,
+    single_sign_on.blueprint,
     overview.blueprint,
     stuck.blueprint,
     stock.blueprint,

@@ -7,8 +7,9 @@ from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
-from webapp.access import users
+from webapp.access import two_step, users
 from webapp.access.roles import PEOPLES_ROLES, Role
+from webapp.access.strength import hash_new_password
 from webapp.actions.access import change_access
 from webapp.console import forms, guard
 from webapp.console.guard import needs
@@ -30,7 +31,7 @@ def chosen_role(allowed: Collection[Role]) -> Role:
 @live("admin/people.html")
 def everyone() -> dict[str, Any]:
     with services().database.read() as tx:
-        return {"members": users.everyone(tx)}
+        return {"members": users.everyone(tx), "two_step_required": two_step.is_required(tx)}
 
 
 @blueprint.route("/add", methods=["GET", "POST"])
@@ -39,9 +40,26 @@ def add() -> ResponseReturnValue:
     if request.method != "POST":
         return render_template("admin/dialogs/add_person.html")
     actor, name, role = guard.person().actor, forms.text("name"), chosen_role(PEOPLES_ROLES)
-    password_hash = users.hash_password(request.form.get("password", ""))
+    password_hash = hash_new_password(request.form.get("password", ""), name)
     change_access(services(), lambda tx: users.add(tx, actor, name, role, password_hash))
     return forms.done(gettext("Added %(name)s as %(role)s.", name=name, role=ROLES[role]))
+
+
+@blueprint.route("/require-two-step", methods=["GET", "POST"], defaults={"required": True})
+@blueprint.route("/optional-two-step", methods=["GET", "POST"], defaults={"required": False})
+@needs(Role.ADMIN)
+def require_two_step(required: bool) -> ResponseReturnValue:
+    if request.method != "POST":
+        return render_template("admin/dialogs/require_two_step.html", required=required)
+    actor = guard.person().actor
+    with services().database.read() as tx:
+        admin = users.find(tx, actor.name)
+    if required and admin and not (admin.two_step or admin.single_sign_on):
+        raise forms.invalid(gettext("Turn on your own two-step sign-in first, from your account's menu."))
+    change_access(services(), lambda tx: two_step.set_required(tx, actor, required))
+    if required:
+        return forms.done(gettext("Two-step sign-in is required."))
+    return forms.done(gettext("Two-step sign-in is optional."))
 
 
 def about_one(act: Callable[[str], str]) -> Callable[[str], str]:
@@ -68,9 +86,16 @@ def set_role(name: str) -> str:
 
 @about_one
 def reset_password(name: str) -> str:
-    actor, password_hash = guard.person().actor, users.hash_password(request.form.get("password", ""))
+    actor, password_hash = guard.person().actor, hash_new_password(request.form.get("password", ""), name)
     change_access(services(), lambda tx: users.set_password(tx, actor, name, password_hash, guard.token()))
     return str(gettext("Set a new password for %(name)s.", name=name))
+
+
+@about_one
+def reset_two_step(name: str) -> str:
+    actor = guard.person().actor
+    change_access(services(), lambda tx: two_step.turn_off(tx, actor, name, guard.token()))
+    return str(gettext("Turned off two-step sign-in for %(name)s.", name=name))
 
 
 @about_one

@@ -58,10 +58,26 @@ def endpoint_page(id: int) -> dict[str, Any]:
 def add() -> ResponseReturnValue:
     if request.method != "POST":
         return render_template("webhooks/add.html", event_types=EVENT_TYPES, asking=asking_endpoint())
+    url, types, name = _typed()
     endpoint = webhooks.add_endpoint(
-        services(), guard.person().actor, forms.text("url"), [forms.text("types")], bool(forms.text("ask"))
+        services(), guard.person().actor, url, types, bool(forms.text("ask")), name
     )
     return _show_secret(endpoint.secret, asks=bool(endpoint.asks))
+
+
+@blueprint.route(f"/{ID}/edit", methods=["GET", "POST"])
+@needs(ROLE_FOR["edit_webhooks"])
+def edit(id: int) -> ResponseReturnValue:
+    if request.method != "POST":
+        with services().database.read() as tx:
+            endpoint = endpoints.get(tx, id)
+        return render_template("webhooks/edit.html", event_types=EVENT_TYPES, endpoint=endpoint)
+    webhooks.edit_endpoint(services(), guard.person().actor, id, *_typed())
+    return forms.done(gettext("The endpoint was saved."), go=url_for(".endpoint_page", id=id))
+
+
+def _typed() -> tuple[str, list[str], str]:
+    return forms.text("url"), [forms.text("types")], forms.text("name")
 
 
 @blueprint.route(f"/{ID}/start-asking", methods=["GET", "POST"], defaults={"asks": True})
@@ -81,7 +97,8 @@ def set_asking(id: int, asks: bool) -> ResponseReturnValue:
 @needs(ROLE_FOR["edit_webhooks"])
 def rotate(id: int) -> ResponseReturnValue:
     if request.method != "POST":
-        return render_template("webhooks/rotate.html")
+        with services().database.read() as tx:
+            return render_template("webhooks/rotate.html", endpoint=endpoints.get(tx, id))
     overlap, actor = endpoints.SECRET_OVERLAP if request.form.get("overlap") else 0, guard.person().actor
     return _show_secret(webhooks.change(services(), lambda tx: endpoints.rotate(tx, actor, id, overlap)))
 

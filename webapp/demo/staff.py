@@ -12,7 +12,6 @@ DEMO = Actor("system:demo")
 SCRIPTED = Actor("user:Sam Sample")  # the colleague who acts in the history and in the scenes
 NAMES = {role: f"Demo {role}" for role in PEOPLES_ROLES}
 SHOP_NAME = "Paper Lantern"
-NO_PASSWORD = "!"  # not a hash, so no password matches it
 
 
 def appoint(tx: Transaction) -> None:
@@ -20,7 +19,7 @@ def appoint(tx: Transaction) -> None:
     for role in reversed(PEOPLES_ROLES):  # the admin first, since the last admin cannot be given another role
         member = members.get(users.login_of(NAMES[role]))
         if member is None:
-            users.add(tx, DEMO, NAMES[role], role, NO_PASSWORD)
+            users.add(tx, DEMO, NAMES[role], role, users.NO_PASSWORD)
         elif member.role != role:
             users.set_role(tx, DEMO, member.name, role)
 

@@ -9,12 +9,14 @@ from typing import Any
 from sqlalchemy import bindparam, insert, select, update
 
 from webapp.access import audit
+from webapp.access.names import clean_name
 from webapp.clock import DAY, MINUTE, Duration, Instant
 from webapp.orders.model import Actor
 from webapp.queries.feed import NEWEST
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import update_rows
+from webapp.store.tables.webhooks import webhook_deliveries as deliveries
 from webapp.store.tables.webhooks import webhook_endpoints as table
 from webapp.webhooks import addresses, event_types
 
@@ -51,10 +53,15 @@ class Endpoint:
     leased_by: str | None
     leased_until: Instant | None
     asks: bool | None  # it also gets the question before each close
+    name: str | None = None
 
     @property
     def origin(self) -> str:
         return addresses.origin(self.url)
+
+    @property
+    def label(self) -> str:
+        return label(self.id, self.name, self.origin)
 
     def secrets_at(self, now: Instant) -> list[str]:
         overlapping = self.old_secret and now < (self.old_secret_until or 0)
@@ -63,6 +70,11 @@ class Endpoint:
     def is_failing(self, now: Instant) -> bool:
         """For long enough that people should hear of it."""
         return self.disabled_at is not None or (self.failing_since or now) <= now - FAILING_AFTER
+
+
+def label(id: int, name: str | None, origin: str) -> str:
+    """What anyone may call it. No two have the same, even on one host."""
+    return f"{name} ({origin})" if name else f"{origin} (#{id})"
 
 
 def in_use(tx: Transaction) -> list[Endpoint]:
@@ -81,9 +93,15 @@ def get(tx: Transaction, id: int, *, lock: bool = False) -> Endpoint:
     raise Refusal("not_found", f"There is no webhook endpoint {id}.")
 
 
-def add(tx: Transaction, actor: Actor, url: str, types: Iterable[str] = (), ask: bool = False) -> Endpoint:
+def add(
+    tx: Transaction, actor: Actor, url: str, types: Iterable[str] = (), ask: bool = False, name: str = ""
+) -> Endpoint:
     """It gets the events from now on."""
-    wanted = {"url": addresses.clean_url(url), "event_types": event_types.clean_filter(types)}
+    wanted = {
+        "url": addresses.clean_url(url),
+        "event_types": event_types.clean_filter(types),
+        "name": _free_name(tx, name),
+    }
     if len(in_use(tx)) >= MOST_ENDPOINTS:
         raise Refusal("too_many_endpoints", f"There can be {MOST_ENDPOINTS} webhook endpoints at most.")
     fresh = {"tag": secrets.token_hex(8), "secret": new_secret(), "created_at": tx.now, "failures": 0}
@@ -95,11 +113,55 @@ def add(tx: Transaction, actor: Actor, url: str, types: Iterable[str] = (), ask:
     return get(tx, endpoint.id)
 
 
+def edit(
+    tx: Transaction,
+    actor: Actor,
+    id: int,
+    url: str | None = None,
+    types: Iterable[str] | None = None,
+    name: str | None = None,
+) -> None:
+    """None leaves a thing as it is. The secret and the backlog stay."""
+    before = get(tx, id, lock=True)
+    wanted = {
+        "url": before.url if url is None else addresses.clean_url(url),
+        "event_types": before.event_types if types is None else event_types.clean_filter(types),
+        "name": before.name if name is None else _free_name(tx, name, id),
+    }
+    changed = [key for key, value in wanted.items() if value != getattr(before, key)]
+    if not changed:
+        return
+    tx.execute(update(table).where(table.c.id == id).values(wanted))
+    if "url" in changed:
+        _start_afresh(tx, id)
+    note(tx, actor, "edited", get(tx, id), changed=changed, was=before.label)
+
+
+def _start_afresh(tx: Transaction, id: int) -> None:
+    """What the old address answered says nothing of the new one, so nothing waits out a back-off."""
+    troubles = ("disabled_at", "failing_since", "last_error", "quiet_until", "probe_at")
+    cleared = dict.fromkeys((*troubles, "leased_by", "leased_until"))
+    tx.execute(update(table).where(table.c.id == id).values(**cleared, failures=0))
+    backing_off = deliveries.c.endpoint_id == id, deliveries.c.due_at > tx.now
+    tx.execute(update(deliveries).where(*backing_off).values(due_at=tx.now, first_tried_at=None))
+
+
+def _free_name(tx: Transaction, typed: str, own_id: int = 0) -> str | None:
+    if not typed.strip():
+        return None
+    name = clean_name(typed)
+    for other in in_use(tx):
+        if other.id != own_id and (other.name or "").casefold() == name.casefold():
+            message = f"name: endpoint {other.id} has that name already."
+            raise Refusal("endpoint_name_taken", message, endpoint=other.id)
+    return name
+
+
 def set_asking(tx: Transaction, actor: Actor, id: int, asks: bool) -> None:
     if bool(get(tx, id, lock=True).asks) == asks:
         return
     if asks and (other := asking(tx)):
-        message = f"Endpoint {other.id} ({other.origin}) gets the question already, and only one can."
+        message = f"Endpoint {other.id}, {other.label}, gets the question already, and only one can."
         raise Refusal("already_asking", message, endpoint=other.id)
     _change(tx, actor, id, "asking_started" if asks else "asking_stopped", asks=asks or None)
 
@@ -126,7 +188,8 @@ def save(tx: Transaction, endpoint: Endpoint, *names: str) -> None:
 
 
 def note(tx: Transaction, actor: Actor, what: str, endpoint: Endpoint, **details: object) -> None:
-    audit.record(tx, actor, f"webhook.{what}", endpoint=endpoint.id, origin=endpoint.origin, **details)
+    which = {"endpoint": endpoint.id, "name": endpoint.name, "origin": endpoint.origin}
+    audit.record(tx, actor, f"webhook.{what}", **which, **details)
 
 
 def _change(tx: Transaction, actor: Actor, id: int, what: str, **values: Any) -> None:

@@ -10,6 +10,7 @@ from webapp.runtime.services import CHANGED, WEBHOOKS_CHANGED, Services
 from webapp.store.database import DatabaseUnavailable
 from webapp.webhooks import outbox
 from webapp.webhooks.client import WebhookClient
+from webapp.webhooks.endpoints import Endpoint
 from webapp.workers.loop import repeat
 from webapp.workers.sender import Sender, is_free
 
@@ -51,7 +52,7 @@ class Dispatcher:
         self._wake.clear()
         with self._services.database.read() as tx:
             survey = outbox.survey(tx)
-        self._clients = {each.id: self._clients.get(each.id) or WebhookClient(each) for each, _ in survey}
+        self._clients = {each.id: self._client_for(each) for each, _ in survey}
         now = self._services.now()
         again_at = now + LOOK_EVERY
         for endpoint, work_at in survey:
@@ -64,6 +65,10 @@ class Dispatcher:
                 self._greenlets.spawn(self._serve, endpoint.id)
         if not self._stopping.wait(SHORTEST_REST_SECONDS):
             self._wake.wait(min(max(again_at - self._services.now(), 0), LOOK_EVERY) / SECOND)
+
+    def _client_for(self, endpoint: Endpoint) -> WebhookClient:
+        kept = self._clients.get(endpoint.id)
+        return kept if kept and kept.endpoint.url == endpoint.url else WebhookClient(endpoint)
 
     def _serve(self, endpoint_id: int) -> None:
         sender = self._senders[endpoint_id]

@@ -98,10 +98,12 @@ class Sender:
         return round._replace(look_again_at=tx.now) if endpoint.queued_through < horizon else round
 
     def _hold(self, tx: Transaction) -> Endpoint | None:
-        """None if it was removed, or another instance has it or has had it since we did."""
+        """None if it was removed or moved, or another instance has it or has had it since we did."""
         try:
             endpoint = endpoints.get(tx, self._client.endpoint.id, lock=True)
         except Refusal:
+            return None
+        if endpoint.url != self._client.endpoint.url:
             return None
         may_take = self._lease_ends is None and is_free(self._services, endpoint, tx.now)
         return endpoint if may_take or endpoint.leased_by == self._name else None

@@ -50,10 +50,27 @@ EXPLANATIONS = {
     "switched_off": lazy_gettext("This is switched off here."),
     "throttled": lazy_gettext("Too many wrong passwords. Try again in 5 minutes."),
     "too_long": lazy_gettext("An order can stay open for 90 days at most."),
+    "endpoint_name_taken": lazy_gettext("Endpoint #%(endpoint)s has that name already."),
     "too_many_endpoints": lazy_gettext("There can be 20 endpoints at most."),
     "transaction_taken": lazy_gettext("That transaction is already recorded on order %(number)s."),
     "unknown_event_type": lazy_gettext("There is no event type %(type)s."),
     "wrong_password": lazy_gettext("The name or the password is wrong."),
+    # Of signing in.
+    "managed_elsewhere": lazy_gettext("%(name)s uses single sign-on. Change this at the provider."),
+    "name_is_anothers": lazy_gettext(
+        "Another account here is named %(name)s. An admin must remove it before you can use single sign-on."
+    ),
+    "no_role": lazy_gettext("Your account at the provider has no role in Orderwatch. Ask an admin."),
+    "sso_failed": lazy_gettext("Single sign-on failed. Try again, or show an admin this: %(error)s"),
+    "too_many_codes": lazy_gettext(
+        "Too many wrong codes. Try again in %(minutes)s min, or use a recovery code."
+    ),
+    "two_step_is_off": lazy_gettext("%(name)s does not use two-step sign-in."),
+    "two_step_is_on": lazy_gettext("Two-step sign-in is on already."),
+    "weak_password": lazy_gettext(
+        "That password is too common or too easy to guess. Try a few unrelated words."
+    ),
+    "wrong_code": lazy_gettext("The code is wrong, or has been used. Wait for the next one."),
     # Of bulk jobs, exports and people.
     "already_closed": lazy_gettext("The order is already closed."),
     "close_withdrawn": lazy_gettext("The order was given more time meanwhile."),  # in jobs run by 0.1.0

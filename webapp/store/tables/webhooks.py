@@ -24,6 +24,7 @@ webhook_endpoints = Table(
     Column("leased_by", Text),
     Column("leased_until", Micros),
     Column("asks", Boolean),  # true or null, so that the index allows one such endpoint
+    Column("name", Text),
     Index("webhook_endpoints_one_asks", "asks", unique=True),
     sqlite_autoincrement=True,  # a removed endpoint's id must never come back
 )
