@@ -16,7 +16,7 @@ from benchmarks.stores import STORES
 
 # In running order: those that use the same large store are neighbours, and share one instance.
 SCENARIOS = (
-    *("burst", "ceiling", "intake", "webhooks", "screen", "pages"),
+    *("burst", "ceiling", "intake", "webhooks", "screen", "pages", "follow"),
     *("sale:burst", "sale:shop", "sale:steady", "sale:limited"),
     *("cases", "long_order", "exports"),
     *("shop:prompt", "shop:slow", "shop:hanging", "shop:nonsense"),

@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.support.redis_servers",
     "tests.support.alarms",
     "tests.support.shops",
+    "tests.support.shop_tables",
     "tests.support.browser",
     "tests.support.receivers",
     "tests.support.asked_shop",

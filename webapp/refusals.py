@@ -43,6 +43,7 @@ REFUSALS = {
     "transaction_taken": (409, "the reference is a provider's transaction that another order has"),
     "unauthorized": (401, "the key is missing, unknown or revoked"),
     "unknown_provider": (422, "no provider account has that name"),
+    "watching_only": (409, "this installation only watches, so it closes, reopens and refunds nothing"),
     # No API call answers with these.
     "already_asking": (409, "another endpoint is the one that is asked"),
     "already_closed": (409, "the order is closed already"),

@@ -6,7 +6,8 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import available_timezones
 
 from pydantic import (
     BaseModel,
@@ -16,6 +17,7 @@ from pydantic import (
     StringConstraints,
     ValidationError,
     field_validator,
+    model_validator,
 )
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
@@ -26,6 +28,7 @@ from webapp.alerts.wording import Language, read_language
 from webapp.providers.accounts import AccountSettings
 from webapp.providers.settings import pool_for
 from webapp.redis.address import parse_address
+from webapp.shop.statement import one_select, read_address
 
 PREFIX = "ORDERWATCH_"
 FILE = Path("orderwatch.toml")
@@ -46,6 +49,32 @@ class _Section(BaseModel):
 class ShopSettings(_Section):
     rate: float = Field(200, gt=0, le=1_000_000)  # questions a second
     pool: int | None = Field(None, ge=1, le=1_000)  # at once
+    database_url: str | None = Field(None, repr=False)
+    query: str | None = None
+    timezone: str | None = None
+    timeout_seconds: float = Field(1800, gt=0, le=90 * 86_400)
+    look_back_days: float = Field(3, ge=0, le=3650)
+
+    @field_validator("database_url")
+    @classmethod
+    def _check_address(cls, text: str) -> str:
+        read_address(text)
+        return text
+
+    @field_validator("timezone")
+    @classmethod
+    def _find_zone(cls, name: str) -> str:
+        if found := next((zone for zone in available_timezones() if zone.lower() == name.lower()), None):
+            return found
+        raise ValueError("expected the name of a time zone, such as Asia/Shanghai or UTC")
+
+    @model_validator(mode="after")
+    def _check_query(self) -> Self:
+        if self.database_url and self.query:
+            one_select(self.query, read_address(self.database_url).drivername)
+        elif self.database_url or self.query:
+            raise ValueError("following a table needs both database_url and query")
+        return self
 
     @property
     def calls_at_once(self) -> int:
@@ -66,6 +95,7 @@ class Settings(_Section):
     alert_language: Annotated[Language, BeforeValidator(read_language)] = "en"
     providers: dict[AccountName, AccountSettings] = {}
     shop: ShopSettings = ShopSettings()
+    watch_only: bool = False
 
     @field_validator("log_level", mode="before")
     @classmethod

@@ -17,6 +17,7 @@ from gevent.server import StreamServer
 from tests.support.processes import Instance, environment
 from tests.support.programs import free_port
 from tests.support.running import api_of, listens, write_to
+from tests.support.shop_tables import ready_query
 from tests.support.shops import PASSWORD, TESTER
 from tests.support.waiting import eventually
 from webapp.access import keys
@@ -189,11 +190,21 @@ class _Relay(BaseHTTPRequestHandler):
 
 
 class Pair:
-    """`wired` puts a Wire in each direction. Without, a side that is down refuses connections."""
+    """`wired` puts a Wire in each direction. Without, a side that is down refuses connections.
 
-    def __init__(self, installed, folder, *, asks=True, wired=False):
-        self.orderwatch, self.oscar = Instance(folder), Oscar(installed, folder / "shop")
-        self.asks, self.wired = asks, wired
+    A shop that is `followed` reports nothing. It has only the handler, or no glue at all if it is not asked.
+    """
+
+    def __init__(self, installed, folder, *, asks=True, wired=False, followed=False):
+        self.oscar = Oscar(installed, folder / "shop")
+        following = {
+            "shop__database_url": f"sqlite:///{self.oscar.folder}/shop.db",
+            "shop__query": ready_query("django-oscar"),
+            "shop__timezone": "UTC",
+            "shop__timeout_seconds": SECONDS_TO_PAY,
+        }
+        self.orderwatch = Instance(folder, **following if followed else {})
+        self.asks, self.wired, self.followed = asks, wired, followed
 
     def __enter__(self):
         with ExitStack() as stack:
@@ -206,19 +217,24 @@ class Pair:
                 for wire in (self.to_orderwatch, self.to_shop):
                     wire.start()
                     stack.callback(wire.stop)
-            key = write_to(self.orderwatch, lambda tx: keys.add(tx, TESTER, "oscar", Role.SHOP))
-            self.endpoint = write_to(
-                self.orderwatch,
-                lambda tx: endpoints.add(tx, TESTER, f"{shop_url}/orderwatch/", ["order.*"], ask=self.asks),
-            )
-            secrets = {"KEY": key, "WEBHOOK_SECRET": self.endpoint.secret}
-            self.oscar.variables |= {"API": f"{orderwatch_url}/api/v1", **secrets}
+            if not self.followed:
+                key = write_to(self.orderwatch, lambda tx: keys.add(tx, TESTER, "oscar", Role.SHOP))
+                self.oscar.variables |= {"API": f"{orderwatch_url}/api/v1", "KEY": key}
+            if self.asks or not self.followed:
+                self.add_handler(shop_url)
             stack.enter_context(self.oscar)
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_):
         self._stack.close()
+
+    def add_handler(self, shop_url):
+        self.endpoint = write_to(
+            self.orderwatch,
+            lambda tx: endpoints.add(tx, TESTER, f"{shop_url}/orderwatch/", ["order.*"], ask=self.asks),
+        )
+        self.oscar.variables["WEBHOOK_SECRET"] = self.endpoint.secret
 
     @contextmanager
     def paused(self):
@@ -229,7 +245,9 @@ class Pair:
 
     def place(self, **basket):
         number = self.oscar.check_out(**basket)
-        if self.api.call("GET", f"/orders/{number}").status == 404:
+        if self.followed:
+            eventually(lambda: self.api.call("GET", f"/orders/{number}").status == 200, every=0.1)
+        elif self.api.call("GET", f"/orders/{number}").status == 404:
             self.oscar.retry_calls()
         return number
 

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 import gevent
@@ -9,7 +10,9 @@ import pytest
 
 from tests.examples.oscar_rig import PRINT, Oscar, Pair, install, manage, shop_environment
 from tests.support.api import moment
+from tests.support.browser import signed_in_client
 from tests.support.processes import run
+from tests.support.running import add_agent
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.timeout(600)
@@ -89,6 +92,10 @@ class Trade:
 
         eventually(settled, 120, 0.2)
 
+    def quantity(self, order):
+        """A row has no basket."""
+        return order["amount"] // TEAPOT_CENTS if self.pair.followed else order["items"][0]["quantity"]
+
     def disagreements(self):
         self.oscar.retry_calls()
         self.wait_for_deadlines(self.stories)
@@ -96,16 +103,14 @@ class Trade:
         for name, story in self.stories.items():
             self.pair.until_heard(story.number)
             order, amount = self.api.order(story.number), story.quantity * TEAPOT_CENTS
-            assert (order["amount"], order["items"][0]["quantity"]) == (amount, story.quantity)
+            assert (order["amount"], self.quantity(order)) == (amount, story.quantity)
             ended = self.oscar.status(story.number), order["status"]
             kept = order["received"] - order["refunded"]
             if ended != (IN_OSCAR[story.ends], story.ends):
                 found[name] = ended
             elif order["stuck"] or kept != (amount if story.ends == "paid" else 0):
                 found[name] = order["stuck"], kept
-        in_orderwatch = sum(
-            each["items"][0]["quantity"] for each in self.api.orders() if each["status"] != "closed"
-        )
+        in_orderwatch = sum(self.quantity(each) for each in self.api.orders() if each["status"] != "closed")
         meant = sum(story.quantity for story in self.stories.values() if story.ends != "closed")
         if not meant == self.oscar.allocated() == in_orderwatch:
             found["stock"] = meant, self.oscar.allocated(), in_orderwatch
@@ -163,11 +168,44 @@ def outages(request, installed, tmp_path_factory):
     gevent.killall(running.values())
 
 
-def test_both_agree_on_an_ordinary_day(installed, tmp_path):
-    with Pair(installed, tmp_path) as pair:
+def test_a_shop_with_no_code_is_mirrored_and_left_alone_until_it_has_the_handler(installed, tmp_path):
+    with Pair(installed, tmp_path, asks=False, followed=True) as pair:
+        trade, oscar = Trade(pair), pair.oscar
+        abandoned = trade.begin("abandoned", "closed")
+        assert oscar.pay(trade.begin("paid", "paid"))
+        oscar.cancel(trade.begin("cancelled", "closed"))
+        refunded = trade.begin("paid, cancelled and refunded", "closed")
+        assert oscar.pay(refunded)
+        pair.api.until(refunded, status="paid")
+        oscar.cancel(refunded)
+        pair.api.until(refunded, status="closed", stuck=["paid_after_close"])
+        oscar.refund(refunded)
+        pair.api.until(refunded, stuck=[], refunded=4 * TEAPOT_CENTS)
+        add_agent(pair.orderwatch, "ada")
+        client, url = signed_in_client(pair.orderwatch.url, "ada"), f"{pair.orderwatch.url}/export/trial.csv"
+        eventually(lambda: f'"Overdue and still open","{abandoned}"' in client.get(url).text, every=0.2)
+
+        ours = [pair.api.order(story.number)["status"] for story in trade.stories.values()]
+        assert ours == ["pending", "paid", "closed", "closed"]
+        assert [oscar.status(story.number) for story in trade.stories.values()] == [IN_OSCAR[s] for s in ours]
+
+        oscar.kill()
+        pair.asks = True
+        pair.add_handler(oscar.url)
+        oscar.start()
+        pair.api.until(abandoned, status="closed")
+        assert (oscar.status(abandoned), oscar.allocated()) == ("Cancelled", 2)
+
+
+@pytest.mark.parametrize("followed", [False, True], ids=["by API", "followed"])
+def test_both_agree_on_an_ordinary_day(installed, tmp_path, followed):
+    with Pair(installed, tmp_path, followed=followed) as pair:
         trade = Trade(pair)
         trade.run()
 
+        if followed:  # a row takes a moment to be read
+            with suppress(AssertionError):
+                eventually(lambda: not trade.disagreements(), every=1)
         assert trade.disagreements() == {}
         assert moment(pair.api.order(trade["abandoned"])["deadline"]) == pair.oscar.deadline(
             trade["abandoned"]

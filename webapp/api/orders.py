@@ -78,7 +78,7 @@ def get_order(number: fields.Number) -> answers.Order:
     f"PATCH {ORDER}",
     ROLE_FOR["amend"],
     *ANY_ACTION,
-    *("not_pending", "has_money", "live_attempt", "out_of_stock", "too_long"),
+    *("not_pending", "has_money", "live_attempt", "watching_only", "out_of_stock", "too_long"),
     *("already_paid", "provider_unreachable"),
 )
 def amend_order(caller: Caller, number: fields.Number, body: requests.Amend) -> answers.Order:
@@ -130,6 +130,7 @@ def pay_order(caller: Caller, number: fields.Number, body: requests.Pay) -> tupl
     "already_paid",
     "amount_mismatch",
     "kept_open",
+    "watching_only",
     statuses=(200, 202),
 )
 def close_order(caller: Caller, number: fields.Number, body: requests.Close) -> tuple[answers.Order, int]:
@@ -210,7 +211,15 @@ def release_order(caller: Caller, number: fields.Number, body: requests.Reasoned
     return answers.order(only(_select(caller, number, body).release(body.reason)))
 
 
-@routes.add(f"POST {ORDER}/reopen", ROLE_FOR["reopen"], *ANY_ACTION, "not_closed", "out_of_stock", "too_long")
+@routes.add(
+    f"POST {ORDER}/reopen",
+    ROLE_FOR["reopen"],
+    *ANY_ACTION,
+    "not_closed",
+    "out_of_stock",
+    "too_long",
+    "watching_only",
+)
 def reopen_order(caller: Caller, number: fields.Number, body: requests.Reopen) -> answers.Order:
     """Reopen a closed order: as paid if its money covers it, else as pending with a new deadline."""
     timeout = DEFAULT_TIMEOUT if body.timeout_seconds is None else seconds(body.timeout_seconds)
@@ -222,6 +231,7 @@ def reopen_order(caller: Caller, number: fields.Number, body: requests.Reopen) -
     ROLE_FOR["refund"],
     *ANY_ACTION,
     "nothing_to_refund",
+    "watching_only",
     "no_provider",
     "refund_failed",
     statuses=(200, 202),

@@ -13,8 +13,9 @@ from webapp.bulk import jobs
 from webapp.bulk.jobs import Action, Item, Job, JobState, Outcome, Overtaken, Result
 from webapp.calls import leases
 from webapp.clock import MINUTE, Instant
-from webapp.orders.book import Book, shop_is_asked
+from webapp.orders.book import Book
 from webapp.orders.model import Actor, Order, Priority, Status
+from webapp.orders.watching import shop_is_asked
 from webapp.queries import listing
 from webapp.refusals import Refusal
 from webapp.runtime.isolation import in_halves

@@ -121,8 +121,8 @@ def _lease(
     locked, leased = book.lock(order_id for _, order_id in due), []
     for id, order_id in due:
         order = locked[order_id]
-        if book.pause:
-            review(book, order)  # the pause may have begun while the call waited
+        if book.pause or book.watching:
+            review(book, order)  # that may have begun while the call waited
         for record in getattr(order, table.name):
             # Read again under the lock, since another instance may have taken it a moment before.
             if (

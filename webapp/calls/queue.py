@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from webapp.actions.processing_errors import set_aside
+from webapp.calls import watching
 from webapp.calls.leases import Head
 from webapp.clock import Instant
 from webapp.orders.book import Book
@@ -62,7 +63,8 @@ class CallQueue(ABC, Generic[J, A]):
             for queue, most in shares:
                 if len(jobs) < limit:
                     jobs += self._lease(book, queue, min(most, limit - len(jobs)), sending=sending)
-            return jobs
+            # A call that is held back keeps its lease, so it comes up again only when that runs out.
+            return list(filter(watching.may_call, jobs)) if book.watching else jobs
 
         return self.services.change(self._actor, take)
 

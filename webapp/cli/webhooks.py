@@ -1,5 +1,6 @@
 import click
 
+from webapp.cli.shop import confirm_going_live
 from webapp.cli.store import COMMAND_LINE, configured_database
 from webapp.clock import HOUR, rfc3339
 from webapp.limits import LARGEST_ID
@@ -26,6 +27,8 @@ def webhook() -> None:
 def add_endpoint(url: str, types: tuple[str, ...], ask: bool, name: str) -> None:
     """Add an endpoint for later events, and print its signing secret."""
     with configured_database() as database:
+        if ask:
+            confirm_going_live(database)
         click.echo(database.write(lambda tx: endpoints.add(tx, COMMAND_LINE, url, types, ask, name)).secret)
 
 
@@ -49,6 +52,8 @@ def edit_endpoint(id: int, url: str | None, types: tuple[str, ...], name: str | 
 def ask_endpoint(id: int, off: bool) -> None:
     """Ask an existing endpoint before each close."""
     with configured_database() as database:
+        if not off:
+            confirm_going_live(database)
         database.write(lambda tx: endpoints.set_asking(tx, COMMAND_LINE, id, not off))
     click.echo(f"Endpoint {id} is {'not ' if off else ''}asked before each close.", err=True)
 

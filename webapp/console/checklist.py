@@ -23,6 +23,8 @@ class Checklist(NamedTuple):
 
 
 def unfinished(tx: Transaction, asking: Endpoint | None) -> Checklist | None:
+    if services().watch.followed(tx):
+        return None  # it needs no key and sends no order; /trial says what is left
     first_order_at = tx.execute(select(orders.c.created_at).order_by(orders.c.id).limit(1)).scalar()
     if first_order_at is not None and first_order_at < tx.now - NEW_FOR:
         return None

@@ -37,7 +37,7 @@ blueprint = Blueprint("exports", __name__, url_prefix="/export")
 PAGE = 100
 
 
-def _download(name: str, headings: Sequence[str], pages: Iterable[Rows]) -> Response:
+def download(name: str, headings: Sequence[str], pages: Iterable[Rows]) -> Response:
     actor, address = guard.person().actor, guard.this_page()[:LONGEST_TEXT]
     services().database.write(lambda tx: audit.record(tx, actor, "export.started", address=address))
     response = Response(stream_with_context(csv_file.stream(headings, pages)), mimetype="text/csv")
@@ -46,7 +46,7 @@ def _download(name: str, headings: Sequence[str], pages: Iterable[Rows]) -> Resp
     return response
 
 
-def _time(at: Instant | None) -> str | None:
+def time_cell(at: Instant | None) -> str | None:
     return None if at is None else to_datetime(at - at % SECOND).astimezone(viewer().zone).isoformat()
 
 
@@ -64,7 +64,7 @@ def order_list() -> Response:
         *(gettext("Created at"), gettext("Deadline"), gettext("Paid at"), gettext("Confirmed at")),
         *(gettext("Closed at"), gettext("Closed by"), gettext("Provider")),
     ]
-    return _download("orders", headings, _order_pages(filter))
+    return download("orders", headings, _order_pages(filter))
 
 
 def _order_pages(filter: Filter) -> Iterator[Rows]:
@@ -95,7 +95,7 @@ def _order_row(order: FullOrder) -> list[Cell]:
         ", ".join(attempt.reference for attempt in order.attempts),
         ", ".join(payment.transaction_id for payment in order.payments),
         ", ".join(order.stuck),
-        *map(_time, times),
+        *map(time_cell, times),
         order.closed_by,
         ", ".join(order.providers),
     ]
@@ -118,7 +118,7 @@ def payment_list() -> Response:
         *(gettext("Currency"), gettext("Order number"), gettext("Transaction id")),
         *(gettext("Payment reference"), gettext("Refund id")),
     ]
-    return _download("payments", headings, _payment_pages(_payment_filter()))
+    return download("payments", headings, _payment_pages(_payment_filter()))
 
 
 def _payment_pages(filter: payment_listing.Filter) -> Iterator[Rows]:
@@ -133,7 +133,7 @@ def _payment_row(it: payment_listing.Entry) -> list[Cell]:
     is_refund = it.kind == payment_listing.REFUND
     amount = in_major_units(-it.amount if is_refund else it.amount, it.currency) if it.currency else None
     return [
-        *(_time(it.at), it.kind, it.state, it.account, amount, it.currency),
+        *(time_cell(it.at), it.kind, it.state, it.account, amount, it.currency),
         *(it.number, it.transaction_id, it.reference, it.id if is_refund else None),
     ]
 
@@ -146,7 +146,7 @@ def payment_totals() -> Response:
         *(gettext("Received"), gettext("Refunded"), gettext("Net")),
     ]
     days = payments.days(_payment_filter())
-    return _download("payment-totals", headings, ([_total_row(each) for each in day] for day, _ in days))
+    return download("payment-totals", headings, ([_total_row(each) for each in day] for day, _ in days))
 
 
 def _total_row(it: payment_listing.Total) -> list[Cell]:
@@ -162,7 +162,7 @@ def stuck_queue() -> Response:
         *(gettext("Status"), gettext("Customer"), gettext("Transaction ids"), gettext("Opened at")),
         *(gettext("Owner"), gettext("Next step"), gettext("Details"), gettext("Notes")),
     ]
-    return _download("stuck", headings, _case_pages(stuck.current_filter()))
+    return download("stuck", headings, _case_pages(stuck.current_filter()))
 
 
 def _case_pages(filter: queue.Filter) -> Iterator[Rows]:
@@ -188,9 +188,9 @@ def _case_row(entry: queue.Entry, written: Sequence[Note]) -> list[Cell]:
         ),
         *((order.status, order.customer) if order else (None, None)),
         ", ".join(payment.transaction_id for payment in payments),
-        *(_time(case.opened_at), case.owner),
+        *(time_cell(case.opened_at), case.owner),
         *(next_step(case, None), case.detail),
-        "\n".join(f"{_time(note.at)} {who(note.actor)}: {note.text}" for note in written),
+        "\n".join(f"{time_cell(note.at)} {who(note.actor)}: {note.text}" for note in written),
     ]
 
 
@@ -198,7 +198,7 @@ def _case_row(entry: queue.Entry, written: Sequence[Note]) -> list[Cell]:
 @needs(Role.VIEWER)
 def stock_levels() -> Response:
     headings = ["SKU", gettext("On hand"), gettext("Held"), gettext("Available")]
-    return _download("stock", headings, _stock_pages(forms.text("q")))
+    return download("stock", headings, _stock_pages(forms.text("q")))
 
 
 def _stock_pages(start: str) -> Iterator[Rows]:
@@ -222,7 +222,7 @@ def bulk_results(job_id: int) -> Response:
         *(gettext("Order number"), gettext("Result"), gettext("Code"), gettext("Details"), gettext("When")),
         *(gettext("Status now"), gettext("Amount"), gettext("Currency"), gettext("Deadline")),
     ]
-    return _download(f"bulk-{job.action}-{job.id}", headings, _result_pages(job_id, outcomes))
+    return download(f"bulk-{job.action}-{job.id}", headings, _result_pages(job_id, outcomes))
 
 
 def _result_pages(job_id: int, outcomes: Sequence[Outcome]) -> Iterator[Rows]:
@@ -239,7 +239,7 @@ def _result_pages(job_id: int, outcomes: Sequence[Outcome]) -> Iterator[Rows]:
 def _result_row(item: Item, order: FullOrder | None) -> list[Cell]:
     refusal = item.refusal
     why = (refusal.code, explain(refusal)) if refusal else (None, str(OUTCOMES[item.outcome].meaning))
-    row: list[Cell] = [item.number, item.outcome, *why, _time(item.at)]
+    row: list[Cell] = [item.number, item.outcome, *why, time_cell(item.at)]
     if order is None:
         return [*row, None, None, None, None]
     return [
@@ -247,7 +247,7 @@ def _result_row(item: Item, order: FullOrder | None) -> list[Cell]:
         order.status,
         in_major_units(order.amount, order.currency),
         order.currency,
-        _time(order.deadline),
+        time_cell(order.deadline),
     ]
 
 
@@ -256,9 +256,9 @@ def _result_row(item: Item, order: FullOrder | None) -> list[Cell]:
 def audit_log() -> Response:
     headings = [gettext("When"), gettext("Who"), gettext("Code"), gettext("Order number"), gettext("What")]
     strides = audit_page.walk(audit_page.current_start(), forms.text("q"))
-    return _download("audit", headings, ([_audit_row(each) for each, _ in found] for found, _ in strides))
+    return download("audit", headings, ([_audit_row(each) for each, _ in found] for found, _ in strides))
 
 
 def _audit_row(entry: audit.Entry) -> list[Cell]:
     number = entry.event.number if entry.event else None
-    return [_time(entry.at), entry.actor, entry.action, number, sentence(entry)]
+    return [time_cell(entry.at), entry.actor, entry.action, number, sentence(entry)]

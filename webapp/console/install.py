@@ -25,6 +25,7 @@ from webapp.console import (
     single_sign_on,
     stock,
     stuck,
+    trial,
     two_step,
     webhooks,
 )
@@ -43,6 +44,7 @@ BLUEPRINTS = (
     single_sign_on.blueprint,
     overview.blueprint,
     stuck.blueprint,
+    trial.blueprint,
     stock.blueprint,
     orders.blueprint,
     order_actions.blueprint,

@@ -12,6 +12,7 @@ from webapp.console import health
 from webapp.orders import pauses
 from webapp.orders.pauses import Pause, PauseKind
 from webapp.queries import queue
+from webapp.shop import progress
 from webapp.store.database import Transaction
 from webapp.web import services
 from webapp.webhooks import endpoints
@@ -30,6 +31,7 @@ NAVIGATION: Sequence[NavEntry] = (
     NavEntry("orders.order_list", lazy_gettext("Orders"), "orders"),
     NavEntry("stuck.stuck_queue", lazy_gettext("Stuck"), "alert"),
     NavEntry("payments.payment_list", lazy_gettext("Payments"), "card"),
+    NavEntry("trial.report", lazy_gettext("Trial"), "search"),
     NavEntry("stock.stock_list", lazy_gettext("Stock"), "box"),
     NavEntry("bulk.job_list", lazy_gettext("Bulk actions"), "layers"),
     NavEntry("pausing.switch", lazy_gettext("Automatic closing"), "pause", ROLE_FOR["pause"], "manage"),
@@ -60,14 +62,31 @@ def surroundings() -> dict[str, Any]:
             "layout": layout_of(current_app),
             "open_cases": queue.open_count(tx),
             "pause": _pause_in_force(tx),
+            "trial": _trial(tx),
             "outages": health.outages(tx),
             "shop_outage": health.shop_outage(tx),
         }
 
 
+def _trial(tx: Transaction) -> dict[str, Any]:
+    watch = services().watch
+    return {
+        "runs": watch.by_setting or watch.followed(tx),
+        "watching": watch.applies(tx),
+        "stale": stale_reading(tx),
+    }
+
+
+def stale_reading(tx: Transaction) -> progress.Progress | None:
+    reading = progress.current(tx) if services().settings.shop.query else None
+    return reading if reading and reading.is_stale(tx.now) else None
+
+
 def _pause_in_force(tx: Transaction) -> Pause | None:
     """A short grace holds nothing back once there is a shop to ask."""
     pause = pauses.current(tx)
+    if pause and pause.kind == PauseKind.GRACE and services().watch.applies(tx):
+        return None
     short = pause and pause.kind == PauseKind.GRACE and pause.last_deadline is None
     return None if short and endpoints.asking(tx) else pause
 

@@ -9,7 +9,7 @@ from flask_babel import gettext
 
 from webapp.access.roles import Role
 from webapp.clock import HOUR, MINUTE, SECOND, Duration
-from webapp.console import charts, checklist, health
+from webapp.console import charts, checklist, health, layout
 from webapp.console.formats import span
 from webapp.console.guard import needs
 from webapp.console.live.views import live
@@ -55,7 +55,9 @@ def overview() -> dict[str, Any]:
             "checklist": checklist.unfinished(tx, asking) if services().may_call_out else None,
             "behind": behind,
             "backlogs": list(backlogs.current(services(), tx)),
-            "faults": list(_faults(behind, redis, providers, unclaimed)),
+            "faults": list(
+                _faults(behind, redis, providers, unclaimed, layout.stale_reading(tx) is not None)
+            ),
         }
 
 
@@ -88,6 +90,7 @@ def _faults(
     redis: Health,
     providers: Sequence[health.CallHealth],
     unclaimed_errors: int,
+    table_is_stale: bool,
 ) -> Iterator[str]:
     """What support cannot mend. Whoever claims a processing error takes on telling engineering of it."""
     if behind:
@@ -98,5 +101,7 @@ def _faults(
         yield gettext("Redis is not announcing deadlines. Orders still close, by the other triggers.")
     if down := [provider.name for provider in providers if provider.down]:
         yield gettext("No answer from %(providers)s.", providers=", ".join(down))
+    if table_is_stale:
+        yield gettext("The shop's table is not being read.")
     if unclaimed_errors:
         yield gettext("Some orders were set aside after a processing error.")

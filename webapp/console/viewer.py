@@ -7,8 +7,10 @@ from flask import g, request
 
 from webapp.access.roles import ROLE_FOR, Role
 from webapp.console.guard import signed_in
+from webapp.web import services
 
 LANGUAGES = {"en": "English", "zh_Hans": "简体中文"}
+NOT_WHILE_WATCHING = ("close", "force_close", "refund", "reopen")
 
 
 class Viewer(NamedTuple):
@@ -32,7 +34,8 @@ def may(needed: str) -> bool:
 
 def may_do(*actions: str) -> bool:
     """Any of them."""
-    return any(may(ROLE_FOR[action]) for action in actions)
+    refused = NOT_WHILE_WATCHING if services().watch.last_seen else ()
+    return any(may(ROLE_FOR[action]) and action not in refused for action in actions)
 
 
 def _language() -> str:

@@ -151,8 +151,8 @@ def troubled_endpoints() -> list[log.Backlog]:
 
 @blueprint.app_template_global()
 def shop_is_left_out() -> bool:
-    """Not said in the demo, where no endpoint can be added."""
-    return services().may_call_out and asking_endpoint() is None
+    """Not said in the demo, where no endpoint can be added, nor while nothing closes."""
+    return services().may_call_out and not services().watch.last_seen and asking_endpoint() is None
 
 
 @blueprint.app_template_filter()

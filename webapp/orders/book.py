@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, exists, select
+from sqlalchemy import ColumnElement, bindparam, select
 
 from webapp.clock import Instant
 from webapp.orders import case_counts, pauses, search, stock, tallies
@@ -17,12 +17,13 @@ from webapp.orders.model import Actor, Order, StaffKey
 from webapp.orders.pauses import Pause, PauseKind
 from webapp.orders.records import CASES, ORDERS, RECORDS, Changes, Mapping, load_records
 from webapp.orders.timers import Alarm, Timer
+from webapp.orders.watching import Watch, shop_is_asked
 from webapp.providers.protocol import State
+from webapp.refusals import Refusal
 from webapp.store import restores
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_columns, listed
 from webapp.store.tables.orders import attempts, events, orders
-from webapp.store.tables.webhooks import webhook_endpoints
 
 EARLIEST: Instant = -(2**62)
 DUE_AT: dict[Timer, ColumnElement[Any]] = {
@@ -45,23 +46,23 @@ _LIVE_ATTEMPT = select(attempts.c.id).where(
     attempts.c.order_id == orders.c.id, attempts.c.state != State.PAID, attempts.c.state != State.CLOSED
 )
 _DUE_IN_GRACE = _DUE[Timer.PAY].where(_LIVE_ATTEMPT.limit(1).scalar_subquery().is_not(None))
-_SHOP_IS_ASKED = select(exists().where(webhook_endpoints.c.asks.is_not(None)))
 _DUE_BY_ID = {timer: _BY_ID.where(due_at <= bindparam("now")) for timer, due_at in DUE_AT.items()}
 _EVENT_COLUMNS = ("order_id", "type", "at", "actor", "by_staff", "status", "version", "details")
 _INTAKE = frozenset({"order.created", "attempt.registered"})
 _MAPPINGS = {mapping.kind: mapping for mapping in RECORDS}
 
 
-def shop_is_asked(tx: Transaction) -> bool:
-    return bool(tx.execute(_SHOP_IS_ASKED).scalar())
-
-
 class Book:
     def __init__(
-        self, tx: Transaction, actor: Actor, floors: restores.Floors = restores.NEVER_RESTORED
+        self,
+        tx: Transaction,
+        actor: Actor,
+        floors: restores.Floors = restores.NEVER_RESTORED,
+        watch: Watch | None = None,
     ) -> None:
         self.tx = tx
         self.floors = floors
+        self._watch = watch
         self.actor = actor
         self._staff_key = actor if isinstance(actor, StaffKey) else None
         self.orders: dict[int, Order] = {}
@@ -84,6 +85,14 @@ class Book:
     @cached_property
     def asks_shop(self) -> bool:
         return shop_is_asked(self.tx)
+
+    @cached_property
+    def watching(self) -> bool:
+        return self._watch is not None and self._watch.applies(self.tx)
+
+    def refuse_if_watching(self) -> None:
+        if self.watching:
+            raise Refusal("watching_only", "Orderwatch only watches: it closes, reopens and refunds nothing.")
 
     @cached_property
     def pause(self) -> Pause | None:

@@ -77,7 +77,7 @@ SHOPS_ANSWER = Actor("shop:answer")
 
 
 def is_the_shop(actor: Actor) -> bool:
-    return actor == SHOPS_ANSWER or (actor.kind == "key" and not isinstance(actor, StaffKey))
+    return actor.kind == "shop" or (actor.kind == "key" and not isinstance(actor, StaffKey))
 
 
 class Item(TypedDict):

@@ -5,7 +5,7 @@ Whatever changes an order (a timer, a callback, a click) records only that fact 
 
 from collections.abc import Sequence
 
-from webapp.clock import Instant
+from webapp.clock import HOUR, Instant
 from webapp.orders import cases, confirming, money, schedule, transitions
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Attempt, Order, Question, Status
@@ -38,7 +38,7 @@ def review(book: Book, order: Order) -> None:
         cases.reconcile(book, order)
         schedule.plan_calls(book, order)
     waits_for_a_person = order.has_related_rows and Reason.PROCESSING_ERROR in order.stuck
-    order.close_due_at = None if waits_for_a_person else _close_due_at(order, book.now)
+    order.close_due_at = None if waits_for_a_person else _close_due_at(book, order)
     order.confirm_due_at = _confirm_due_at(order, book.now)
 
 
@@ -51,7 +51,11 @@ def _advance(book: Book, order: Order) -> bool:
     if wanted_at is None or (order.counting_until and order.counting_until > book.now):
         return False
     live = [attempt for attempt in order.attempts if not attempt.finished]
-    if _is_paused(book, order, live):
+    if book.watching:
+        transitions.withdraw_close(order)
+        if order.status == Status.CLOSING:
+            transitions.defer_closing(book, order)
+    elif _is_paused(book, order, live):
         transitions.withdraw_close(order)
     elif money.holds(order) or (live and any(attempt.state == State.PROCESSING for attempt in live)):
         if order.status == Status.CLOSING:
@@ -99,9 +103,13 @@ def _wait_for_shop(book: Book, order: Order) -> None:
         transitions.defer_closing(book, order)  # the shop cannot be reached at all
 
 
-def _close_due_at(order: Order, now: Instant) -> Instant | None:
+def _close_due_at(book: Book, order: Order) -> Instant | None:
     if order.status not in OPEN:
         return None
+    now = book.now
+    if order.deadline <= now and book.watching:
+        # Put off, so that closing does not seem behind. Going live makes it due again.
+        return order.close_due_at if (order.close_due_at or 0) > now else now + HOUR
     if order.close_wanted_at is None:
         return order.deadline
     if order.counting_until and order.counting_until > now:

@@ -26,9 +26,9 @@ def back_off(key: str, failures: int, longest: Duration) -> Duration:
 
 
 def plan_calls(book: Book, order: Order) -> None:
-    soon = book.now + SECOND
+    soon, plan = book.now + SECOND, _plan_watching if book.watching else _plan
     for attempt in order.attempts:
-        attempt.next_call, attempt.priority, attempt.due_at = _plan(order, attempt, book.now)
+        attempt.next_call, attempt.priority, attempt.due_at = plan(order, attempt, book.now)
         if attempt.due_at is not None and attempt.due_at <= soon and not attempt.leased_until:
             book.accounts_to_call.add(attempt.account)
     for question in order.questions:
@@ -80,12 +80,31 @@ def _plan(order: Order, attempt: Attempt, now: Instant) -> Plan:
     if attempt.finished:
         return _plan_before_confirming(order, attempt, now)
     if order.status not in OPEN:
-        return _plan_after_settling(attempt, order.closed_at or order.paid_at or order.confirmed_at or 0)
+        return _plan_after_settling(attempt, _settled_at(order))
     if order.close_wanted_at is None or money.holds(order):
         if attempt.withdrawn_at is not None:
             return _plan_after_settling(attempt, attempt.withdrawn_at)
         return Call.QUERY, Priority.ROUTINE, attempt.poll_at
     return _plan_before_closing(order, attempt, order.close_wanted_at)
+
+
+def _plan_watching(order: Order, attempt: Attempt, now: Instant) -> Plan:
+    """Queries only: as usual, and at the deadline, and where a close would have gone."""
+    call, priority, due_at = _plan(order, attempt, now)
+    if call == Call.CLOSE:
+        return _keep_looking(attempt, attempt.withdrawn_at or _settled_at(order))
+    if (
+        due_at
+        and order.deadline < due_at
+        and order.status in OPEN
+        and not attempt.tried_since(order.deadline)
+    ):
+        return Call.QUERY, Priority.DEADLINE, order.deadline
+    return call, priority, due_at
+
+
+def _settled_at(order: Order) -> Instant:
+    return order.closed_at or order.paid_at or order.confirmed_at or 0
 
 
 def _plan_before_closing(order: Order, attempt: Attempt, wanted_at: Instant) -> Plan:
@@ -127,10 +146,15 @@ def _plan_after_settling(attempt: Attempt, settled_at: Instant) -> Plan:
         and (attempt.payable or not attempt.refusals)
     ):
         return Call.CLOSE, Priority.DEADLINE, _retry_at(attempt, attempt.refusals, HOUR)
+    return _keep_looking(attempt, settled_at)
+
+
+def _keep_looking(attempt: Attempt, settled_at: Instant) -> Plan:
     if not attempt.payable:
         return NOTHING
-    due_at = attempt.tried_at + min(max(attempt.tried_at - settled_at, 5 * SECOND), HOUR)
-    expires_first = attempt.tried_at < attempt.expires_at < due_at
+    tried_at = attempt.tried_at or 0
+    due_at = tried_at + min(max(tried_at - settled_at, 5 * SECOND), HOUR)
+    expires_first = tried_at < attempt.expires_at < due_at
     return Call.QUERY, Priority.ROUTINE, attempt.expires_at if expires_first else due_at
 
 

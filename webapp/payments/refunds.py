@@ -19,6 +19,7 @@ def in_flight(order: Order) -> list[Refund]:
 
 def request(book: Book, order: Order, reason: str | None) -> None:
     """Return what the order does not need. The id is stored now and sent later, so it pays out once."""
+    book.refuse_if_watching()
     shares = money.surplus_by_payment(order)
     refundable = [(payment, amount) for payment, amount in shares if payment.account]
     if not refundable and not in_flight(order):

@@ -64,6 +64,13 @@ def open_account(name: str, settings: AccountSettings, link: Link, instances: Ca
     return Account(policy, provider, rate_limit=rate_limit, rate=settings.rate, pool=settings.calls_at_once)
 
 
+def find_account(accounts: Mapping[str, Account], name: str) -> Account:
+    if account := accounts.get(name.strip().lower()):
+        return account
+    known = ", ".join(accounts) or "none"
+    raise Refusal("unknown_provider", f"provider: no account is named {name}. Configured: {known}.")
+
+
 def missing_account(name: str) -> Account:
     """For attempts whose account has left the settings: their orders must show as stuck, not wait unseen."""
     rate_limit = RateLimit(Link(None), name, 200, lambda: 1)

@@ -4,8 +4,8 @@ from sqlalchemy import delete, insert, select
 
 from webapp.clock import MINUTE, SECOND
 from webapp.orders import pauses
-from webapp.orders.book import shop_is_asked
 from webapp.orders.pauses import Pause, PauseKind
+from webapp.orders.watching import shop_is_asked
 from webapp.store.database import Transaction
 from webapp.store.tables.operations import instances
 

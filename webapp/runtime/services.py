@@ -12,15 +12,15 @@ from webapp.clock import SECOND, Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
 from webapp.orders.timers import Timer, Trigger
+from webapp.orders.watching import Watch
 from webapp.queries import pending_work
 from webapp.queries.feed import Feed
 from webapp.redis.broadcast import Broadcast
 from webapp.redis.link import Link
 from webapp.redis.private import PrivateRedis
 from webapp.redis.rate_limit import RateLimit
-from webapp.refusals import Refusal
 from webapp.runtime import clock_steps, presence
-from webapp.runtime.accounts import Account, Callee, open_account
+from webapp.runtime.accounts import Account, Callee, find_account, open_account
 from webapp.settings import Settings
 from webapp.store import restores
 from webapp.store.database import Database, Transaction
@@ -43,6 +43,10 @@ def open_database(settings: Settings) -> Database:
     return Database(settings.database)
 
 
+def watch_of(settings: Settings) -> Watch:
+    return Watch(by_setting=settings.watch_only, follows=settings.shop.query is not None)
+
+
 class _Overtaken(Exception):
     """The clock stepped, or the store was replaced, and this transaction may not have known."""
 
@@ -51,6 +55,7 @@ class Services:
     def __init__(self, settings: Settings, triggers: Collection[Trigger] = tuple(Trigger)) -> None:
         self.settings = settings
         self.triggers = triggers
+        self.watch = watch_of(settings)
         self.database = open_database(settings)
         self.feed = Feed(self.database)
         self.may_call_out = True  # False in the demo: no new webhook endpoints, and no alerts
@@ -92,7 +97,7 @@ class Services:
 
         def transact(tx: Transaction) -> tuple[Book, T]:
             met = self._breaks_met
-            book = Book(tx, actor, self._floors)
+            book = Book(tx, actor, self._floors, self.watch)
             result = work(book, *given)
             book.write()
             if self.database.breaks.count != met:
@@ -122,10 +127,7 @@ class Services:
         return result
 
     def account(self, name: str) -> Account:
-        if account := self.accounts.get(name.strip().lower()):
-            return account
-        known = ", ".join(self.accounts) or "none"
-        raise Refusal("unknown_provider", f"provider: no account is named {name}. Configured: {known}.")
+        return find_account(self.accounts, name)
 
     def show_presence(self) -> None:
         """Cheap when done recently. After an outage it starts the grace, so it comes before any closing."""

@@ -5,6 +5,19 @@ REMEDIES = {
         "Give the shop a handler for order.close_proposed, then run `orderwatch webhook add URL --ask`, "
         "or `orderwatch webhook ask ID` for an endpoint that you have."
     ),
+    "bad_query": (
+        "Check the address and the user's GRANT, and run the query in your own SQL client. "
+        "docs/trial.md lists the columns."
+    ),
+    "bad_row": "Mend the query or these rows. Until then /trial lists them, and the rest is followed.",
+    "no_rows": "Check the query's WHERE, and that position is not NULL.",
+    "unused_column": "Check their spelling against docs/trial.md, or leave them out.",
+    "no_provider": "Add provider, with an account's name, and reference unless that is the order's number.",
+    "scans_table": (
+        "Make position a plain indexed column, such as the primary key, and index what a join goes by. "
+        "Avoid GROUP BY, DISTINCT, UNION and LIMIT. A tiny table may be scanned despite its index."
+    ),
+    "times_off": "Compare an order above with the shop's own page, and correct ORDERWATCH_SHOP__TIMEZONE.",
     "unknown_host": "Check the spelling of the endpoint's host, and that this machine can resolve it.",
     "unreachable": (
         "Start the shop, and check the URL's host and port, and any firewall. "

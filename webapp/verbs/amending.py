@@ -21,6 +21,7 @@ class Amendment:
     items: list[Item] | None = None
     deadline: Instant | None = None
     replace_payments: bool = False
+    already_made: bool = False  # in the shop's table, so neither an open payment nor money can stop it
 
     @property
     def changes_what_is_bought(self) -> bool:
@@ -29,6 +30,7 @@ class Amendment:
 
 def withdraw_attempts(book: Book, order: Order, change: Amendment) -> None:
     """The first step of replacing payments. A change that would be refused anyway closes nothing."""
+    book.refuse_if_watching()
     _check(book, order, change)
     for attempt in order.attempts:
         if attempt.payable:
@@ -47,7 +49,7 @@ def in_the_way(order: Order) -> list[Attempt]:
 
 def amend(book: Book, order: Order, change: Amendment) -> None:
     _check(book, order, change)
-    if change.changes_what_is_bought or change.replace_payments:
+    if (change.changes_what_is_bought or change.replace_payments) and not change.already_made:
         _refuse_if_payable(order)
     if not change.changes_what_is_bought and change.deadline in (None, order.deadline):
         return
@@ -73,7 +75,7 @@ def _check(book: Book, order: Order, change: Amendment) -> None:
         raise Refusal("already_paid", "The order is paid, so it was not changed.")
     if order.status != Status.PENDING:
         raise not_pending(order)
-    if change.changes_what_is_bought and money.net(order):
+    if change.changes_what_is_bought and money.net(order) and not change.already_made:
         raise Refusal("has_money", "The order already has money.")
     if change.deadline is not None:
         check_life(order.created_at, change.deadline)

@@ -25,6 +25,7 @@ def check_version(book: Book, order: Order, version: int | None) -> None:
 
 
 def close(book: Book, order: Order, reason: str | None) -> None:
+    book.refuse_if_watching()
     if order.status == Status.CLOSED:
         return
     if order.status not in OPEN:
@@ -45,6 +46,7 @@ def close(book: Book, order: Order, reason: str | None) -> None:
 
 def force_close(book: Book, order: Order, reason: str | None) -> None:
     """With nobody asked. Its attempts are still closed and watched; any money becomes surplus."""
+    book.refuse_if_watching()
     if order.status == Status.CONFIRMED:
         raise Refusal("already_paid", "The order is confirmed and its stock is sold.")
     _close_at_once(book, order, reason, forced=True)
@@ -185,6 +187,8 @@ def _require_paid(order: Order) -> None:
 
 def reopen(book: Book, order: Order, items: list[Item], timeout: Duration, reason: str | None) -> None:
     """The items' stock is already locked."""
+    if not is_the_shop(book.actor):
+        book.refuse_if_watching()  # the shop would never hear of it
     if order.status != Status.CLOSED:
         raise not_closed(order)
     deadline = order.deadline

@@ -43,6 +43,7 @@ class Draft:
     items: list[Item] = field(default_factory=list)
     metadata: dict[str, Any] | None = None
     payment: NewAttempt | None = None
+    created_at: Instant | None = None  # of an order that the shop has had for a while
 
 
 class _Admitted(NamedTuple):
@@ -110,7 +111,7 @@ def _admit(book: Book, new: Draft, references: set[tuple[str, str]]) -> _Admitte
         0, new.number, Status.PENDING.value, new.amount, new.currency, 1, now, deadline, new.confirm_after
     )
     order.version = book.version_to_tell(order)
-    order.close_due_at = deadline
+    order.created_at, order.close_due_at = min(new.created_at or now, now), deadline
     order.has_related_rows = new.payment is not None or len(new.items) > stock.LARGE_BASKET
     order.customer, order.url, order.items, order.metadata = new.customer, new.url, new.items, new.metadata
     return _Admitted(new, order, taken)

@@ -3,7 +3,7 @@
 Among one order's pending deliveries only the earliest has a due time, which keeps them in order.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -86,14 +86,16 @@ def survey(tx: Transaction) -> list[tuple[Endpoint, Instant | None]]:
     return found
 
 
-def fill(tx: Transaction, endpoint: Endpoint, horizon: int) -> None:
-    """Queue the next batch of events."""
+def fill(tx: Transaction, endpoint: Endpoint, horizon: int, may_go: Callable[[str], bool]) -> None:
+    """Queue the next batch of events. One whose type may not go now is never sent."""
     if endpoint.queued_through >= horizon:
         return
     found = tx.execute(_NEW_EVENTS, {"after": endpoint.queued_through, "horizon": horizon}).all()
     endpoint.queued_through = found[-1].id if len(found) == BATCH else horizon
     wanted = [
-        (id, order_id) for id, order_id, type in found if event_types.passes(type, endpoint.event_types)
+        (id, order_id)
+        for id, order_id, type in found
+        if may_go(type) and event_types.passes(type, endpoint.event_types)
     ]
     taken = set(_first_in_line(tx, endpoint, (order_id for _, order_id in wanted)))
     fresh = {"endpoint_id": endpoint.id, "state": State.PENDING, "tries": 0}

@@ -10,6 +10,7 @@ import gevent
 from gevent.event import Event
 from gevent.pool import Pool
 
+from webapp.calls import watching
 from webapp.clock import MILLISECOND, SECOND, Instant
 from webapp.queries import stats
 from webapp.refusals import Refusal
@@ -91,8 +92,10 @@ class Sender:
         if (endpoint := self._hold(tx)) is None:
             return None
         outbox.record(tx, endpoint, outcomes)
-        outbox.fill(tx, endpoint, horizon)
+        may_go = watching.may_deliver if self._services.watch.applies(tx) else lambda event_type: True
+        outbox.fill(tx, endpoint, horizon, may_go)
         round = self._plan(tx, endpoint, self._in_hand - {job.id for job, _ in outcomes})
+        round = round._replace(jobs=[job for job in round.jobs if may_go(job.event.type)])
         endpoint.leased_by, endpoint.leased_until = self._name, tx.now + LEASE
         endpoints.save(tx, endpoint, *_PROGRESS)
         return round._replace(look_again_at=tx.now) if endpoint.queued_through < horizon else round

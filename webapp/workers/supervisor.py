@@ -21,11 +21,12 @@ from webapp.orders.timers import Timer, Trigger
 from webapp.runtime.accounts import missing_account
 from webapp.runtime.services import Services
 from webapp.store.database import DatabaseUnavailable
-from webapp.workers import alerter
+from webapp.workers import alerter, going_live
 from webapp.workers.bulk_runner import BulkRunner
 from webapp.workers.calls import CallWorker
 from webapp.workers.closer import closer_count, settle_when_woken
 from webapp.workers.dispatcher import Dispatcher
+from webapp.workers.follower import Follower
 from webapp.workers.indexer import index_older_orders
 from webapp.workers.loop import repeat
 from webapp.workers.sweep import SWEEP_EVERY_SECONDS, sweep
@@ -56,6 +57,9 @@ class Workers:
         self._greenlets.spawn(Dispatcher(services, self.stopping).run)
         for url in services.settings.alert_urls if services.may_call_out else ():
             self.repeat("Alerting", alerter.Alerter(services, url).step, alerter.LOOK_EVERY_SECONDS)
+        self.repeat("Going live", going_live.GoingLive(services).step, going_live.LOOK_EVERY_SECONDS)
+        if services.settings.shop.query:
+            self._greenlets.spawn(Follower(services, self.stopping).run)
         self.repeat("The sweep", partial(sweep, services), SWEEP_EVERY_SECONDS)
         self.repeat("Housekeeping", self._keep_house, 2)
         self.repeat("Repairing times", partial(clock_repair.repair, services), 2)

@@ -54,6 +54,7 @@ EXPLANATIONS = {
     "too_many_endpoints": lazy_gettext("There can be 20 endpoints at most."),
     "transaction_taken": lazy_gettext("That transaction is already recorded on order %(number)s."),
     "unknown_event_type": lazy_gettext("There is no event type %(type)s."),
+    "watching_only": lazy_gettext("Orderwatch only watches: it closes, reopens and refunds nothing."),
     "wrong_password": lazy_gettext("The name or the password is wrong."),
     # Of signing in.
     "managed_elsewhere": lazy_gettext("%(name)s uses single sign-on. Change this at the provider."),

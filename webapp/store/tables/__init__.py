@@ -1,5 +1,27 @@
 """The tables, one module per area. Importing this package fills `base.metadata` with all of them."""
 
-from webapp.store.tables import access, alerts, bulk, notes, operations, orders, search, sessions, webhooks
+from webapp.store.tables import (
+    access,
+    alerts,
+    bulk,
+    following,
+    notes,
+    operations,
+    orders,
+    search,
+    sessions,
+    webhooks,
+)
 
-__all__ = ["access", "alerts", "bulk", "notes", "operations", "orders", "search", "sessions", "webhooks"]
+__all__ = [
+    "access",
+    "alerts",
+    "bulk",
+    "following",
+    "notes",
+    "operations",
+    "orders",
+    "search",
+    "sessions",
+    "webhooks",
+]

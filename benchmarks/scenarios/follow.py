@@ -1,0 +1,93 @@
+"""Following a MariaDB table of 2,000,000 rows that has only a primary key, 20,000 of them unpaid."""
+
+import os
+import time
+from contextlib import closing
+from pathlib import Path
+
+import gevent
+
+from tests.support.browser import signed_in_client
+from tests.support.running import add_agent
+from tests.support.shop_tables import CANCELLED, PAID, UNPAID, MariaDb, ShopDatabase, local
+from tests.support.waiting import eventually
+
+NEW_EVERY_SECONDS = 0.2
+STATUS = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Select_scan', 'Rows_read', 'Com_show_status')"
+
+
+def run(lab):
+    rows, recent = lab.count(2_000_000), lab.count(20_000) * 3
+    server = MariaDb()
+    try:
+        with closing(ShopDatabase(server.new_database())) as table:
+            _fill(table, rows, recent)
+            settings = {f"shop__{name}": value for name, value in table.settings().items()}
+            before = _status(server)
+            with lab.shop(watch_only=True, **settings) as shop:
+                began = time.monotonic()
+                caught_up = "SELECT caught_up FROM following"
+                eventually(lambda: shop.reader.value(caught_up), within=600, every=0.2)
+                lab.record("look back", recent / (time.monotonic() - began), "orders/s")
+                assert sum(shop.api.stats()["orders"].values()) == recent, (
+                    "the look back lost or added orders"
+                )
+                assert shop.api.stats()["orders"]["pending"] == recent // 3
+                _measure(lab, server, table, shop, rows)
+                lab.record(
+                    "scans of the table",
+                    _status(server)["Select_scan"] - before["Select_scan"],
+                    "queries",
+                    under=1,
+                )
+                _time_the_report(lab, shop)
+    finally:
+        server.remove()
+
+
+def _fill(table, rows, recent):
+    """The recent rows lie within the last two days, and the others more than four days back."""
+    old = rows - recent
+    age = f"IF(seq <= {old}, 4 * 86400 + {old} - seq, ({rows} - seq) * 2 * 86400 DIV {recent})"
+    status = f"IF(seq <= {old}, {PAID}, ELT(1 + seq MOD 3, {UNPAID}, {PAID}, {CANCELLED}))"
+    columns = f"seq, CONCAT('N', seq), 19.99, {status}, NULL, TIMESTAMP(?) - INTERVAL {age} SECOND, NULL"
+    table.run(f"INSERT INTO orders SELECT {columns} FROM seq_1_to_{rows}", local(seconds=0))
+
+
+def _measure(lab, server, table, shop, rows):
+    def lateness(number):
+        committed_at = time.monotonic()
+        eventually(lambda: shop.api.call("GET", f"/orders/{number}").status == 200, every=0.05)
+        return time.monotonic() - committed_at
+
+    began, read, watchers = time.monotonic(), _status(server)["Rows_read"], []
+    theirs, ours = _cpu_seconds(server), shop.cpu_seconds()
+    for n in range(1, round(lab.seconds(20) / NEW_EVERY_SECONDS) + 1):
+        table.add(f"new-{n}", id=rows + n)
+        watchers.append(gevent.spawn(lateness, f"new-{n}"))
+        gevent.sleep(NEW_EVERY_SECONDS)
+    worst, took = max(each.get() for each in watchers), time.monotonic() - began
+    lab.record("a new order shows, at worst", worst, "s", under=2)
+    lab.record("the shop's database", 100 * (_cpu_seconds(server) - theirs) / took, "% of a core", under=5)
+    lab.record("Orderwatch, also polled for them", 100 * (shop.cpu_seconds() - ours) / took, "% of a core")
+    lab.record("rows read", (_status(server)["Rows_read"] - read) / took, "a second", under=2_000)
+
+
+def _time_the_report(lab, shop):
+    add_agent(shop.instance, "ada")
+    client = signed_in_client(shop.instance.url, "ada")
+    for measure in ("/trial, worked out", "/trial, again"):
+        began = time.monotonic()
+        client.get(f"{shop.instance.url}/trial").raise_for_status()
+        lab.record(measure, 1000 * (time.monotonic() - began), "ms")
+
+
+def _status(server):
+    """Reading these is itself a scan, which is taken off."""
+    counts = {name: int(value) for name, value in server.execute(STATUS)}
+    return counts | {"Select_scan": counts["Select_scan"] - counts["Com_show_status"]}
+
+
+def _cpu_seconds(server):
+    user, system = Path(f"/proc/{server.process.pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

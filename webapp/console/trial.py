@@ -1,0 +1,148 @@
+"""The trial's report, its export, and what every page says while Orderwatch only watches or follows."""
+
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from flask import Blueprint, Response, current_app
+from flask_babel import gettext, lazy_gettext
+
+from webapp.access.roles import Role
+from webapp.clock import DAY
+from webapp.console.csv_file import Rows
+from webapp.console.exports import PAGE, download, time_cell
+from webapp.console.guard import needs
+from webapp.console.live.views import live
+from webapp.currencies import in_major_units
+from webapp.orders.watching import shop_is_asked
+from webapp.queries.trial import Kind, Trial, summarise
+from webapp.shop import progress
+from webapp.store.database import Transaction
+from webapp.web import services
+
+blueprint = Blueprint("trial", __name__)
+
+SHOWN = 20
+QUICK_SECONDS = 0.03
+REST_PER_SECOND_OF_WORK = 20
+
+
+class Words(NamedTuple):
+    title: str
+    meaning: str
+    tone: str
+
+
+KINDS = {
+    Kind.CANCELLED_THOUGH_PAID: Words(
+        lazy_gettext("Cancelled though paid"),
+        lazy_gettext("The provider has the buyer's money, and the shop has cancelled the order."),
+        "bad",
+    ),
+    Kind.PAID_BUT_UNPAID: Words(
+        lazy_gettext("Paid, but unpaid in the shop"),
+        lazy_gettext("The provider has the money and the shop has not noticed, so its timer may cancel."),
+        "bad",
+    ),
+    Kind.PAID_WITHOUT_MONEY: Words(
+        lazy_gettext("Paid in the shop only"),
+        lazy_gettext("The shop says paid, but its provider lacks this much. It may have come another way."),
+        "warn",
+    ),
+    Kind.STILL_PAYABLE: Words(
+        lazy_gettext("Cancelled but still payable"),
+        lazy_gettext("The payment is still open at the provider, so the buyer can pay for nothing."),
+        "warn",
+    ),
+    Kind.OVERDUE: Words(
+        lazy_gettext("Overdue and still open"),
+        lazy_gettext("The deadline has passed, and the shop has not cancelled the order."),
+        "warn",
+    ),
+}
+
+
+def _trial(tx: Transaction) -> Trial:
+    return Trial(tx, round(services().settings.shop.look_back_days * DAY))
+
+
+@blueprint.get("/trial")
+@needs(Role.VIEWER)
+@live("trial/page.html")
+def report() -> dict[str, Any]:
+    watch = services().watch
+    with services().database.read() as tx:
+        if not (watch.by_setting or watch.followed(tx)):
+            return {"kinds": None}
+        return {
+            "kinds": KINDS,
+            "reading": progress.current(tx),
+            "watching": watch.applies(tx),
+            "by_setting": watch.by_setting,
+            "shop_is_asked": shop_is_asked(tx),
+            **_figures(tx),
+        }
+
+
+def _figures(tx: Transaction) -> dict[str, Any]:
+    """They take reading every unpaid order, so a large shop's are kept for a while."""
+    good_until, figures = current_app.extensions.get("trial", (0, {}))
+    if (began := time.monotonic()) >= good_until:
+        trial = _trial(tx)
+        figures = {
+            "found": {kind: summarise(trial.lines(kind), SHOWN) for kind in Kind},
+            "would_close": summarise(trial.would_close(), SHOWN),
+            "lateness": trial.lateness(),
+            "asking": trial.asking(),
+            "orders_read": trial.orders_read(),
+            "bad_rows": progress.some_problems(tx, SHOWN),
+        }
+        if (took := time.monotonic() - began) > QUICK_SECONDS:
+            current_app.extensions["trial"] = (began + took * REST_PER_SECOND_OF_WORK, figures)
+    return dict(figures)
+
+
+@blueprint.get("/export/trial.csv")
+@needs(Role.VIEWER)
+def export() -> Response:
+    headings = [
+        *(gettext("Finding"), gettext("Order number"), gettext("Amount"), gettext("Currency")),
+        *(gettext("Deadline"), gettext("Provider"), gettext("Reference"), gettext("Problem")),
+    ]
+    return download("trial", headings, _pages())
+
+
+def _pages() -> Iterator[Rows]:
+    for kind, words in KINDS.items():
+        with services().database.read() as tx:
+            lines = _trial(tx).lines(kind)
+        for start in range(0, len(lines), PAGE):
+            some = lines[start : start + PAGE]
+            with services().database.read() as tx:
+                paying = _trial(tx).attempts_of(some)
+            yield [
+                [
+                    *(str(words.title), line.number, in_major_units(line.amount, line.currency)),
+                    *(line.currency, time_cell(line.deadline)),
+                    ", ".join(account for account, _ in paying[line.id]),
+                    ", ".join(reference for _, reference in paying[line.id]),
+                    None,
+                ]
+                for line in some
+            ]
+    with services().database.read() as tx:
+        _, problems = progress.some_problems(tx, None)
+    yield [[gettext("Rows that cannot be used"), name, *[None] * 5, text] for name, text in problems.items()]
+
+
+@blueprint.app_template_global()
+def only_watching() -> bool:
+    return services().watch.last_seen
+
+
+@blueprint.app_template_global()
+def going_live_by_asking() -> int | None:
+    """How many orders would close at once, if only an endpoint to ask is missing."""
+    watch = services().watch
+    with services().database.read() as tx:
+        return len(_trial(tx).would_close()) if watch.applies(tx) and not watch.by_setting else None
