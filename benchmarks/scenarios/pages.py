@@ -4,6 +4,7 @@ One request at a time over loopback, so the time is the server's and a little mo
 asked 20 times, about other orders each time, after one request that is not counted.
 """
 
+import re
 import sys
 import time
 from urllib.parse import quote
@@ -26,8 +27,17 @@ SEARCHES = (
 )
 FILTERS = (
     *("from={start}", "from={start}&to={hour_on}", "to={start}&status=closed", "currency=USD&status=pending"),
-    *("currency=EUR", "provider=gw", "provider=gw&status=closed", "provider=gw&status=closing"),
-    *("amount={amount}", "amount={amount}&provider=gw&from={start}", "from={start}&to={hour_on}&q=s"),
+    *(
+        "currency=EUR",
+        "provider={account}",
+        "provider={account}&status=closed",
+        "provider={account}&status=closing",
+    ),
+    *(
+        "amount={amount}",
+        "amount={paid_amount}&provider={account}&from={start}",
+        "from={start}&to={hour_on}&q=s",
+    ),
 )
 SIGNS_OF_A_ROW = (b"data-order=", b"data-kind=", b'"number":')
 GROUPS = {
@@ -38,8 +48,17 @@ GROUPS = {
         *(f"/orders?{query}" for query in FILTERS),
     ),
     "payments": (
-        *("/payments", "/payments?provider=gw&to={start}", "/payments?q=txn_{paid}", "/payments?q={name}"),
-        *("/api/v1/payments", "/api/v1/payments?provider=gw&to={start}", "/api/v1/payments?q=txn_{paid}"),
+        *(
+            "/payments",
+            "/payments?provider={account}&to={start}",
+            "/payments?q=txn_{paid}",
+            "/payments?q={name}",
+        ),
+        *(
+            "/api/v1/payments",
+            "/api/v1/payments?provider={account}&to={start}",
+            "/api/v1/payments?q=txn_{paid}",
+        ),
     ),
     "searches": (
         *(f"/orders?status=all&q={text}" for text in SEARCHES),
@@ -50,7 +69,10 @@ GROUPS = {
         *(f"/api/v1/orders?status={status}" for status in STATUSES),
         *("/api/v1/orders?stuck=true", "/api/v1/orders?status=confirmed&cursor={cursor}"),
         *("/api/v1/orders?q={email}", "/api/v1/orders?q={name}", "/api/v1/events?after={id}", "/metrics"),
-        *("/api/v1/orders?amount={minor_units}", "/api/v1/orders?provider=gw&from={start}&to={hour_on}"),
+        *(
+            "/api/v1/orders?amount={minor_units}",
+            "/api/v1/orders?provider={account}&from={start}&to={hour_on}",
+        ),
     ),
 }
 
@@ -85,7 +107,9 @@ def _sample(shop, random):
         "start": rfc3339(created_at),
         "hour_on": rfc3339(created_at + HOUR),
         "amount": in_major_units(amount, "USD"),
+        "paid_amount": in_major_units(shop.reader.value(f"SELECT amount {near} AND paid_at > 0"), "USD"),
         "minor_units": amount,
+        "account": shop.reader.value("SELECT max(account) FROM attempts"),
         "end": number[-4:],
         "phone": phone,
         "spaced_phone": f"{phone[:3]} {phone[3:7]} {phone[7:]}",
@@ -111,7 +135,7 @@ def _p95_ms(http, pattern, samples):
         reply = http.request("GET", pattern.format(**sample))
         times.append((time.perf_counter() - began) * 1000)
         assert reply.status == 200, f"{pattern} answered {reply.status}"
-        if "q=" in pattern and "nothing" not in pattern:
+        if re.search("q=|provider=|amount=|from=", pattern) and not re.search("nothing|closing", pattern):
             assert any(mark in reply.data for mark in SIGNS_OF_A_ROW), f"{pattern} found nothing"
     print(f"    {percentile(times[1:], 0.95):7.1f} ms  {pattern}", file=sys.stderr)
     return percentile(times[1:], 0.95)

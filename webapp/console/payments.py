@@ -20,7 +20,8 @@ blueprint = Blueprint("payments", __name__)
 
 PAGE_SIZE = 50
 MOST_DAYS = 7
-MOST_ADDED = 10_000  # once a page has added up so many payments, it begins no further day
+MOST_MATCHES_ADDED = 200  # each day reads all of a search's matches
+MOST_ADDED = 5_000  # once a page has added up so many payments, it begins no further day
 
 
 def current_filter() -> Filter:
@@ -52,8 +53,8 @@ def payment_list() -> str:
     with services().database.read() as tx:
         page = payment_listing.page(tx, filter, PAGE_SIZE, cursor)
         indexing = filter.matches is not None and search.is_incomplete(tx)
-    # The totals of a part of a search's matches would mislead.
-    totals, earlier = ([], None) if cursor or filter.truncated else _latest_totals(filter)
+    matched = len(filter.matches.order_ids) + len(filter.matches.payment_ids) if filter.matches else 0
+    totals, earlier = ([], None) if cursor or matched > MOST_MATCHES_ADDED else _latest_totals(filter)
     return render_template(
         "payments/list.html",
         page=page,
@@ -70,8 +71,7 @@ def _latest_totals(filter: Filter) -> tuple[list[Total], str | None]:
     totals: list[Total] = []
     for count, (day, rest) in enumerate(days(filter), 1):
         totals += day
-        matched = len(filter.matches.order_ids) * count if filter.matches else 0  # each day reads them all
-        if count == MOST_DAYS or matched + sum(each.payments for each in totals) >= MOST_ADDED:
+        if count == MOST_DAYS or sum(each.payments for each in totals) >= MOST_ADDED:
             with services().database.read() as tx:
                 more = payment_listing.page(tx, rest, 1).entries
             return totals, rfc3339(rest.until) if more and rest.until is not None else None

@@ -193,8 +193,11 @@ def _newest(
 
 def unmatched(tx: Transaction, text: str, facts: Facts, limit: int) -> list[Entry]:
     """Money with no order that a search of orders should show. With no text, only what is not dismissed."""
-    conditions = [among(payments.c.id, matching.unmatched_with(tx, text)[0])] if text else []
-    conditions.append((payments.c.order_id + 0).is_(None) if text else _AWAITING)
+    conditions: list[ColumnElement[bool]] = [_AWAITING]
+    if text:
+        if not (ids := matching.unmatched_with(tx, text)[0]):
+            return []
+        conditions = [among(payments.c.id, ids), (payments.c.order_id + 0).is_(None)]
     if facts.typed_amount is not None:
         currencies = tx.execute(select(payments.c.currency).where(*conditions).distinct()).scalars()
         same = (

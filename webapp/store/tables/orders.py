@@ -179,7 +179,8 @@ payments = Table(
 )
 is_unmatched = payments.c.order_id.is_(None)
 payment_time = func.coalesce(payments.c.paid_at, payments.c.received_at)
-Index("payments_by_time", payment_time)
+# With all that a day's totals read.
+Index("payments_by_time", payment_time, payments.c.account, payments.c.currency, payments.c.amount)
 Index("payments_by_account", payments.c.account, payment_time)
 partial_index("payments_unmatched", payments.c.reference, where=is_unmatched)
 partial_index(

@@ -51,9 +51,8 @@ def upgrade() -> None:
         """INSERT INTO unindexed SELECT coalesce((SELECT max(id) FROM orders), 0), ''
            WHERE EXISTS (SELECT 1 FROM orders) OR EXISTS (SELECT 1 FROM payments)"""
     )
-    for table, time in (
-        ("payments", "coalesce(paid_at, received_at)"),
-        ("refunds", "coalesce(settled_at, requested_at)"),
-    ):
-        op.create_index(f"{table}_by_time", table, [sa.text(time)])
-        op.create_index(f"{table}_by_account", table, ["account", sa.text(time)])
+    paid, returned = sa.text("coalesce(paid_at, received_at)"), sa.text("coalesce(settled_at, requested_at)")
+    op.create_index("payments_by_time", "payments", [paid, "account", "currency", "amount"])
+    op.create_index("payments_by_account", "payments", ["account", paid])
+    op.create_index("refunds_by_time", "refunds", [returned])
+    op.create_index("refunds_by_account", "refunds", ["account", returned])
