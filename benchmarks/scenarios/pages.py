@@ -29,6 +29,7 @@ FILTERS = (
     *("from={start}", "from={start}&to={hour_on}", "to={start}&status=closed", "currency=USD&status=pending"),
     *(
         "currency=EUR",
+        "provider={account}&status=paid",
         "provider={account}",
         "provider={account}&status=closed",
         "provider={account}&status=closing",

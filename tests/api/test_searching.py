@@ -75,7 +75,7 @@ def test_filters_select_exactly_their_orders_whichever_way_they_are_read(api, mo
         return [order["number"] for order in page["orders"]] + rest
 
     choices = {"amount": 88, "currency": "CNY", "provider": "gw", "status": "pending", "to": times[6]}
-    for few, size in itertools.product((10_000, 1), range(len(choices) + 1)):
+    for few, size in itertools.product((10_000, 4, 1), range(len(choices) + 1)):
         monkeypatch.setattr(filtering, "FEW", few)
         for names in itertools.combinations(choices, size):
             query = {name: choices[name] for name in names}

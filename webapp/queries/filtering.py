@@ -58,22 +58,39 @@ class Selection:
         if facts.provider:
             ways.append([provider_term(each, facts.provider) for each in currencies])
             self._conditions.append(_has_one_of(ways[-1]))
-        self._terms = min(ways, key=self._size) if len(ways) > 1 else next(iter(ways), currencies)
+        self._terms = (
+            min(ways, key=lambda way: self._size(way, FEW)) if len(ways) > 1 else next(iter(ways), currencies)
+        )
 
     def is_few(self) -> bool:
-        return self._size(self._terms) <= FEW
+        return not self.exceeds(FEW)
+
+    def exceeds(self, count: int) -> bool:
+        return self._size(self._terms, count) > count
 
     def walk(self, conditions: Conditions, limit: int) -> list[Key]:
         """Go through them, and keep those that meet the conditions."""
-        created_at, id = filter_terms.c.created_at, filter_terms.c.order_id
-        # Not a join, which leaves the planner free to start from the other end.
-        order = select(orders.c.id).where(orders.c.id == id, *self._conditions, *conditions)
+        keys = [key for term in self._terms for key in self._walk(self._entries(term), conditions, limit)]
+        return sorted(keys, reverse=True)[:limit]
+
+    def walk_briefly(self, conditions: Conditions, limit: int) -> list[Key] | None:
+        """The same, or None if it would take more than the first few."""
         keys: list[Key] = []
         for term in self._terms:
-            kept = self._entries(term).where(order.scalar_subquery().is_not(None))
-            newest = kept.order_by(created_at.desc(), id.desc()).limit(limit)
-            keys += [(row.created_at, row.order_id) for row in self._tx.execute(newest)]
+            last = self._tx.execute(self._entries(term).offset(FEW).limit(1)).scalar()
+            found = self._walk(self._entries(term, since=last), conditions, limit)
+            if last is not None and len(found) < limit:
+                return None
+            keys += found
         return sorted(keys, reverse=True)[:limit]
+
+    def _walk(self, entries: Select[Any, Any], conditions: Conditions, limit: int) -> list[Key]:
+        # Not a join, which leaves the planner free to start from the other end.
+        order = select(orders.c.id).where(
+            orders.c.id == filter_terms.c.order_id, *self._conditions, *conditions
+        )
+        kept = entries.where(order.scalar_subquery().is_not(None))
+        return [(created_at, id) for created_at, id in self._tx.execute(kept.limit(limit))]
 
     def among(self, conditions: Conditions, limit: int) -> list[Key]:
         """Go through the few orders that meet the conditions instead."""
@@ -81,20 +98,24 @@ class Selection:
         newest = kept.order_by(orders.c.created_at.desc(), orders.c.id.desc()).limit(limit)
         return [(created_at, id) for created_at, id in self._tx.execute(newest)]
 
-    def _entries(self, term: str) -> Select[Any, Any]:
+    def _entries(self, term: str, since: Instant | None = None) -> Select[Any, Any]:
         key = (filter_terms.c.created_at, filter_terms.c.order_id)
-        return select(*key).where(filter_terms.c.term == term, *self._in_time(*key))
+        entries = select(*key).where(filter_terms.c.term == term, *self._in_time(*key, since))
+        return entries.order_by(*(column.desc() for column in key))
 
-    def _size(self, terms: Sequence[str]) -> int:
+    def _size(self, terms: Sequence[str], most: int) -> int:
         size = 0
         for term in terms:
-            if size <= FEW:
-                first = self._entries(term).order_by(filter_terms.c.created_at).limit(FEW + 1).subquery()
+            if size <= most:
+                first = self._entries(term).limit(most + 1).subquery()
                 size += self._tx.execute(select(func.count()).select_from(first)).scalar_one()
         return size
 
-    def _in_time(self, created_at: ColumnElement[Any], id: ColumnElement[Any]) -> list[ColumnElement[bool]]:
+    def _in_time(
+        self, created_at: ColumnElement[Any], id: ColumnElement[Any], since: Instant | None = None
+    ) -> list[ColumnElement[bool]]:
         start, end, after = self._facts.created_from, self._facts.created_before, self._after
+        start = start if since is None else since
         bounds = [] if start is None else [created_at >= start]
         if after:  # one upper bound, since SQLite would seek to either of two
             end = after[0] + 1 if end is None else min(end, after[0] + 1)

@@ -105,7 +105,9 @@ def sort_keys(
         else:
             narrow.append(orders.c.id.in_(holders))
     if selection:
-        return _selected(tx, selection, filter.statuses, narrow, broad, limit), truncated
+        return _selected(
+            tx, selection, filter.statuses or (HOLDING if filter.sku else ()), narrow, broad, limit
+        ), truncated
     if not filter.statuses:
         newest = select(orders.c.id).where(*narrow, *broad, *([orders.c.id < after[1]] if after else []))
         ids = tx.execute(newest.order_by(orders.c.id.desc()).limit(limit)).scalars()
@@ -137,13 +139,18 @@ def _selected(
     broad: filtering.Conditions,
     limit: int,
 ) -> list[tuple[int, int]]:
-    """Start from whichever has few orders: a narrow condition, the statuses, or else the selection."""
-    if statuses and not narrow:
-        totals = tallies.totals(tx)
-        if sum(totals[f"status:{each}"] for each in statuses) <= filtering.FEW and not selection.is_few():
-            return selection.among([orders.c.status.in_(statuses), *broad], limit)
+    """Start from whichever has fewest orders: a narrow condition, the statuses, or the selection."""
     others = [*broad, orders.c.status.concat("").in_(statuses)] if statuses else broad
-    return selection.among([*narrow, *others], limit) if narrow else selection.walk(others, limit)
+    if narrow:
+        return selection.among([*narrow, *others], limit)
+    if statuses:
+        totals = tallies.totals(tx)
+        count = sum(totals[f"status:{each}"] for each in statuses)
+        if count > filtering.FEW and (keys := selection.walk_briefly(others, limit)) is not None:
+            return keys
+        if selection.exceeds(count):
+            return selection.among([orders.c.status.in_(statuses), *broad], limit)
+    return selection.walk(others, limit)
 
 
 def _within(
