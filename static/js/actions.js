@@ -26,6 +26,7 @@ export function enableActions() {
     const url = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? "";
     act(form, url, new FormData(form, submitter));
   });
+  on("input", "form:has([data-preview]) :is([name=number], [name=amount], [name=currency])", previewSoon);
   dialog().addEventListener("close", () => dialog().open || dialog().replaceChildren());
   document.addEventListener("click", ignoreSecondClick, { capture: true });
   document.addEventListener("keydown", ignoreHeldEnter, { capture: true });
@@ -72,6 +73,33 @@ function showInDialog(html) {
   all("input:not([type=hidden], [type=radio]), :checked, textarea, select, button", dialog())[0]?.focus();
 }
 
+let typing = 0;
+
+/** @param {HTMLElement} field */
+function previewSoon(field) {
+  const form = /** @type {HTMLFormElement} */ (field.closest("form"));
+  clearTimeout(typing);
+  const turn = (typing = window.setTimeout(async () => {
+    const url = new URL(form.getAttribute("action") ?? "", location.href);
+    for (const each of all("[name=number], [name=amount], [name=currency]", form)) {
+      const { name, value } = /** @type {HTMLInputElement} */ (each);
+      url.searchParams.set(name, value);
+    }
+    const { html } = await ask(url.href);
+    if (html && turn === typing) showPreview(form, html);
+  }, 250));
+}
+
+/**
+ * Only that part, so that what was typed stays.
+ * @param {HTMLElement} form
+ * @param {string} html the whole dialog
+ */
+function showPreview(form, html) {
+  const fresh = new DOMParser().parseFromString(html, "text/html").querySelector("[data-preview]");
+  if (fresh) form.querySelector("[data-preview]")?.replaceChildren(...fresh.childNodes);
+}
+
 /**
  * @param {HTMLElement} source the form or button, which does nothing more until it has its answer
  * @param {string} url
@@ -96,9 +124,10 @@ async function act(source, url, fields) {
  * @param {HTMLElement} source
  * @param {Answer} answer
  */
-function refuse(source, { message = "", fields = {} }) {
+function refuse(source, { message = "", fields = {}, html }) {
   const error = source.isConnected && source.querySelector(".form-error");
   if (!error) return toast(message, "bad");
+  if (html) showPreview(source, html);
   error.textContent = message;
   error.scrollIntoView({ block: "nearest" });
   for (const [name, value] of Object.entries(fields)) {

@@ -19,7 +19,10 @@ LEAST_ROLE = {
     **{f"POST /orders/0/{action}": "agent" for action in AGENT},
     **{f"POST /orders{rest}": "shop" for rest in ("", "/batch", "/0/payments", "/0/pay", "/0/cancel")},
     **dict.fromkeys(("PATCH /orders/0", "PUT /stock/0"), "shop"),
-    **{f"POST /orders/0/{action}": "lead" for action in ("refund", "accept", "acknowledge", "settle")},
+    **{
+        f"POST /orders/0/{action}": "lead"
+        for action in ("refund", "accept", "acknowledge", "settle", "keep", "move", "clarify")
+    },
     **{f"POST /cases/0/{action}": "lead" for action in ("attach", "dismiss", "settle")},
     **dict.fromkeys(("PUT /pause", "DELETE /pause"), "admin"),
 }

@@ -72,7 +72,11 @@ def change_and_close_orders(shop):
 
 
 def move_money(shop, unmatched_case):
-    for action, body in {"accept": {"reason": "why"}, "settle": {"reference": "bank"}}.items():
+    for action, body in {
+        "accept": {"reason": "why"},
+        "settle": {"reference": "bank", "outcome": "returned"},
+        "keep": {"reason": "why"},
+    }.items():
         number = shop.place()
         shop.act(number, "pay", 202, reference=action, amount=1)
         shop.act(number, action, **body)
@@ -88,7 +92,15 @@ def move_money(shop, unmatched_case):
     shop.gateway.pay(owner)
     shop.act(shop.place(), "pay", reference=shop.gateway.payments[owner].transaction_id)
     shop.notify(owner)
-    shop.act(owner, "pay", reference="the shop's id")
+    shop.act(owner, "pay", 202, reference="the shop's id")
+    shop.act(owner, "clarify", separate=True)
+    shop.act(owner, "settle", reference="twice", outcome="never_came")
+    expecting = shop.place()
+    shop.act(expecting, "pay", reference="own id")
+    for source, target in ((owner, expecting), (expecting, shop.place())):
+        shop.act(source, "move", to=target, reason="why")
+        if source == owner:
+            shop.act(target, "clarify", separate=False)
 
     reported = shop.place()
     shop.act(reported, "pay", reference="own id")

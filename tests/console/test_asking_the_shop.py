@@ -184,21 +184,21 @@ def test_cash_on_delivery_is_confirmed_unpaid_and_marked_paid_later(shop, visit)
 
     do(page, head, "Mark paid", reference="courier-1", amount="40")
     expect(head).to_contain_text("$9.90 is still due")
-    do(page, head, "Mark paid", reference="courier-2")
+    do(page, head, "The rest came another way", reference="courier-2")
     expect(row(listed, number)).not_to_contain_text("Payment due")
     expect(head).not_to_contain_text(re.compile("still due|Mark paid"))
     order = shop.order(number)
     assert (order["status"], order["received"], order["stuck"]) == ("confirmed", 4990, [])
 
 
-@pytest.mark.parametrize("way", ["Accept", "Settled elsewhere"])
+@pytest.mark.parametrize("way", ["Keep as full payment", "The rest came another way"])
 def test_short_cash_on_delivery_has_only_ways_out_that_work(shop, desk, way):
     number = shop.place()
     shop.act(number, "confirm", unpaid=True)
     shop.act(number, "pay", 202, reference="courier", amount=60)
 
     assert "Refund" not in desk.buttons("/stuck")
-    assert desk.press("/stuck", way, reference="discount")["ok"]
+    assert desk.press("/stuck", way, reference="discount", amount="0.40")["ok"]
 
     assert shop.order(number)["stuck"] == [] and "Payment due" not in desk.read(f"/orders/{number}")
 

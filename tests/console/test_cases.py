@@ -1,4 +1,4 @@
-"""Each way out of each case, through the buttons that the stuck queue really shows."""
+"""Each way out of each case, through the buttons that the pages really show."""
 
 import re
 
@@ -64,11 +64,11 @@ def unreachable(shop):
 WAYS_OUT = [
     (paid_after_close, "Reopen", "paid", 0),
     (paid_after_close, "Refund", "closed", 100),
-    (paid_after_close, "Settled elsewhere", "closed", 100),
-    (short, "Accept", "paid", 0),
+    (paid_after_close, "Returned another way", "closed", 100),
+    (short, "Keep as full payment", "paid", 0),
     (short, "Refund", "pending", 60),
     (overpaid, "Refund", "paid", 60),
-    (overpaid, "Accept", "paid", 0),
+    (overpaid, "Keep as full payment", "paid", 0),
     (refund_refused, "Retry refund", "paid", 60),
     (on_hold, "Release", "paid", 0),
     (set_aside_after_errors, "Re-query", "pending", 0),
@@ -80,9 +80,8 @@ def test_every_case_ends_by_each_of_its_buttons_and_the_timeline_tells_it(sqlite
     for make, label, status, refunded in WAYS_OUT:
         number = make(sqlite_shop)
         assert sqlite_shop.order(number)["stuck"], label
-        assert label in desk.buttons(f"/orders/{number}")
 
-        answer = desk.press("/stuck", label, reference="BANK-7")
+        answer = desk.press(f"/orders/{number}", label, reference="BANK-7")
 
         assert answer["ok"], (label, answer)
         sqlite_shop.until(number, status=status, refunded=refunded, stuck=[])
@@ -98,10 +97,10 @@ def test_unmatched_money_is_attached_dismissed_or_settled(sqlite_shop, desk):
     scenes.unmatched_money(sqlite_shop, "X1", "X2", "X3")
 
     assert desk.press("/stuck", "Attach", number="A0")["message"] == "There is no order A0."
-    assert desk.press("/stuck", "Attach", number=f" #{number} ")["ok"]
+    assert desk.press("/stuck", "Attach", number=f" #{number} ", shown=number)["ok"]
     assert desk.press("/stuck", "Dismiss")["ok"]
-    assert desk.press("/stuck", "Settled elsewhere")["message"] == "Enter a reference."
-    assert desk.press("/stuck", "Settled elsewhere", reference="BANK-7")["ok"]
+    assert desk.press("/stuck", "Returned another way")["message"] == "Enter a reference."
+    assert desk.press("/stuck", "Returned another way", reference="BANK-7")["ok"]
 
     assert sqlite_shop.order(number)["status"] == "paid"
     assert "Nothing is stuck" in desk.read("/stuck")
@@ -112,7 +111,14 @@ def test_an_agent_is_offered_nothing_that_moves_money(sqlite_shop):
     number, agent = paid_after_close(sqlite_shop), Desk(sqlite_shop, "Bo", "agent")
 
     for path in ("/stuck", f"/orders/{number}"):
-        assert agent.buttons(path).keys() == {"Reopen", "Re-query", "Claim", "Hand over", "Notes"}
+        assert agent.buttons(path).keys() == {
+            "Reopen",
+            "Re-query",
+            "Claim",
+            "Hand over",
+            "Hand to a lead",
+            "Notes",
+        }
 
 
 def test_marking_paid_reads_an_amount_as_people_type_it_and_never_guesses(sqlite_shop, desk):

@@ -65,7 +65,7 @@ def test_a_pasted_transaction_id_opens_its_order_whose_story_can_be_copied(visit
     expect(button(page, "Re-query")).to_have_count(0)
     press(page, "Copy summary")
     copied = page.evaluate("navigator.clipboard.readText()")
-    assert copied.startswith(f"Order {number}: Confirmed.\nDue $1.00, received $1.00")
+    assert copied.startswith(f"Order {number}: Confirmed.\nDue: $1.00.\nReceived: $1.00.")
     assert "UTC  Paid in full.\n" in copied and 'Said "yes" & <left>' in copied
 
 
@@ -134,8 +134,8 @@ def test_late_money_whose_stock_is_sold_cannot_reopen_and_is_refunded(visit, sho
     page.keyboard.press("Escape")
     do(page, page, "Refund")
 
-    expect(page.get_by_role("status")).to_contain_text(re.compile(r"Refunded, reference ow\w+"))
-    expect(page.locator("#order-sums")).to_contain_text(re.compile(r"Refunded\s*\$1.00"))
+    expect(page.get_by_role("status")).to_contain_text(re.compile(r"Gone back: \$1.00.*reference is ow\w+"))
+    expect(page.locator("#order-sums")).to_contain_text(re.compile(r"Gone back\s*\$1.00"))
     expect(page.locator(".case")).to_have_count(0)
 
 

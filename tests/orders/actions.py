@@ -3,8 +3,6 @@
 The rules run on a real database, with a clock that the test moves and a provider of a few lines.
 """
 
-from contextlib import suppress
-
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 from sqlalchemy import delete, select
@@ -25,7 +23,7 @@ from webapp.queries import listing
 from webapp.refusals import Refusal
 from webapp.store.tables.base import metadata
 from webapp.store.tables.orders import case_is_open, cases
-from webapp.verbs import amending, casework, lifecycle, placing, processing_errors
+from webapp.verbs import amending, casework, lifecycle, outcomes, placing, processing_errors
 
 ACCOUNT = AccountPolicy("gw", [30 * SECOND], 2 * HOUR)
 STAFF, SHOP = Actor("user:lead"), Actor("key:shop")
@@ -51,8 +49,11 @@ VERBS = {
     "release": lambda book, order: lifecycle.release(book, order, None),
     "reopen": reopen,
     "refund": lambda book, order: refunds.request(book, order, None),
-    "accept": lambda book, order: refunds.accept(book, order, None),
-    "settle": lambda book, order: refunds.settle_elsewhere(book, order, "ticket"),
+    "accept": lambda book, order: outcomes.accept(book, order, None),
+    "settle": lambda book, order: outcomes.settle(book, order, "ticket"),
+    "returned": lambda book, order: outcomes.settle(book, order, "ticket", "returned"),
+    "same": lambda book, order: reports.clarify(book, order, separate=False),
+    "another": lambda book, order: reports.clarify(book, order, separate=True),
 }
 numbers = st.sampled_from("AB")
 ATTEMPTS = ["A", "B", "A2", "B2"]
@@ -172,10 +173,12 @@ class Actions(RuleBasedStateMachine):
         number=numbers,
         reference=st.sampled_from(["txn A", "txn B", "txn X", "A", "A2", "own id", "transfer"]),
         amount=st.sampled_from([None, 100, 40, 60, 150]),
-        how=st.sampled_from(["shop", "separate", "person", "after asking"]),
+        how=st.sampled_from(["shop", "separate", "person", "provider", "after asking"]),
     )
     def report(self, number, reference, amount, how):
-        report = reports.Report(reference, amount, self.now + 1, how == "separate")
+        report = reports.Report(
+            reference, amount, how in ("separate", "person"), "gw" if how == "provider" else None
+        )
         if how != "after asking":
             self.count(number, report, STAFF if how == "person" else SHOP)
         elif self.act(number, lifecycle.ask_before_counting, SHOP):
@@ -197,8 +200,7 @@ class Actions(RuleBasedStateMachine):
         self.unmatched_is_attended()
         for case in self.open_cases(cases.c.payment_id.is_not(None))[:1]:
             if way == "attach":
-                with suppress(Refusal):  # there may be no such order
-                    decisions.attach(self, STAFF, case.id, number)
+                if self.act(number, decisions.attaching(case.id)):  # there may be no such order
                     self.attached[case.payment_id] = number
             elif way == "dismiss":
                 decisions.dismiss(self, STAFF, case.id)

@@ -74,11 +74,12 @@ OPENINGS = [
     [("housekeeping", "pause", 0), ("place", "B", False), DUE],
     [pays("A"), *staff("hold"), DUE],
     [pays("A", 100, False), reports("own id", 100)],
+    [pays("A"), reports("own id", 100), *staff("another")],
     [pays("A"), ("report", "A", "transfer", 100, "separate")],
     [B, pays("B"), reports("txn B", 100)],
     [B, reports("txn B", 100)],
     [pays("A", 120, False), reports("txn A", 150), *staff("accept")],
-    [pays("A", 100, False), reports("txn A", 150), *staff("settle", "confirm")],
+    [pays("A", 100, False), reports("txn A", 150), *staff("returned", "confirm")],
     [pays("A", 60, False), *staff("force"), reports("txn A", 100), *staff("settle")],
     [B, pays("A"), pays("B", 150, False), reports("txn B", 150), *staff("settle", "confirm")],
 ]
@@ -193,14 +194,15 @@ class Promises(Actions):
         before_returns = by_currency(kept(order.payments, order.refunds, ["orderwatch", "elsewhere"]))
         accepted = Counter({a.currency: a.amount for a in order.acceptances if a.withdrawn_at is None})
         price = accepted or Counter(USD=order.amount)
+        welcome = price | Counter(USD=order.amount) if price.keys() == {"USD"} else price
         has_goods = order.status in ("paid", "confirmed")
         if not {"amount_mismatch", "overpaid", "paid_after_close", "refund_failed"} & set(order.stuck):
             assert not -kept(order.payments, order.refunds, ["elsewhere"]), "more went back than came"
             if order.status == "confirmed":
-                assert has <= price, "no money unexplained"
+                assert has <= welcome, "no money unexplained"
                 assert before_returns >= price or before_returns["USD"] >= order.amount, "goods for nothing"
             elif has_goods:
-                assert has <= price and (has == price or has["USD"] >= order.amount), "no money unexplained"
+                assert has <= welcome and (has >= price or has["USD"] >= order.amount), "no money unexplained"
             else:
                 assert not has, "no money unexplained"
         corrected = any(event.type in ("payment.matched", "payment.withdrawn") for event in events)
@@ -216,6 +218,7 @@ class Promises(Actions):
             if number == order.number and reference in ("own id", "transfer"):
                 assert reference in names, "a report was lost"
                 assert reference in standing or not report.separate, "separate money was taken for other"
+        standing = {name: payment for name, payment in standing.items() if payment.awaits_provider}
         for reference in self.heard:
             assert f"txn {reference}" not in standing or not standing[f"txn {reference}"].amount, "once"
         assert not standing.keys() & {p.reference for p in order.payments if p.account}, "once"

@@ -172,7 +172,7 @@ def test_a_payment_that_the_shop_reports_and_our_check_finds_counts_once(shop, r
     reference = {"transaction id": shop.gateway.payments[number].transaction_id, "reference": number}
 
     for _ in range(2):
-        order = shop.act(number, "pay", reference=reference.get(reported_as, reported_as), amount=100)
+        order = shop.act(number, "pay", reference=reference.get(reported_as, reported_as), provider="gw")
         shop.notify(number)
 
     assert (order["status"], order["received"], order["stuck"]) == ("paid", 100, [])

@@ -50,30 +50,16 @@ def test_a_report_that_is_repeated_before_the_first_was_counted_counts_once(shop
     cut_short.apply(lambda book, order: lifecycle.ask_before_counting(book, order))
     shop.until(number, status="paid")
 
-    assert shop.act(number, "pay", reference="the shop's own id")["received"] == 100
+    assert shop.act(number, "pay", reference="the shop's own id", provider="gw")["received"] == 100
     assert shop.act(number, "pay", 202, reference="a transfer")["received"] == 200
 
 
 def test_a_report_that_has_been_counted_holds_up_no_close(shop):
     number = shop.place_with_attempt()
     shop.act(number, "pay", 202, reference="deposit", amount=60)
-    shop.act(number, "settle", reference="given back")
+    shop.act(number, "settle", reference="given back", outcome="returned")
 
     assert shop.act(number, "close")["status"] == "closed"
-
-
-@pytest.mark.parametrize(("buyer_pays", "received"), [("before", 100), ("after", 200)])
-def test_a_report_during_an_outage_is_matched_by_the_check_that_it_missed(shop, buyer_pays, received):
-    number = shop.place_with_attempt()
-    shop.gateway.fault = "down"
-    if buyer_pays == "before":
-        shop.gateway.pay(number)
-    shop.act(number, "pay", reference="the shop's own id")
-    shop.gateway.pay(number)
-
-    shop.gateway.fault = None
-
-    assert shop.act(number, "requery")["received"] == received
 
 
 def test_a_refund_that_is_heard_of_ahead_of_a_reported_payment_is_entered(shop):

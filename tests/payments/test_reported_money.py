@@ -1,14 +1,22 @@
 """What the shop reports with /pay and what a provider says come to the same, whichever is heard first."""
 
-from itertools import permutations, product
+from contextlib import suppress
+from datetime import timedelta
+from itertools import cycle, permutations, product
 
+import gevent
 import pytest
+from gevent.event import Event
+from sqlalchemy import text, update
 
-from tests.support.money import hear, open_cases_after_five_minutes, pay
+from tests.support.money import card, hear, open_cases_after_five_minutes, pay
 from tests.support.waiting import eventually
-from webapp.actions.orders import OrderActions, only
-from webapp.orders.model import Actor
+from webapp.payments import reports
+from webapp.payments.attempts import record_callback
+from webapp.payments.reports import Report
 from webapp.providers.protocol import Answer, Money, State
+from webapp.refusals import Refusal
+from webapp.store.tables.orders import payments
 
 
 def standing(shop, number):
@@ -42,26 +50,164 @@ def name_for(name, number, payment):
 
 NAMES = ["transaction id", "attempt", "order number", "own id"]
 AMOUNTS = [{}, {"amount": 100}]
+HOUR = timedelta(hours=1)
 
 
-@pytest.mark.parametrize("provider", ["answers", "is silent to the report", "is silent and gives no dates"])
-def test_one_payment_counts_once_in_every_order_of_arrival(shop, provider):
-    outcomes = {}
-    for name, amount, steps in product(NAMES, AMOUNTS, permutations(["callback", "check", "report"])):
+def test_one_payment_counts_once_in_every_order_of_arrival_and_whatever_the_providers_clock(shop):
+    says = [("transaction id", {}), ("attempt", {}), ("own id", {"provider": "GW"}), ("own id", {})]
+    skews = cycle([None, -HOUR, timedelta(seconds=2), HOUR, timedelta()])
+    wrong = {}
+    for (name, body), amount, steps in product(says, AMOUNTS, permutations(["callback", "check", "report"])):
         number, payment = paid_unheard(shop)
-        if "no dates" in provider:
-            payment.paid_at = None
+        skew = next(skews)
+        payment.paid_at = None if skew is None else payment.paid_at + skew
         for step in steps:
-            shop.gateway.unanswered = {payment.reference} if step == "report" and "silent" in provider else ()
+            shop.gateway.unanswered = {payment.reference} if step == "report" and amount else ()
             if step == "report":
-                report(shop, number, name_for(name, number, payment), **amount)
+                report(shop, number, name_for(name, number, payment), **body, **amount)
             elif step == "check":
                 requery(shop, number)
             else:
                 shop.notify(payment.reference)
-        outcomes[name, bool(amount), steps] = standing(shop, number)
+        report(shop, number, name_for(name, number, payment), **body, **amount)
+        cases = ["unclear_payment"] if (name, body) == ("own id", {}) else []
+        if (end := (standing(shop, number), shop.order(number)["to_refund"])) != (("paid", 100, cases), 0):
+            wrong[name, str(body), bool(amount), steps, skew] = end
 
-    assert {story: end for story, end in outcomes.items() if end != ("paid", 100, [])} == {}
+    assert wrong == {}
+
+
+def test_an_unclear_report_counts_once_until_a_person_or_the_shop_says_which_it_is(shop):
+    for first, who, separate in product(["callback", "report"], ["person", "shop"], [False, True]):
+        number = shop.place()
+        steps = [lambda: card(shop, number, 100), lambda: report(shop, number, "r", amount=100)]  # noqa: B023
+        for step in steps if first == "callback" else steps[::-1]:
+            step()
+        assert standing(shop, number) == ("paid", 100, ["unclear_payment"])
+        assert shop.act(number, "confirm", 409)["code"] == "open_case"
+
+        if who == "person":
+            shop.act(number, "clarify", separate=separate)
+        else:
+            report(shop, number, "r", amount=100, **{"separate": True} if separate else {"provider": "gw"})
+        report(shop, number, "r", amount=100)
+
+        assert standing(shop, number) == (("paid", 200, ["overpaid"]) if separate else ("paid", 100, []))
+        assert shop.act(number, "clarify", 409, separate=True)["code"] == "nothing_to_clarify"
+        assert shop.act(number, "refund", 409)["code"] == ("no_provider" if separate else "nothing_to_refund")
+
+
+def test_a_report_that_says_more_takes_the_payment_from_one_that_said_nothing(shop):
+    for steps in permutations(["card", "vague", "clear"]):
+        number = shop.place()
+        for step in steps:
+            if step == "card":
+                card(shop, number, 100)
+            else:
+                report(shop, number, step, amount=100, **{"provider": "gw"} if step == "clear" else {})
+
+        assert standing(shop, number) == ("paid", 200, ["overpaid"]), steps
+
+
+def test_a_report_with_no_amount_is_what_is_due(shop):
+    number = shop.place()
+    card(shop, number, 60)
+
+    for _ in range(2):
+        assert shop.act(number, "pay", reference="the rest")["received"] == 100
+
+
+def test_a_reference_with_another_amount_is_refused_and_a_request_id_tells_transfers_apart(shop):
+    for says in ({}, {"separate": True}, {"provider": "gw"}):
+        number = shop.place()
+        for _ in range(2):
+            shop.act(number, "pay", 202, reference="Bank transfer", amount=20, **says)
+        for other in ({"amount": 30}, {}):
+            refusal = shop.act(number, "pay", 409, reference="Bank transfer", **other, **says)
+            assert refusal["code"] == "reference_reused"
+        for id in "aab":
+            report(shop, number, "Bank transfer", amount=20, separate=True, request_id=id)
+
+        assert shop.order(number)["received"] == 60
+    for bad in ({"provider": "nobody"}, {"provider": "gw", "separate": True}, {"request_id": "a"}):
+        shop.act(number, "pay", 422, reference="r", **bad)
+
+
+def test_a_providers_amount_replaces_that_of_the_report_that_stood_for_it(shop):
+    number = shop.place()
+    report(shop, number, "r", amount=100, provider="gw")
+    card(shop, number, 60)
+    report(shop, number, "r", amount=100, provider="gw")
+
+    assert standing(shop, number) == ("paid", 60, ["amount_mismatch"])
+
+
+def test_separate_money_is_further_money_whatever_its_reference(shop):
+    for steps in permutations(["card", "transfer"]):
+        number = shop.place()
+        for step in steps * 2:
+            if step == "card":
+                card(shop, number, 60)
+            else:
+                report(shop, number, number, amount=40, separate=True)
+
+        assert standing(shop, number) == ("paid", 100, [])
+
+
+def test_a_report_that_the_first_release_matched_stays_matched(shop):
+    number = shop.place()
+    card(shop, number, 100)
+    shop.database.write(lambda tx: tx.execute(update(payments).values(reported_as="own id")))  # all it stored
+
+    for reference in ("own id", f"card {number}", "own id"):
+        assert shop.act(number, "pay", reference=reference, amount=100)["received"] == 100
+
+
+def test_refund_leaves_a_paid_order_what_its_provider_has_confirmed(shop):
+    for paid, currency, reported in ((100, "USD", 100), (100, "USD", 60), (30, "USD", 100), (90, "EUR", 100)):
+        number = shop.place()
+        report(shop, number, "transfer", amount=reported, separate=True)
+        card(shop, number, paid, currency)
+
+        assert shop.order(number)["to_refund"] == 0
+        assert shop.act(number, "refund", 409)["code"] == "no_provider"
+
+
+@pytest.mark.parametrize("first", ["report", "callback"])
+def test_a_report_and_a_callback_at_once_give_a_transaction_to_one_order(shop, first):
+    if shop.database.file:
+        pytest.skip("SQLite has one writer")
+    owner, other = shop.place(), shop.place()
+    account, has_looked, may_commit = shop.services.accounts["gw"], Event(), Event()
+    work = {
+        "report": lambda book: reports.count(book, book.lock_numbers([other])[other], Report("t1")),
+        "callback": lambda book: record_callback(
+            book, account.policy, [Answer(owner, State.PAID, Money("t1", 100, "USD"))]
+        ),
+    }
+
+    def run(name):
+        def held_up(book):
+            work[name](book)
+            if name == first:
+                has_looked.set()
+                may_commit.wait()
+
+        with suppress(Refusal):
+            shop.services.change(account.actor, held_up)
+
+    def one_waits():
+        with shop.database.read() as tx:
+            return tx.execute(text("SELECT count(*) FROM pg_locks WHERE NOT granted")).scalar()
+
+    ahead = gevent.spawn(run, first)
+    has_looked.wait()
+    behind = gevent.spawn(run, *work.keys() - {first})
+    eventually(lambda: behind.dead or one_waits())
+    may_commit.set()
+    gevent.joinall([ahead, behind], raise_error=True)
+
+    assert [shop.order(number)["received"] for number in (owner, other)] == [100, 0]
 
 
 def test_one_payment_counts_once_though_its_attempt_is_registered_late(shop):
@@ -70,7 +216,7 @@ def test_one_payment_counts_once_though_its_attempt_is_registered_late(shop):
         number, payment = paid_unheard(shop, registered=False)
         for step in steps:
             if step == "report":
-                report(shop, number, name_for(name, number, payment))
+                report(shop, number, name_for(name, number, payment), provider="gw")
             elif step == "attempt":
                 attempt = {"provider": "gw", "reference": payment.reference}
                 assert shop.call("POST", f"/orders/{number}/payments", attempt).status in (201, 409)
@@ -82,9 +228,7 @@ def test_one_payment_counts_once_though_its_attempt_is_registered_late(shop):
     assert open_cases_after_five_minutes(shop) == []
 
 
-@pytest.mark.parametrize(
-    "names", [("own id", "transfer"), ("own id", "transaction id"), ("own id", "attempt")]
-)
+@pytest.mark.parametrize("names", [("own id", "transaction id"), ("own id", "attempt")])
 def test_two_reports_are_two_payments_in_every_order_of_arrival(shop, names):
     for steps in permutations(["callback", *names]):
         number, payment = paid_unheard(shop)
@@ -113,25 +257,11 @@ def test_a_report_hides_no_second_transaction(shop):
         number = shop.place()
         for step in steps:
             if step == "report":
-                report(shop, number, "own id")
+                report(shop, number, "own id", provider="gw")
             else:
                 hear(shop, Answer(number, State.PAID, Money(f"{number} {step}", 100, "USD", paid_at=1)))
 
         assert standing(shop, number) == ("paid", 200, ["overpaid"]), steps
-
-
-@pytest.mark.parametrize("paid_at", [None, 1])
-def test_a_payment_that_its_provider_denied_after_the_report_is_further_money(shop, paid_at):
-    number = shop.place_with_attempt()
-    shop.gateway.refuse_close = True
-    report(shop, number, "transfer")
-    requery(shop, number)
-    shop.gateway.unanswered.add(number)
-    shop.act(number, "requery", 502)
-
-    hear(shop, Answer(number, State.PAID, Money("t1", 100, "USD", paid_at)))
-
-    assert standing(shop, number) == ("paid", 200, ["overpaid"])
 
 
 @pytest.mark.parametrize("first", ["callback", "report"])
@@ -148,15 +278,6 @@ def test_money_that_is_reported_as_separate_is_never_taken_for_a_providers(shop,
     assert standing(shop, number) == ("paid", 100, [])
 
 
-def test_a_person_who_sees_a_payment_and_records_another_means_further_money(shop):
-    number, payment = paid_unheard(shop, 50)
-    shop.notify(payment.reference)
-
-    order = only(OrderActions(shop.services, Actor("user:Ada"), {number: None}).pay("transfer", 50))
-
-    assert (order.status, order.received) == ("paid", 100)
-
-
 def test_a_report_is_not_taken_for_money_in_another_currency(shop):
     number, _ = paid_unheard(shop, 100, "EUR")
 
@@ -166,14 +287,16 @@ def test_a_report_is_not_taken_for_money_in_another_currency(shop):
     assert standing(shop, number) == ("paid", 100, ["overpaid"])
 
 
-def test_a_report_is_not_taken_for_money_that_has_gone_back(shop):
+def test_a_report_that_may_be_money_that_has_gone_back_neither_pays_nor_lets_the_order_close(shop):
     number, payment = paid_unheard(shop)
     shop.notify(payment.reference)
     shop.act(number, "close", force=True)
     shop.call("POST", f"/orders/{number}/refund", {})
     shop.act(number, "reopen")
 
-    assert shop.act(number, "pay", reference="transfer")["status"] == "paid"
+    assert shop.act(number, "pay", 202, reference="transfer")["stuck"] == ["unclear_payment"]
+    shop.act(number, "close", 409)
+    assert shop.act(number, "clarify", separate=True)["status"] == "paid"
 
 
 @pytest.mark.parametrize("has_attempt", [False, True])
@@ -237,7 +360,7 @@ def test_attaching_the_payment_that_the_shop_reported_counts_it_once(shop):
     number = shop.place()
     shop.gateway.open("stray", 100, "USD")
     pay(shop, "stray")
-    report(shop, number, "own id")
+    report(shop, number, "own id", provider="gw")
     (case,) = open_cases_after_five_minutes(shop)
 
     shop.ok("POST", f"/cases/{case['id']}/attach", {"number": number})

@@ -27,6 +27,17 @@ def hear(shop, *news):
     shop.services.change(account.actor, lambda book: attempts.record_callback(book, account.policy, news))
 
 
+def card(shop, number, amount, currency="USD", name="card"):
+    """A payment at the gateway with no attempt, which can be refunded there. A repeat is the same news."""
+    reference = number if name == "card" else f"{name}-{number}"
+    if reference not in shop.gateway.payments:
+        shop.gateway.open(reference, amount, currency).transaction_id = f"{name} {number}"
+        shop.gateway.pay(reference)
+    if reference != number:
+        shop.call("POST", f"/orders/{number}/payments", {"provider": "gw", "reference": reference})
+    shop.notify(reference)
+
+
 def open_cases_after_five_minutes(shop):
     earlier = update(payments).values(received_at=payments.c.received_at - 5 * MINUTE)
     shop.database.write(lambda tx: tx.execute(earlier))

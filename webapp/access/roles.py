@@ -26,7 +26,8 @@ PEOPLES_ROLES = (Role.VIEWER, Role.AGENT, Role.LEAD, Role.ADMIN)
 # The least role for each action, in the API and the console alike.
 _ACTIONS = {
     Role.AGENT: "close extend requery reopen bulk confirm confirm_unpaid hold release note assign resend",
-    Role.LEAD: "refund accept settle mark_paid force_close force_confirm acknowledge attach dismiss",
+    Role.LEAD: "refund accept keep move settle returned refund_arrived never_came mark_paid force_close "
+    "force_confirm acknowledge clarify same_payment another_payment attach dismiss",
     Role.SHOP: "create amend add_attempt pay cancel set_stock",
     Role.ADMIN: "pause edit_webhooks",
 }

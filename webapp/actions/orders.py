@@ -15,7 +15,7 @@ from webapp.orders import money
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Actor, Attempt, FullOrder, Item, Order, Priority, Status
 from webapp.orders.review import review
-from webapp.payments import attempts, matching, refunds, reports
+from webapp.payments import attempts, reports
 from webapp.payments.attempts import NewAttempt
 from webapp.payments.reports import Report
 from webapp.providers.protocol import State
@@ -116,36 +116,21 @@ class OrderActions:
         rest = dict.fromkeys(number for number, each in results.items() if isinstance(each, FullOrder))
         return results | replace(self, versions=rest).apply(amend)
 
-    def refund(self, reason: str | None = None) -> Results:
-        """An order that is returned with a refund in flight is waiting for its provider."""
-        results, asked_at = self._apply(lambda book, order: refunds.request(book, order, reason))
-        sent = self._wait(results, lambda o: all((r.tried_at or 0) >= asked_at for r in refunds.in_flight(o)))
-        return _judge(sent, lambda order: refunds.refusal_since(order, asked_at))
-
-    def accept(self, reason: str | None = None) -> Results:
-        return self.apply(lambda book, order: refunds.accept(book, order, reason))
-
-    def settle_elsewhere(self, reference: str) -> Results:
-        return self.apply(lambda book, order: refunds.settle_elsewhere(book, order, reference))
-
-    def pay(self, reference: str, amount: int | None = None, *, separate: bool = False) -> Results:
-        """Money that the shop or staff know of. Providers are asked first, in case it is the same payment."""
-        to_count: dict[str, Report] = {}
+    def pay(self, report: Report) -> Results:
+        """Money that the shop knows of. Providers are asked first, in case it is the same payment."""
+        to_count: set[str] = set()
 
         def ask(book: Book, order: Order) -> None:
-            report = Report(reference, amount, book.now, separate)
-            if matching.known_as(order, reference) or all(attempt.finished for attempt in order.attempts):
+            if reports.is_known(order, report) or all(attempt.finished for attempt in order.attempts):
                 reports.count(book, order, report)
             else:
-                reports.refuse_if_taken(book, reference)
+                reports.refuse_if_taken(book, report)
                 lifecycle.ask_before_counting(book, order)
-                to_count[order.number] = report
+                to_count.add(order.number)
 
         asked = self._wait(self.apply(ask), was_asked)
         rest = dict.fromkeys(number for number in to_count if isinstance(asked[number], FullOrder))
-        return asked | replace(self, versions=rest).apply(
-            lambda book, order: reports.count(book, order, to_count[order.number])
-        )
+        return asked | replace(self, versions=rest).apply(partial(reports.count, report=report))
 
     def add_attempt(self, new: NewAttempt) -> tuple[FullOrder, bool]:
         """For a set of one: the order, and whether the attempt is new."""
@@ -158,6 +143,9 @@ class OrderActions:
 
     def apply(self, verb: Verb) -> Results:
         return self._apply(verb)[0]
+
+    def wait_until(self, finished: Callable[[FullOrder], bool]) -> Results:
+        return self._wait(dict(self._read(list(self.versions))), finished)
 
     def _apply(self, verb: Verb, prepare: Callable[[Book], None] | None = None) -> tuple[Results, Instant]:
         def work(book: Book) -> tuple[dict[str, Refusal], Instant]:

@@ -1,22 +1,18 @@
 """What people decide about money that matches no order, and finding it an order meanwhile."""
 
+from collections.abc import Callable
+
 from webapp.orders.book import Book
-from webapp.orders.model import Actor
-from webapp.orders.review import review
+from webapp.orders.model import Actor, Order
 from webapp.payments import unmatched
-from webapp.queries import listing
 from webapp.runtime.services import Services
 
 
-def attach(services: Services, actor: Actor, case_id: int, number: str, reason: str | None = None) -> None:
-    def work(book: Book) -> None:
-        order = book.lock_numbers([number]).get(number)
-        if order is None:
-            raise listing.not_found(number)
-        unmatched.attach(book, unmatched.lock_case(book, case_id), order, attached=True, reason=reason)
-        review(book, order)
-
-    services.change(actor, work)
+def attaching(case_id: int, reason: str | None = None) -> Callable[[Book, Order], None]:
+    """A rule for `MoneyActions`."""
+    return lambda book, order: unmatched.attach(
+        book, unmatched.lock_case(book, case_id), order, attached=True, reason=reason
+    )
 
 
 def dismiss(services: Services, actor: Actor, case_id: int, reason: str | None = None) -> None:

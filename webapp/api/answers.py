@@ -1,14 +1,14 @@
 """What the API says, with the shapes that /openapi.json describes."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, cast
 
 from pydantic import Field, WithJsonSchema
 from typing_extensions import TypedDict
 
 from webapp.api.requests import Item
 from webapp.clock import Instant, rfc3339
-from webapp.orders import model, money, stock
+from webapp.orders import figures, model, money, stock
 from webapp.providers.protocol import RefundState
 from webapp.queries import queue
 from webapp.webhooks import value_kinds as kinds
@@ -57,6 +57,22 @@ class Transaction(TypedDict):
     source: Annotated[str, WithJsonSchema(kinds.SOURCE), _about("How Orderwatch first heard of it.")]
     paid_at: Time | None
     received_at: Time
+    moved: Annotated[int, _about("The part of it that has moved to other orders.")]
+    reported_as: Annotated[str | None, _about("The reference under which the shop reported it.")]
+
+
+class Figures(TypedDict):
+    """received - gone_back - going_back - to_give_back - kept + written_off + still_to_pay = due"""
+
+    currency: Currency
+    due: Annotated[int, _about("Nothing, once the order is closed.")]
+    received: Annotated[int, _about("Less what has moved to other orders.")]
+    gone_back: Money
+    going_back: Annotated[int, _about("Refunds that are under way, or whose outcome is unknown.")]
+    written_off: Money
+    kept: Annotated[int, _about("Beyond what is due.")]
+    still_to_pay: Money
+    to_give_back: Money
 
 
 class Refund(TypedDict):
@@ -91,6 +107,8 @@ class Order(TypedDict):
     received: Annotated[int, _about("Money that has come in the order's currency.")]
     refunded: Annotated[int, _about("How much of it has gone back.")]
     balance: Annotated[int, _about("Still to pay; negative when the buyer has paid too much.")]
+    to_refund: Annotated[int, _about("What Refund would give back, in the order's currency.")]
+    money: Annotated[list[Figures], _about("One for each currency, the order's own first.")]
     customer: str | None
     items: list[Item]
     url: str | None
@@ -139,6 +157,7 @@ class Case(TypedDict):
     number: Annotated[str | None, _about("Null for money that matches no order.")]
     amount: Annotated[int, _about("The money at risk, in minor units.")]
     currency: Currency
+    sums: Annotated[dict[str, int], _about("The money at risk by currency, where there may be several.")]
     detail: str | None
     owner: Annotated[str | None, _about("The person who has claimed it.")]
     opened_at: Time
@@ -184,7 +203,9 @@ def order(it: model.FullOrder) -> Order:
         "adjustment": it.adjustment,
         "received": it.received,
         "refunded": it.refunded,
-        "balance": money.balance(it),
+        "balance": figures.balance(it),
+        "to_refund": money.to_refund(it),
+        "money": [cast(Figures, each._asdict()) for each in figures.of(it)],
         "customer": it.customer,
         "items": it.items,
         "url": it.url,
@@ -198,8 +219,8 @@ def order(it: model.FullOrder) -> Order:
         "closed_by": it.closed_by,
         "still_payable": it.still_payable,
         "payments": [_attempt(each) for each in it.attempts],
-        "transactions": [_transaction(each) for each in it.payments],
-        "refunds": [_refund(each) for each in it.refunds],
+        "transactions": [_transaction(each, it.refunds) for each in it.payments],
+        "refunds": [_refund(each) for each in it.refunds if each.kind != model.RefundKind.MOVED],
         "stuck": it.stuck,
     }
 
@@ -216,7 +237,7 @@ def _attempt(it: model.Attempt) -> Attempt:
     }
 
 
-def _transaction(it: model.Payment) -> Transaction:
+def _transaction(it: model.Payment, refunds: Iterable[model.Refund] = ()) -> Transaction:
     return {
         "provider": it.account,
         "reference": it.reference,
@@ -226,6 +247,8 @@ def _transaction(it: model.Payment) -> Transaction:
         "source": it.source,
         "paid_at": time(it.paid_at),
         "received_at": rfc3339(it.received_at),
+        "moved": sum(r.amount for r in refunds if (r.payment_id, r.kind) == (it.id, model.RefundKind.MOVED)),
+        "reported_as": it.reported_as,
     }
 
 
@@ -250,6 +273,7 @@ def case(entry: queue.Entry) -> Case:
         "number": entry.order.number if entry.order else None,
         "amount": it.amount,
         "currency": it.currency,
+        "sums": it.sums,
         "detail": it.detail,
         "owner": it.owner,
         "opened_at": rfc3339(it.opened_at),

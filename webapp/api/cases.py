@@ -3,6 +3,7 @@
 from webapp.access.keys import Caller
 from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions import unmatched_money
+from webapp.actions.money import MoneyActions
 from webapp.api import answers, fields, requests
 from webapp.api.routing import Routes
 from webapp.queries import queue
@@ -28,7 +29,8 @@ def list_cases(query: requests.CaseQuery) -> answers.CasePage:
 @routes.add(f"POST {CASE}/attach", ROLE_FOR["attach"], *ANY_WAY_OUT)
 def attach_payment(caller: Caller, case_id: fields.CaseId, body: requests.Attach) -> answers.Case:
     """Give unmatched money to an order."""
-    unmatched_money.attach(services(), caller.actor, case_id, body.number, body.reason)
+    rule = unmatched_money.attaching(case_id, body.reason)
+    MoneyActions(services(), caller.actor, [(body.number, None)]).decide(rule)
     return _case(case_id)
 
 
@@ -43,7 +45,7 @@ def dismiss_payment(caller: Caller, case_id: fields.CaseId, body: requests.Dismi
 def settle_payment_elsewhere(
     caller: Caller, case_id: fields.CaseId, body: requests.Settlement
 ) -> answers.Case:
-    """End a case of unmatched money as settled elsewhere."""
+    """Record that unmatched money was returned another way."""
     unmatched_money.settle_elsewhere(services(), caller.actor, case_id, body.reference)
     return _case(case_id)
 

@@ -40,6 +40,7 @@ _PROPOSAL = {"number": TEXT, "amount": MONEY, "currency": TEXT, "deadline": TIME
 _PAYMENT = {
     "reference?": about(TEXT, "The provider's transaction id, where there is one."),
     "amount?": about(MONEY, "In minor units. Default: what is still due."),
+    "provider?": about(TEXT, "As in `/pay`."),
     "separate?": about(FLAG, "It came another way, such as a bank transfer, and is no provider's payment."),
 }
 _ANSWERS = {

@@ -13,6 +13,7 @@ from webapp.api import (
     health,
     intake,
     metrics,
+    money,
     orders,
     payments,
     problems,
@@ -28,6 +29,7 @@ from webapp.store.database import DatabaseUnavailable
 ROUTES = [
     *intake.routes,
     *orders.routes,
+    *money.routes,
     *payments.routes,
     *cases.routes,
     *stock.routes,

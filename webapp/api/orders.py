@@ -15,7 +15,7 @@ from webapp.clock import seconds
 from webapp.orders import search
 from webapp.orders.model import Status
 from webapp.orders.reasons import MONEY_CASES
-from webapp.payments import refunds
+from webapp.payments.reports import Report
 from webapp.queries import history, listing
 from webapp.queries.filtering import Facts
 from webapp.queries.paging import write_cursor
@@ -111,14 +111,24 @@ def register_attempt(
     return answers.order(order), 201 if is_new else 200
 
 
-@routes.add(f"POST {ORDER}/pay", ROLE_FOR["pay"], *ANY_ACTION, "transaction_taken", statuses=(200, 202))
+@routes.add(
+    f"POST {ORDER}/pay",
+    ROLE_FOR["pay"],
+    *ANY_ACTION,
+    "transaction_taken",
+    "reference_reused",
+    "unknown_provider",
+    statuses=(200, 202),
+)
 def pay_order(caller: Caller, number: fields.Number, body: requests.Pay) -> tuple[answers.Order, int]:
     """Report money that the shop knows of.
 
     Open attempts are asked first, so that one payment never counts twice.
-    202: the money is recorded, and a case is open because it is late, short or surplus.
+    202: the money is recorded, and a case is open because it is late, short, surplus or unclear.
     """
-    order = only(_select(caller, number, body).pay(body.reference, body.amount, separate=bool(body.separate)))
+    provider = services().account(body.provider).policy.name if body.provider else None
+    report = Report(body.reference, body.amount, bool(body.separate), provider, body.request_id)
+    order = only(_select(caller, number, body).pay(report))
     settled = order.status in (Status.PAID, Status.CONFIRMED) and MONEY_CASES.isdisjoint(order.stuck)
     return answers.order(order), 200 if settled else 202
 
@@ -224,36 +234,3 @@ def reopen_order(caller: Caller, number: fields.Number, body: requests.Reopen) -
     """Reopen a closed order: as paid if its money covers it, else as pending with a new deadline."""
     timeout = DEFAULT_TIMEOUT if body.timeout_seconds is None else seconds(body.timeout_seconds)
     return answers.order(only(_select(caller, number, body).reopen(timeout, body.reason)))
-
-
-@routes.add(
-    f"POST {ORDER}/refund",
-    ROLE_FOR["refund"],
-    *ANY_ACTION,
-    "nothing_to_refund",
-    "watching_only",
-    "no_provider",
-    "refund_failed",
-    statuses=(200, 202),
-)
-def refund_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> tuple[answers.Order, int]:
-    """Return the money that the order does not need. Repeating it is harmless.
-
-    202: the provider has not finished, and Orderwatch follows the refund to its end.
-    """
-    order = only(_select(caller, number, body).refund(body.reason))
-    return answers.order(order), 202 if refunds.in_flight(order) else 200
-
-
-@routes.add(f"POST {ORDER}/accept", ROLE_FOR["accept"], *ANY_ACTION, "nothing_to_accept")
-def accept_money(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
-    """Accept short, foreign or surplus money as the order's full payment."""
-    return answers.order(only(_select(caller, number, body).accept(body.reason)))
-
-
-@routes.add(f"POST {ORDER}/settle", ROLE_FOR["settle"], *ANY_ACTION, "nothing_to_settle")
-def settle_order_elsewhere(
-    caller: Caller, number: fields.Number, body: requests.SettleElsewhere
-) -> answers.Order:
-    """End the order's money case as settled elsewhere."""
-    return answers.order(only(_select(caller, number, body).settle_elsewhere(body.reference)))

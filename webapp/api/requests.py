@@ -10,6 +10,7 @@ from webapp.clock import SECOND
 from webapp.limits import MOST_ITEMS
 from webapp.orders.model import Status
 from webapp.orders.reasons import Reason
+from webapp.verbs import outcomes
 from webapp.verbs.placing import DEFAULT_CONFIRM_AFTER, DEFAULT_TIMEOUT
 
 MOST_PER_BATCH = 1_000
@@ -127,6 +128,39 @@ class Pay(Action):
     separate: bool | None = Field(
         False, description="It came another way, such as a bank transfer, and is no provider's payment."
     )
+    provider: fields.Account | None = Field(None, description="The account that took this money.")
+    request_id: fields.Reference | None = Field(
+        None, description="With `separate`: your own id, which tells apart payments with one reference."
+    )
+
+    @model_validator(mode="after")
+    def _one_route(self) -> Self:
+        if self.separate and self.provider:
+            raise ValueError("give provider or separate, not both")
+        if self.request_id and not self.separate:
+            raise ValueError("request_id goes with separate")
+        return self
+
+
+class Clarify(Action):
+    model_config = _example(separate=False)
+
+    separate: bool = Field(
+        description="True: the report is further money. False: it is the provider's payment."
+    )
+    reference: fields.Reference | None = Field(
+        None, description="Which report. Default: the oldest in doubt."
+    )
+
+
+class Move(Reasoned):
+    model_config = _example(to="WEB-1002", amount=1000)
+
+    to: fields.Number = Field(description="The order that the money belongs to.")
+    amount: fields.Amount | None = Field(
+        None, description="Default: what the order does not need, or else all that it has."
+    )
+    currency: fields.Currency | None = Field(None, description="For an order that holds several.")
 
 
 class Close(Reasoned):
@@ -182,7 +216,11 @@ class Settlement(Body):
 
 
 class SettleElsewhere(Action, Settlement):
-    pass
+    outcome: outcomes.Settlement | None = Field(
+        None,
+        description="The surplus was `returned` another way; the rest was paid another way (`rest_paid`); "
+        "a refund of unknown outcome has arrived (`refund_arrived`); or reported money `never_came`.",
+    )
 
 
 class Dismiss(Body):

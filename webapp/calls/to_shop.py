@@ -28,6 +28,7 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
     def __init__(self, services: Services) -> None:
         super().__init__(services, services.shop, SHOPS_ANSWER)
         self._client: WebhookClient | None = None
+        self._accounts = services.accounts
         self._unsendable: dict[Asking, NotSent] = {}
 
     def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[Head]:
@@ -78,7 +79,7 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
         # Each try has an id of its own, or a shop that drops repeated messages would never answer a second.
         message_id, body = f"q{job.order_id}_{job.asked_at:x}", write_question(job.proposal, job.asked_at)
         try:
-            return read_answer(self._client.send(message_id, body, TIMEOUT_SECONDS))
+            answer = read_answer(self._client.send(message_id, body, TIMEOUT_SECONDS))
         except NoAnswer as error:
             return error
         except NoReply as error:
@@ -87,6 +88,11 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
                 if error.may_have_arrived
                 else _unreachable(error)
             )
+        if answer.provider and answer.provider not in self._accounts:
+            return NoAnswer(
+                f'In the shop\'s answer, "provider" is {answer.provider}. No account has that name.'
+            )
+        return answer
 
     def _lease(self, book: Book, queue: int, limit: int, *, sending: bool) -> Sequence[Asking]:
         orders = leases.lease_questions(book, Priority(queue), limit)

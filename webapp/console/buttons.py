@@ -1,24 +1,64 @@
 """Which buttons an order or a case offers. The rules still judge each press."""
 
-from webapp.console.viewer import may_do
-from webapp.orders import money
+from collections.abc import Callable
+
+from flask import g
+
+from webapp.access import users
+from webapp.access.roles import ROLE_FOR, Role
+from webapp.console.viewer import may, may_do
+from webapp.orders import cases, figures, money
 from webapp.orders.model import OPEN, Case, Order, Status
 from webapp.orders.reasons import REASONS, Button, Reason
+from webapp.verbs import outcomes
+from webapp.web import services
+
+_NEEDS: dict[Button, Callable[[Order], object]] = {
+    Button.REFUND: money.refundable,
+    Button.RETRY: lambda order: money.refundable(order) and not cases.stalled_refunds(order),
+    Button.ASK_AGAIN: cases.stalled_refunds,
+    Button.REFUND_ARRIVED: cases.stalled_refunds,
+    Button.RETURNED: money.surplus,
+    Button.NEVER_CAME: money.surplus_on_a_report,
+    Button.ACCEPT: outcomes.may_accept,
+    Button.KEEP: lambda order: order.status in OPEN and outcomes.may_keep(order),
+    Button.KEEP_CLOSED: lambda order: order.status == Status.CLOSED and outcomes.may_keep(order),
+    Button.REST_PAID: lambda order: figures.own(order).still_to_pay,
+    Button.MOVE: money.net,
+    Button.FORCE_CONFIRM: lambda order: order.status == Status.PAID,
+    Button.REOPEN: lambda order: (
+        order.status == Status.CLOSED or (order.status == Status.PAID and not money.covers(order))
+    ),
+}
 
 
 def case_buttons(case: Case, order: Order | None) -> list[Button]:
-    buttons = [button for button in REASONS[case.reason].buttons if may_do(button.action)]
-    return [button for button in buttons if order is None or _applies(button, case, order)]
+    return [button for button in _ways_out(case, order) if may_do(button.action)]
+
+
+def _ways_out(case: Case, order: Order | None) -> list[Button]:
+    return [each for each in REASONS[case.reason].buttons if order is None or _applies(each, case, order)]
 
 
 def _applies(button: Button, case: Case, order: Order) -> bool:
-    if button is Button.ACCEPT and case.reason == Reason.REFUND_FAILED:
-        return order.status != Status.CLOSED and bool(money.surplus(order))
-    if button is Button.FORCE_CONFIRM:
-        return order.status == Status.PAID
     if button is Button.RELEASE and case.reason == Reason.SHOP_UNREACHABLE:
         return order.status == Status.PAID and Reason.ON_HOLD not in order.stuck  # a hold is released first
-    return button is not Button.REFUND or bool(money.surplus(order))
+    return button not in _NEEDS or bool(_NEEDS[button](order))
+
+
+def needs_a_lead(case: Case, order: Order | None) -> bool:
+    """It is about money, which the viewer may not decide about."""
+    about_money = order is None or REASONS[case.reason].money
+    return about_money and not may(ROLE_FOR["refund"])
+
+
+def leads() -> list[str]:
+    """Who may decide about money: leads, and then admins."""
+    if "leads" not in g:
+        with services().database.read() as tx:
+            able = [each for each in users.everyone(tx) if Role(each.role).may(ROLE_FOR["refund"])]
+        g.leads = [each.name for each in sorted(able, key=lambda each: each.role != Role.LEAD)]
+    return list(g.leads)
 
 
 def order_buttons(order: Order) -> list[Button]:
@@ -32,6 +72,7 @@ def order_buttons(order: Order) -> list[Button]:
         Button.REOPEN: order.status == Status.CLOSED,
         Button.MARK_PAID: (order.status in (*OPEN, Status.CLOSED) or order.awaits_payment_on_delivery)
         and money.balance(order) > 0,
+        Button.MOVE: bool(order.payments and money.net(order)) and Reason.UNCLEAR_PAYMENT not in order.stuck,
         Button.FORCE_CLOSE: paid or (order.status in OPEN and may_be_held_up),
     }
     offered = [button for case in order.open_cases for button in case_buttons(case, order)]

@@ -20,11 +20,14 @@ from webapp.console.guard import needs
 from webapp.console.viewer import viewer
 from webapp.console.words.audit import sentence
 from webapp.console.words.bulk import OUTCOMES
+from webapp.console.words.money import LABELS
 from webapp.console.words.refusals import explain
 from webapp.console.words.terms import next_step, who
 from webapp.currencies import in_major_units
 from webapp.limits import LONGEST_TEXT
+from webapp.orders import figures
 from webapp.orders.model import FullOrder
+from webapp.orders.reasons import Reason
 from webapp.queries import listing, payment_listing, queue, stock_listing
 from webapp.queries.listing import Filter
 from webapp.store.database import Transaction
@@ -35,6 +38,7 @@ from webapp.web import services
 blueprint = Blueprint("exports", __name__, url_prefix="/export")
 
 PAGE = 100
+_FURTHER_FIGURES = ("going_back", "written_off", "kept", "still_to_pay", "to_give_back")
 
 
 def download(name: str, headings: Sequence[str], pages: Iterable[Rows]) -> Response:
@@ -63,6 +67,8 @@ def order_list() -> Response:
         *(gettext("Payment references"), gettext("Transaction ids"), gettext("Open cases")),
         *(gettext("Created at"), gettext("Deadline"), gettext("Paid at"), gettext("Confirmed at")),
         *(gettext("Closed at"), gettext("Closed by"), gettext("Provider")),
+        *(str(LABELS[name]) for name in _FURTHER_FIGURES),
+        gettext("In other currencies"),
     ]
     return download("orders", headings, _order_pages(filter))
 
@@ -87,9 +93,10 @@ def _order_pages(filter: Filter) -> Iterator[Rows]:
 
 def _order_row(order: FullOrder) -> list[Cell]:
     times = (order.created_at, order.deadline, order.paid_at, order.confirmed_at, order.closed_at)
+    own, *others = figures.of(order)
     return [
         *(order.number, order.status),
-        *(in_major_units(each, order.currency) for each in (order.amount, order.received, order.refunded)),
+        *(in_major_units(each, order.currency) for each in (order.amount, own.received, own.gone_back)),
         *(order.currency, order.customer),
         ", ".join(f"{item['quantity']} × {item['sku']}" for item in order.items),
         ", ".join(attempt.reference for attempt in order.attempts),
@@ -98,6 +105,13 @@ def _order_row(order: FullOrder) -> list[Cell]:
         *map(time_cell, times),
         order.closed_by,
         ", ".join(order.providers),
+        *(in_major_units(getattr(own, name), order.currency) for name in _FURTHER_FIGURES),
+        "; ".join(
+            f"{label} {in_major_units(getattr(each, name), each.currency)} {each.currency}"
+            for each in others
+            for name, label in LABELS.items()
+            if getattr(each, name)
+        ),
     ]
 
 
@@ -173,23 +187,23 @@ def _case_pages(filter: queue.Filter) -> Iterator[Rows]:
         with services().database.read() as tx:
             entries = queue.by_id(tx, ids)
             notes = casework.notes_around(tx, [entry.case for entry in entries])
-        yield [_case_row(entry, notes[entry.case.id]) for entry in entries]
+        yield [_case_row(entry, code, notes[entry.case.id]) for entry in entries for code in entry.case.sums]
 
 
-def _case_row(entry: queue.Entry, written: Sequence[Note]) -> list[Cell]:
+def _case_row(entry: queue.Entry, currency: str, written: Sequence[Note]) -> list[Cell]:
     case, order, payment = entry
     payments = order.payments if order else [payment] if payment else []
     return [
         *(
             order.number if order else None,
             case.reason,
-            in_major_units(case.amount, case.currency),
-            case.currency,
+            in_major_units(case.sums[currency], currency),
+            currency,
         ),
         *((order.status, order.customer) if order else (None, None)),
         ", ".join(payment.transaction_id for payment in payments),
         *(time_cell(case.opened_at), case.owner),
-        *(next_step(case, None), case.detail),
+        *(next_step(case, order if case.reason == Reason.REFUND_FAILED else None), case.detail),
         "\n".join(f"{time_cell(note.at)} {who(note.actor)}: {note.text}" for note in written),
     ]
 

@@ -15,6 +15,7 @@ from webapp.console import (
     formats,
     guard,
     layout,
+    money_actions,
     order_actions,
     orders,
     overview,
@@ -29,7 +30,7 @@ from webapp.console import (
     two_step,
     webhooks,
 )
-from webapp.console.buttons import case_buttons, order_buttons
+from webapp.console.buttons import case_buttons, leads, needs_a_lead, order_buttons
 from webapp.console.cookies import ConsoleCookies
 from webapp.console.errors import install_error_pages
 from webapp.console.live.install import install_live_channel
@@ -49,6 +50,7 @@ BLUEPRINTS = (
     orders.blueprint,
     order_actions.blueprint,
     payments.blueprint,
+    money_actions.blueprint,
     bulk.blueprint,
     exports.blueprint,
     pausing.blueprint,
@@ -88,6 +90,8 @@ def _equip_templates(app: Flask, services: Services) -> None:
         formats.section_rows,
         order_buttons,
         case_buttons,
+        needs_a_lead,
+        leads,
         in_frame,
         layout.surroundings,
         may,

@@ -17,7 +17,6 @@ from webapp.console.guard import needs
 from webapp.console.words.terms import ATTEMPT_STATES, STATUSES
 from webapp.orders import money, stock, went_back
 from webapp.orders.model import LONGEST_LIFE, FullOrder, Status
-from webapp.payments import refunds
 from webapp.queries import history, listing
 from webapp.store.database import Transaction
 from webapp.web import services
@@ -175,36 +174,8 @@ def reopen(selection: OrderActions) -> ResponseReturnValue:
 
 
 @action
-def refund(selection: OrderActions) -> ResponseReturnValue:
-    order = only(selection.refund(_reason()))
-    if refunds.in_flight(order):
-        return forms.done(gettext("The refund is with the provider. We follow it to its end."), tone="warn")
-    return forms.done(gettext("Refunded, reference %(reference)s.", reference=order.refunds[-1].id))
-
-
-@action
-def accept(selection: OrderActions) -> ResponseReturnValue:
-    return forms.done(_standing(only(selection.accept(_reason()))))
-
-
-@action
-def mark_paid(selection: OrderActions) -> ResponseReturnValue:
-    (number,) = selection.versions
-    with services().database.read() as tx:
-        currency = listing.get(tx, number).currency
-    order = only(selection.pay(forms.reference(), forms.amount("amount", currency)))
-    return forms.done(_standing(order), tone="warn" if order.stuck else "good")
-
-
-@action
 def force_close(selection: OrderActions) -> ResponseReturnValue:
     return forms.done(_standing(only(selection.force_close(_reason()))))
-
-
-@action
-def settle(selection: OrderActions) -> ResponseReturnValue:
-    only(selection.settle_elsewhere(forms.reference()))
-    return forms.done(gettext("Marked as settled elsewhere."))
 
 
 @blueprint.post("/note")

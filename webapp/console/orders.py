@@ -10,6 +10,7 @@ from webapp.console import filters, forms, timeline
 from webapp.console.formats import order_url
 from webapp.console.guard import needs
 from webapp.console.live.views import in_frame, live
+from webapp.console.words import money as money_words
 from webapp.orders import money, search, stock, tallies, terms
 from webapp.orders.model import OPEN, FullOrder, Status
 from webapp.queries import listing, matching, payment_listing
@@ -132,6 +133,8 @@ def order_page(number: str) -> dict[str, Any]:
         return {
             "order": order,
             "balance": money.balance(order),
+            "sums": money_words.sums(order),
+            "labels": money_words.LABELS,
             "timeline": timeline.page(tx, order.id, forms.text("timeline")),
             "deliveries": log.of_order(tx, order.id, forms.text("deliveries")),
             "held": stock.held_by(tx, order.id),

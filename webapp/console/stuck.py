@@ -18,7 +18,7 @@ from webapp.console.guard import needs
 from webapp.console.live.views import live
 from webapp.limits import LARGEST_ID
 from webapp.orders.reasons import Reason
-from webapp.queries import listing, queue
+from webapp.queries import queue
 from webapp.verbs import casework
 from webapp.web import services
 
@@ -110,25 +110,6 @@ def add_case_note(case_id: int) -> ResponseReturnValue:
     return forms.done(gettext("Note added."))
 
 
-@blueprint.route(f"{CASE}/attach", methods=DIALOG)
-@needs(ROLE_FOR["attach"])
-def attach(case_id: int) -> ResponseReturnValue:
-    if request.method != "POST":
-        return _dialog("attach", case_id)
-    number = _order_named(forms.required("number", gettext("Enter an order number.")))
-    unmatched_money.attach(services(), guard.person().actor, case_id, number, forms.text("reason") or None)
-    return forms.done(gettext("Attached to order %(number)s.", number=number))
-
-
-def _order_named(typed: str) -> str:
-    spellings = forms.spellings(typed)
-    with services().database.read() as tx:
-        known = listing.by_number(tx, spellings)
-    if number := next((each for each in spellings if each in known), None):
-        return number
-    raise forms.invalid(gettext("There is no order %(number)s.", number=typed))
-
-
 @blueprint.route(f"{CASE}/dismiss", methods=DIALOG)
 @needs(ROLE_FOR["dismiss"])
 def dismiss(case_id: int) -> ResponseReturnValue:
@@ -144,7 +125,7 @@ def settle(case_id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return _dialog("settle", case_id)
     unmatched_money.settle_elsewhere(services(), guard.person().actor, case_id, forms.reference())
-    return forms.done(gettext("Marked as settled elsewhere."))
+    return forms.done(gettext("Recorded as returned another way."))
 
 
 def _dialog(name: str, case_id: int, **values: object) -> str:

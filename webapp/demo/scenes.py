@@ -1,7 +1,10 @@
 """The scenes about single orders. Each says that a thing has happened only once the records show it."""
 
+from functools import partial
+
 from flask_babel import lazy_gettext
 
+from webapp.actions.money import MoneyActions
 from webapp.actions.orders import only
 from webapp.clock import MILLISECOND, MINUTE, SECOND
 from webapp.demo.catalog import LANTERN, PRODUCTS, VASE, Basket
@@ -9,6 +12,7 @@ from webapp.demo.shop import FLAKY_PROVIDER, PROVIDER
 from webapp.demo.stage import Interrupted, Stage
 from webapp.orders.model import OPEN, FullOrder, Status
 from webapp.orders.reasons import Reason
+from webapp.payments import refunds
 from webapp.refusals import Refusal
 
 ALICE, BOB, CAROL = "Alice Example", "Bob Sample", "Carol Demo"
@@ -127,7 +131,10 @@ def late_money(stage: Stage) -> None:
 def _reopen_or_refund(stage: Stage, name: str, number: str) -> None:
     stage.check_the_way()
     if isinstance(stage.colleague_on(number).reopen()[number], Refusal):
-        only(stage.colleague_on(number).refund("Sold out"))
+        sam = stage.colleague_on(number)
+        MoneyActions(sam.services, sam.actor, [(number, None)]).decide(
+            partial(refunds.request, reason="Sold out")
+        )
         stage.say(lazy_gettext("None is left for %(name)s, so Sam presses Refund.", name=name), "good", 1)
     else:
         stage.say(lazy_gettext("A vase is left, so Sam reopens the order for %(name)s.", name=name), "good")

@@ -19,6 +19,7 @@ class Group(NamedTuple):
     account: str  # the one that does not answer, if that is the reason
     cases: int
     amount: int
+    further: int  # cases that are counted under another currency, and have money in this one too
 
 
 def of(some: Iterable[Case]) -> Counter[str]:
@@ -28,10 +29,11 @@ def of(some: Iterable[Case]) -> Counter[str]:
     for case in some:
         if case.ended_at is None:
             silent = case.detail if case.reason == Reason.PROVIDER_UNREACHABLE else None
-            name = f"{_CASES}{case.reason}:{case.currency}:{(silent or '').partition(':')[0]}"
-            counts[f"{name}:count"] += 1
-            counts[f"{name}:billions"] += case.amount // _BILLION
-            counts[f"{name}:units"] += case.amount % _BILLION
+            for currency, amount in case.sums.items():
+                name = f"{_CASES}{case.reason}:{currency}:{(silent or '').partition(':')[0]}"
+                counts[f"{name}:{'count' if currency == case.currency else 'further'}"] += 1
+                counts[f"{name}:billions"] += amount // _BILLION
+                counts[f"{name}:units"] += amount % _BILLION
             order_ids.add(case.order_id)
     counts[STUCK_ORDERS] = len(order_ids - {None})
     return counts
@@ -44,7 +46,7 @@ def groups(totals: Counter[str]) -> list[Group]:
             reason, currency, account, part = name.removeprefix(_CASES).split(":")
             found[reason, currency, account][part] = value
     return [
-        Group(*key, parts["count"], parts["billions"] * _BILLION + parts["units"])
+        Group(*key, parts["count"], parts["billions"] * _BILLION + parts["units"], parts["further"])
         for key, parts in sorted(found.items())
-        if parts["count"]
+        if parts["count"] or parts["further"]
     ]

@@ -1,7 +1,8 @@
 """Stuck is not a status: it is an open case. Most cases follow from an order's facts and end with them."""
 
+import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +16,12 @@ from webapp.providers.protocol import RefundState, State
 UNSETTLED_AFTER = 10 * MINUTE
 FAILURES_UNTIL_STUCK = 3
 
-Finding = tuple[Reason, Sum, str | None]  # with the money at risk and a detail
+AtRisk = Sum | Counter[str]
+Finding = tuple[Reason, AtRisk, str | None]  # with the money at risk and a detail
 
 
 def reconcile(book: Book, order: Order) -> None:
+    _review_keeping(book, order)
     findings = [*_money_findings(order), *_closing_findings(order, book.now), *_doubts(order)]
     if order.payments:
         findings = [*_with_what_went_back(order, findings), *_confirming_findings(order, book.now)]
@@ -32,12 +35,24 @@ def reconcile(book: Book, order: Order) -> None:
         open_case(book, order, *finding)
 
 
-def open_case(book: Book, order: Order, reason: Reason, at_risk: Sum, detail: str | None) -> None:
+def _review_keeping(book: Book, order: Order) -> None:
+    """Money stays kept only while the order is closed or closing, and still has it."""
+    if kept := order.kept_on_closing:
+        closing = order.status == Status.CLOSED or order.close_wanted_at is not None
+        if not (closing and money.net(order) >= Counter(kept)):
+            order.withdraw_keeping(book.now)
+
+
+def open_case(book: Book, order: Order, reason: Reason, at_risk: AtRisk, detail: str | None) -> None:
+    sums = {at_risk.currency: at_risk.amount} if isinstance(at_risk, Sum) else dict(at_risk)
+    first = money.foremost(order, sums)
+    sums.pop(first.currency, None)
+    others = json.dumps(sums, sort_keys=True) if sums else None
     if case := find(order, reason):
-        case.amount, case.currency, case.detail = *at_risk, detail
+        case.amount, case.currency, case.detail, case.other_sums = *first, detail, others
         return
-    book.add(order, Case(None, order.id, reason, *at_risk, book.now, detail))
-    book.record(order, "order.stuck", reason=reason, detail=detail, **at_risk._asdict())
+    book.add(order, Case(None, order.id, reason, *first, book.now, detail, other_sums=others))
+    book.record(order, "order.stuck", reason=reason, detail=detail, **first._asdict())
 
 
 def end(book: Book, order: Order, case: Case, **details: Any) -> None:
@@ -63,21 +78,26 @@ def _money_findings(order: Order) -> Iterator[Finding]:
     # A refusal stands until it is tried anew, or until something else explains the surplus.
     changed_at = max(order.payments[-1].received_at, order.closed_at or 0, *(r.requested_at for r in ours))
     refused = [r for r in ours if r.state == RefundState.FAILED and (r.settled_at or 0) >= changed_at]
-    for refund in (*stalled_refunds(order), *(refused if surplus else ()))[:1]:
-        yield Reason.REFUND_FAILED, Sum(refund.amount, refund.currency), refund.detail
+    unknown = stalled_refunds(order)
+    for refund in (*unknown, *(refused if surplus else ()))[:1]:
+        owed = _total((each.currency, each.amount) for each in unknown) + (surplus if refused else Counter())
+        yield Reason.REFUND_FAILED, owed, refund.detail
+    if unclear := [payment for payment in order.payments if payment.unclear]:
+        yield Reason.UNCLEAR_PAYMENT, _total((each.currency, each.amount) for each in unclear), None
     if excess := money.returned_in_excess(order):
-        at_risk = Sum(sum(amount for _, amount in excess), order.currency)  # as every report is
+        at_risk = _total((refund.currency, amount) for refund, amount in excess)
         yield Reason.AMOUNT_MISMATCH, at_risk, "More was given back than the provider says came."
     elif falls_short(order):
-        yield Reason.AMOUNT_MISMATCH, Sum(money.balance(order), order.currency), None
+        yield Reason.AMOUNT_MISMATCH, Sum(money.shortfall(order), order.currency), None
     elif surplus and not refused:
-        yield _reason_for_surplus(order), _foremost(order, surplus), None
+        yield _reason_for_surplus(order), surplus, None
 
 
 def falls_short(order: Order) -> bool:
     """With nothing to give back: a paid order was partly refunded, or an open one was paid nothing."""
     if order.status in OPEN:
-        return money.holds(order) and not money.net(order)
+        unclear = any(each.unclear for each in order.payments)
+        return money.holds(order) and not (money.net(order) or unclear)
     if order.awaits_payment_on_delivery:
         # A deposit was known to whoever confirmed it. What comes later should be the rest.
         return any(each.received_at > (order.confirmed_at or 0) for each in order.payments)
@@ -94,9 +114,8 @@ def _reason_for_surplus(order: Order) -> Reason:
     return Reason.AMOUNT_MISMATCH if order.status in OPEN else Reason.OVERPAID
 
 
-def _foremost(order: Order, sums: Counter[str]) -> Sum:
-    currency = order.currency if sums[order.currency] else min(sums)
-    return Sum(sums[currency], currency)
+def _total(sums: Iterable[tuple[str, int]]) -> Counter[str]:
+    return sum((Counter({currency: amount}) for currency, amount in sums), Counter())
 
 
 def _closing_findings(order: Order, now: Instant) -> Iterator[Finding]:

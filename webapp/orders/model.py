@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple, TypedDict
@@ -44,6 +45,7 @@ class Source(StrEnum):
     CHECK = "check"
     REPORT = "report"
     SHOP = "shop"  # it answered "paid" and named no payment: this stands in until one is named
+    MOVED = "moved"  # from another order, or the trace of what has gone to one
 
 
 class RefundKind(StrEnum):
@@ -51,6 +53,7 @@ class RefundKind(StrEnum):
     AT_PROVIDER = "provider"  # made in the provider's own dashboard
     ELSEWHERE = "elsewhere"
     SHOP = "shop"  # the shop says that it gave the money back
+    MOVED = "moved"  # no refund: this part of the payment went to another order
 
 
 class Actor(str):
@@ -167,6 +170,15 @@ class Payment:
     subtotal: int | None = None  # what a checkout page was asked for
     adjustment: int | None = None  # and what it added as tax and shipping, less its discounts
     unsized_refund: bool | None = None  # its provider says only "refunded"; False once a person has sized it
+    reported_amount: int | None = None  # as the report gave it, which may not be what counts
+    stands_for: str | None = None  # the account that the report says took it; empty for none
+    unclear: bool | None = None  # the report may be this payment, or another of the same amount
+    moved_from: str | None = None  # the payment, on another order, that this is a part of
+
+    @property
+    def awaits_provider(self) -> bool:
+        """A report that a provider's payment may yet replace."""
+        return self.source == Source.REPORT and self.reported_as is not None
 
 
 @dataclass(slots=True)
@@ -201,6 +213,7 @@ class Acceptance:
     currency: str
     amount: int
     withdrawn_at: Instant | None = None
+    on_closing: bool | None = None  # it is kept though the order closes, and does not pay for it
 
 
 @dataclass(slots=True)
@@ -215,6 +228,11 @@ class Case:
     payment_id: str | None = None
     ended_at: Instant | None = None
     owner: str | None = None
+    other_sums: str | None = None  # at risk in further currencies, as JSON
+
+    @property
+    def sums(self) -> dict[str, int]:
+        return {self.currency: self.amount, **(json.loads(self.other_sums) if self.other_sums else {})}
 
 
 @dataclass(slots=True)
@@ -303,12 +321,24 @@ class Order:
 
     @property
     def received(self) -> int:
-        return sum(payment.amount for payment in self.payments if payment.currency == self.currency)
+        return self.received_in(self.currency)
+
+    def received_in(self, currency: str) -> int:
+        moved = sum(r.amount for r in self.refunds if (r.kind, r.currency) == (RefundKind.MOVED, currency))
+        return sum(payment.amount for payment in self.payments if payment.currency == currency) - moved
+
+    @property
+    def kept_on_closing(self) -> dict[str, int]:
+        return {a.currency: a.amount for a in self.acceptances if a.on_closing and a.withdrawn_at is None}
 
     @property
     def refunded(self) -> int:
         done = (refund for refund in self.refunds if refund.state == RefundState.SUCCEEDED)
-        return sum(refund.amount for refund in done if refund.currency == self.currency)
+        return sum(
+            refund.amount
+            for refund in done
+            if refund.currency == self.currency and refund.kind != RefundKind.MOVED
+        )
 
     @property
     def still_payable(self) -> bool:
@@ -316,7 +346,13 @@ class Order:
 
     def withdraw_acceptance(self, now: Instant) -> None:
         for acceptance in self.acceptances:
-            acceptance.withdrawn_at = acceptance.withdrawn_at or now
+            if not acceptance.on_closing:
+                acceptance.withdrawn_at = acceptance.withdrawn_at or now
+
+    def withdraw_keeping(self, now: Instant) -> None:
+        for acceptance in self.acceptances:
+            if acceptance.on_closing:
+                acceptance.withdrawn_at = acceptance.withdrawn_at or now
 
 
 @dataclass(slots=True)

@@ -19,15 +19,28 @@ class Button(Enum):
     REOPEN = "reopen", N_("Reopen")
     REFUND = "refund", N_("Refund")
     RETRY = "refund", N_("Retry refund")
-    ACCEPT = "accept", N_("Accept")
+    ASK_AGAIN = "refund", N_("Ask the provider again")
+    REFUND_ARRIVED = "refund_arrived", N_("The provider paid it")
+    RETURNED = "returned", N_("Returned another way")
+    NEVER_CAME = "never_came", N_("Recorded by mistake")
+    ACCEPT = "accept", N_("Keep as full payment")
+    KEEP = "keep", N_("Keep and close")
+    KEEP_CLOSED = "keep", N_("Keep it")
+    REST_PAID = "mark_paid", N_("The rest came another way")
+    MOVE = "move", N_("Move to another order")
+    SAME = "same_payment", N_("The same payment")
+    ANOTHER = "another_payment", N_("Another payment")
     MARK_PAID = "mark_paid", N_("Mark paid")
     FORCE_CLOSE = "force_close", N_("Force close")
     ATTACH = "attach", N_("Attach")
     DISMISS = "dismiss", N_("Dismiss")
-    SETTLE = "settle", N_("Settled elsewhere")
+    SETTLE = "settle", N_("Returned another way")
 
     def __init__(self, action: str, label: str) -> None:
         self.action, self.label = action, label
+
+
+_GIVING_BACK = Button.REFUND, Button.RETURNED
 
 
 class About(NamedTuple):
@@ -69,21 +82,36 @@ class Reason(StrEnum):
         "paid_after_close",
         N_("Paid after closing"),
         N_("The order is closed but holds money. Reopen it if there is stock, or refund the buyer."),
-        (Button.REOPEN, Button.REFUND, Button.SETTLE),
+        (Button.REOPEN, *_GIVING_BACK, Button.KEEP_CLOSED, Button.MOVE, Button.NEVER_CAME),
         money=True,
     )
     AMOUNT_MISMATCH = About(
         "amount_mismatch",
         N_("Wrong amount"),
-        N_("The money is short or in another currency. Wait for the rest, accept it, or refund it."),
-        (Button.ACCEPT, Button.REFUND, Button.SETTLE),
+        N_("The money is short or in another currency. Wait for the rest, keep it, or give it back."),
+        (
+            Button.ACCEPT,
+            *_GIVING_BACK,
+            Button.REST_PAID,
+            Button.KEEP,
+            Button.MOVE,
+            Button.NEVER_CAME,
+            Button.REOPEN,
+        ),
         money=True,
     )
     OVERPAID = About(
         "overpaid",
         N_("Overpaid"),
-        N_("The buyer paid more than is due. Refund the surplus, or accept it."),
-        (Button.REFUND, Button.ACCEPT, Button.SETTLE),
+        N_("The buyer paid more than is due. Give the surplus back, keep it, or move it."),
+        (*_GIVING_BACK, Button.ACCEPT, Button.MOVE, Button.NEVER_CAME),
+        money=True,
+    )
+    UNCLEAR_PAYMENT = About(
+        "unclear_payment",
+        N_("One payment or two?"),
+        N_("The shop reported the same amount as a provider. It counts once until you say which it is."),
+        (Button.SAME, Button.ANOTHER),
         money=True,
     )
     UNMATCHED_PAYMENT = About(
@@ -94,9 +122,18 @@ class Reason(StrEnum):
     )
     REFUND_FAILED = About(
         "refund_failed",
-        N_("Refund failed"),
-        N_("The provider refused the refund or has not answered. Retry, or return the money another way."),
-        (Button.RETRY, Button.ACCEPT, Button.SETTLE),
+        N_("Refund not completed"),
+        N_("The refund was refused, or its outcome is unknown. See which before anyone pays it again."),
+        (
+            Button.ASK_AGAIN,
+            Button.REFUND_ARRIVED,
+            Button.RETRY,
+            Button.RETURNED,
+            Button.ACCEPT,
+            Button.KEEP,
+            Button.KEEP_CLOSED,
+            Button.MOVE,
+        ),
         money=True,
     )
     MONEY_WENT_BACK = About(

@@ -125,7 +125,9 @@ def record_checks(
     ledger = Ledger(book, account.name, {each.transaction_id for each in paid}, shared=account.shared)
     for check, result in outcomes:
         order = orders[check.order_id]
-        attempt = next(each for each in order.attempts if each.id == check.attempt_id)
+        attempt = next((each for each in order.attempts if each.id == check.attempt_id), None)
+        if attempt is None:
+            continue  # it has moved to another order, with its payment
         attempt.leased_until = None
         if isinstance(result, NoAnswer):
             _note_call(attempt, account, check, str(result))

@@ -8,7 +8,7 @@ from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Refund, RefundKind, Source
 from webapp.orders.records import PAYMENTS, REFUNDS
 from webapp.orders.review import review
-from webapp.payments import refund_news, reports, unmatched
+from webapp.payments import refund_news, reports, transaction_locks, unmatched
 from webapp.payments.unmatched import Unmatched
 from webapp.providers.protocol import Answer, Cause, Money, RefundNotice, RefundState
 from webapp.store.sets import among, listed
@@ -43,11 +43,12 @@ class Ledger:
 
     def _load(self, transaction_ids: Collection[str]) -> None:
         book = self._book
+        transaction_locks.for_news(book.tx, transaction_ids)
         for entry in unmatched.lock_by_transaction(book, transaction_ids):
             if entry.payment.account == self._account:
                 self._unmatched[entry.payment.transaction_id] = entry
         found = PAYMENTS.load(book.tx, _KNOWN, keys=transaction_ids)
-        known = [payment for payment in found if payment.account in (self._account, None)]
+        known = [payment for payment in found if payment.account == self._account or payment.awaits_provider]
         orders = book.lock(payment.order_id for payment in known if payment.order_id)
         for payment in known:
             if payment.order_id and payment.account:
@@ -129,7 +130,7 @@ class Ledger:
     def _withdraw_report(self, order: Order, transaction_id: str) -> None:
         owner = self._owners[transaction_id]
         for payment in order.payments:
-            if order is not owner and (payment.account, payment.transaction_id) == (None, transaction_id):
+            if order is not owner and payment.awaits_provider and payment.transaction_id == transaction_id:
                 reports.withdraw(self._book, order, payment, owner)
                 review(self._book, order)
 
@@ -169,7 +170,9 @@ class Ledger:
         """Whatever exceeds the refunds that we know of was made at the provider."""
         _, payment, known = self._find(transaction_id)
         known = [
-            refund for refund in known if refund.kind != RefundKind.SHOP and refund.cause != Cause.DISPUTE
+            refund
+            for refund in known
+            if refund.kind not in (RefundKind.SHOP, RefundKind.MOVED) and refund.cause != Cause.DISPUTE
         ]
         if payment and (more := money.unrefunded(payment, known) - max(payment.amount - total, 0)) > 0:
             id, detail = secrets.token_hex(16), _DETAILS.get(cause)

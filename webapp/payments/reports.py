@@ -1,15 +1,15 @@
-"""Money that the shop or a person tells us of. It stands in the ledger until a provider names the same."""
+"""Money that the shop or a person tells us of. What it says decides what it is: no clock takes part."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlalchemy import bindparam, select
 
-from webapp.clock import SECOND, Instant
+from webapp.clock import SECOND
 from webapp.orders import money
 from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Source, is_the_shop
-from webapp.payments import matching, unmatched
+from webapp.payments import stand_ins, transaction_locks, unmatched
+from webapp.payments.stand_ins import names
 from webapp.payments.unmatched import Unmatched
 from webapp.refusals import Refusal
 from webapp.store.tables.orders import orders, payments
@@ -24,15 +24,18 @@ _OWNER = (
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    reference: str
-    amount: int | None
-    at: Instant  # when it came, which is before its order's providers were asked
-    separate: bool = False  # it is known to be no payment at a provider
+    reference: str  # empty for the shop's bare "paid"
+    amount: int | None = None
+    separate: bool = False  # it is no payment at a provider
+    provider: str | None = None  # the account that took it
+    request_id: str | None = None  # tells apart separate payments that share a reference
 
 
 def count(book: Book, order: Order, report: Report) -> None:
-    if known := matching.known_as(order, report.reference):
-        _claim(book, order, known, report)
+    if not report.reference:
+        _count_shops_word(book, order, report)
+    elif earlier := _earlier(order, report):
+        _repeat(book, order, earlier, report)
     else:
         _count_new(book, order, report)
     order.counting_until = None
@@ -40,64 +43,46 @@ def count(book: Book, order: Order, report: Report) -> None:
         order.question.unanswered = False  # a shop that reports money has not cancelled
 
 
-def stand_in(book: Book, order: Order, total: int | None) -> None:
-    """The shop has the order's money, and does not say which payment that is."""
-    known = money.net(order)[order.currency]
-    if (amount := (order.amount if total is None else total) - known) > 0:
-        id = f"/{order.id}/shop/{book.now}"
-        payment = Payment(id, None, None, "", "", amount, order.currency, Source.SHOP, book.now)
-        book.add(None, payment)
-        unmatched.attach(book, Unmatched(payment), order)
+def is_known(order: Order, report: Report) -> bool:
+    """Then nothing that its providers could say would change what it is."""
+    return bool(_earlier(order, report) or _named(order, report))
 
 
-def _count_new(book: Book, order: Order, report: Report) -> None:
-    if entry := _unmatched_named(book, report):
-        entry.payment.reported_as = report.reference
-        unmatched.attach(book, entry, order)
-    else:
-        # After unmatched money was locked, so that of two orders that name it at once, one is refused.
-        refuse_if_taken(book, report.reference)
-        _match_or_enter(book, order, report)
-
-
-def refuse_if_taken(book: Book, reference: str) -> None:
+def refuse_if_taken(book: Book, report: Report) -> None:
     """For a reference that the order itself does not have."""
-    if number := book.tx.execute(_OWNER, {"transaction_id": reference}).scalar():
-        message = f"The provider's transaction {reference} is already recorded on order {number}."
+    if report.separate:
+        return
+    if number := book.tx.execute(_OWNER, {"transaction_id": report.reference}).scalar():
+        message = f"The provider's transaction {report.reference} is already recorded on order {number}."
         raise Refusal("transaction_taken", message, number=number)
 
 
-def _claim(book: Book, order: Order, payment: Payment, report: Report) -> None:
-    """Once a report names a transaction, an earlier one that was only taken for it is further money."""
-    earlier = payment.reported_as
-    if payment.account and matching.names(report.reference, payment) and not matching.names(earlier, payment):
-        payment.reported_as = report.reference
-        if earlier and not matching.known_as(order, earlier):
-            with suppress(Refusal):  # unless it names what has paid another order since
-                _count_new(book, order, replace(report, reference=earlier, amount=payment.amount))
+def clarify(book: Book, order: Order, separate: bool, reference: str | None = None) -> None:
+    """The answer to "the same payment, or another?", for this report or the oldest in doubt."""
+    payment = next((p for p in order.payments if p.unclear and reference in (None, p.reported_as)), None)
+    if payment is None:
+        raise Refusal("nothing_to_clarify", "The order has no such report that is unclear.")
+    payment.unclear = False
+    order.version += 1
+    facts = {**unmatched.describe(payment), "reported_as": payment.reported_as, "separate": separate}
+    book.record(order, "payment.clarified", **facts)
+    if separate:
+        amount = payment.reported_amount or payment.amount
+        row = _row(book, order, Report(str(payment.reported_as), amount, separate=True))
+        row.reported_amount, payment.reported_as, payment.reported_amount = (
+            payment.reported_amount,
+            None,
+            None,
+        )
+        for refund in order.refunds:
+            if (refund.payment_id, refund.account) == (payment.id, None):  # it was made of the report
+                refund.payment_id = row.id
+        _enter(book, order, row)
 
 
-def _unmatched_named(book: Book, report: Report) -> Unmatched | None:
-    found = unmatched.lock_by_transaction(book, [report.reference])
-    return min(found, key=lambda entry: entry.payment.amount != report.amount, default=None)
-
-
-def _match_or_enter(book: Book, order: Order, report: Report) -> None:
-    same = [] if report.separate else matching.transactions_for(order, report.amount)
-    if book.actor.kind == "user":
-        # A person has the order's payments before them, so theirs can only be one that was found since.
-        same = [each for each in same if each.received_at >= report.at]
-    if same:
-        same[0].reported_as = report.reference
-        book.record(order, "payment.matched", **unmatched.describe(same[0]), reported_as=report.reference)
-        return
-    reference = report.reference
-    amount = (money.still_unnamed(order) or order.amount) if report.amount is None else report.amount
-    id = f"/{order.id}:{reference}"
-    payment = Payment(id, None, None, reference, reference, amount, order.currency, Source.REPORT, report.at)
-    payment.reported_as = None if report.separate else reference
-    book.add(None, payment)
-    unmatched.attach(book, Unmatched(payment), order)
+def refuse_if_unclear(order: Order) -> None:
+    if any(payment.unclear for payment in order.payments):
+        raise Refusal("unclear_payment", "First say whether the report is the same payment or another.")
 
 
 def withdraw(book: Book, order: Order, report: Payment, owner: Order) -> None:
@@ -105,5 +90,132 @@ def withdraw(book: Book, order: Order, report: Payment, owner: Order) -> None:
     if report.amount:
         order.version += 1
         book.record(order, "payment.withdrawn", **unmatched.describe(report), belongs_to=owner.number)
-        report.amount = 0
+        report.reported_amount, report.amount = report.amount, 0
         order.withdraw_acceptance(book.now)
+
+
+def _count_shops_word(book: Book, order: Order, report: Report) -> None:
+    total = order.amount if report.amount is None else report.amount
+    if (amount := total - money.net(order)[order.currency]) > 0:
+        id = f"/{order.id}/shop/{book.now}"
+        row = Payment(id, None, None, "", "", amount, order.currency, Source.SHOP, book.now)
+        row.stands_for = "" if report.separate else report.provider
+        _enter(book, order, row)
+
+
+def _named(order: Order, report: Report) -> Payment | None:
+    real = (each for each in order.payments if each.account or (each.moved_from and each.amount))
+    return None if report.separate else next((p for p in real if names(report.reference, p)), None)
+
+
+def _earlier(order: Order, report: Report) -> Payment | None:
+    """What the same request has led to already."""
+    if report.request_id:
+        return next((each for each in order.payments if each.id == _id(order, report)), None)
+    found = [
+        each
+        for each in order.payments
+        if each.reported_as == report.reference and not (report.separate and names(report.reference, each))
+    ]
+    if not found and not _named(order, report):
+        found = [p for p in order.payments if p.source == Source.REPORT and p.reference == report.reference]
+    return min(found, key=lambda each: each.amount != report.amount, default=None)
+
+
+def _repeat(book: Book, order: Order, earlier: Payment, report: Report) -> None:
+    if _has_another_amount(order, earlier, report):
+        said = earlier.reported_amount or earlier.amount
+        message = (
+            f"reference: {report.reference} has been reported with the amount {said}. "
+            "Give further money a reference of its own."
+        )
+        raise Refusal("reference_reused", message, reference=report.reference)
+    # It may now say what it left out.
+    if earlier.unclear and (report.separate or report.provider == earlier.account):
+        clarify(book, order, report.separate, report.reference)
+    elif earlier.awaits_provider and not earlier.stands_for:
+        earlier.stands_for = report.provider
+        earlier.reported_as = None if report.separate else earlier.reported_as
+
+
+def _has_another_amount(order: Order, earlier: Payment, report: Report) -> bool:
+    named = bool(earlier.account) and names(report.reference, earlier)
+    if report.amount is None:
+        had_one = earlier.amount > 0 and earlier.reported_amount is not None
+        return had_one and not named and money.still_unnamed(order) > 0
+    if named and earlier.reported_amount is None:
+        return False
+    return report.amount not in (earlier.amount, earlier.reported_amount)
+
+
+def _count_new(book: Book, order: Order, report: Report) -> None:
+    row = _row(book, order, report)
+    if report.separate:
+        _enter(book, order, row)
+    elif named := _named(order, report):
+        if named.account and (named.reported_as is None or named.unclear or named.stands_for):
+            _claim(book, order, named, row)
+    elif entry := _unmatched_named(book, report):
+        stand_ins.claim(entry.payment, row)
+        unmatched.attach(book, entry, order)
+    else:
+        refuse_if_taken(book, report)
+        _match_or_enter(book, order, row)
+
+
+def _unmatched_named(book: Book, report: Report) -> Unmatched | None:
+    transaction_locks.for_report(book.tx, report.reference)
+    found = unmatched.lock_by_transaction(book, [report.reference])
+    return min(found, key=lambda entry: entry.payment.amount != report.amount, default=None)
+
+
+def _match_or_enter(book: Book, order: Order, row: Payment) -> None:
+    free = (p for p in order.payments if p.account and (not p.reported_as or (p.unclear and row.stands_for)))
+    payment = min(
+        (each for each in free if stand_ins.may_be(row, each)),
+        key=lambda p: (not money.unrefunded(p, order.refunds), p.amount != row.amount, bool(p.unclear)),
+        default=None,
+    )
+    if payment is None:
+        _enter(book, order, row)
+        return
+    _claim(book, order, payment, row)
+    unmatched.record_match(book, order, payment, row.reference)
+
+
+def _claim(book: Book, order: Order, payment: Payment, row: Payment) -> None:
+    """A report that says more takes the payment from one that said less, which is then judged anew."""
+    ousted = None
+    if payment.reported_as:
+        amount = payment.reported_amount or payment.amount
+        ousted = _row(book, order, Report(payment.reported_as, amount, provider=payment.stands_for))
+        ousted.reported_amount = payment.reported_amount
+    stand_ins.claim(payment, row)
+    order.version += bool(ousted or payment.unclear)
+    if ousted is None or _named(order, Report(ousted.reference)):
+        return
+    if entry := _unmatched_named(book, Report(ousted.reference)):
+        stand_ins.claim(entry.payment, ousted)
+        unmatched.attach(book, entry, order)
+    elif not book.tx.execute(_OWNER, {"transaction_id": ousted.reference}).scalar():
+        _match_or_enter(book, order, ousted)
+
+
+def _id(order: Order, report: Report) -> str:
+    return f"/{order.id}#{report.request_id}" if report.request_id else f"/{order.id}:{report.reference}"
+
+
+def _row(book: Book, order: Order, report: Report) -> Payment:
+    due = money.still_unnamed(order) or money.price(order)[order.currency] or order.amount
+    amount, reference = due if report.amount is None else report.amount, report.reference
+    row = Payment(
+        _id(order, report), None, None, reference, reference, amount, order.currency, Source.REPORT, book.now
+    )
+    row.reported_as = None if report.separate else reference
+    row.reported_amount, row.stands_for = report.amount, report.provider
+    return row
+
+
+def _enter(book: Book, order: Order, row: Payment) -> None:
+    book.add(None, row)
+    unmatched.attach(book, Unmatched(row), order)

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, delete, exists, or_, select
+from sqlalchemy import ColumnElement, Select, bindparam, exists, or_, select
 
 from webapp.clock import MINUTE
 from webapp.orders import money
 from webapp.orders.book import Book
-from webapp.orders.model import Case, Order, Payment, Refund, Source, Status
+from webapp.orders.model import Case, Order, Payment, Refund, Source
 from webapp.orders.reasons import Reason
 from webapp.orders.records import CASES, PAYMENTS, REFUNDS
 from webapp.orders.review import review
-from webapp.payments import matching, refund_news, refunds
+from webapp.payments import refund_news, refunds, stand_ins
 from webapp.providers.protocol import State
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
@@ -97,9 +97,9 @@ def collect(book: Book, candidates: Iterable[Order]) -> None:
 
 def attach(book: Book, entry: Unmatched, order: Order, **details: Any) -> None:
     payment = entry.payment
-    reports = matching.reports_of(order, payment)
+    replaced = stand_ins.replace(book, order, payment)
+    reports = [each for each in replaced if each.source == Source.REPORT]
     payment.order_id, payment.dismissed_at = order.id, None
-    stood_in = not reports and payment.source != Source.SHOP and _displace_stand_ins(book, order, payment)
     for attempt in order.attempts:
         if (attempt.account, attempt.reference) == (payment.account, payment.reference):
             attempt.state, attempt.found, attempt.closed_unseen = State.PAID, True, False
@@ -110,55 +110,29 @@ def attach(book: Book, entry: Unmatched, order: Order, **details: Any) -> None:
     order.payments.append(payment)
     order.has_related_rows = True
     book.findable.ids(order, payment.account, payment.transaction_id, payment.reference)
-    if [(each.amount, each.currency) for each in reports] != [(payment.amount, payment.currency)]:
-        order.version += 1
-        if reports:
-            order.withdraw_acceptance(book.now)  # it was of a sum that never came
+    as_reported = [(each.amount, each.currency) for each in reports] == [(payment.amount, payment.currency)]
+    order.version += bool(payment.unclear or not as_reported)
+    if reports and not as_reported:
+        order.withdraw_acceptance(book.now)  # it was of a sum that never came
     for report in reports:
-        _replace(book, order, report, payment, **details)
+        record_match(book, order, payment, report.reference, **details)
     if not reports:
         book.record(
-            order, "payment.matched" if stood_in else "payment.received", **describe(payment), **details
+            order, "payment.matched" if replaced else "payment.received", **describe(payment), **details
         )
     for refund in entry.refunds:
         refund_news.adopt(book, order, payment, refund)
 
 
-def _replace(book: Book, order: Order, report: Payment, payment: Payment, **details: Any) -> None:
-    """The provider's word replaces the shop's report of the same payment, which history keeps."""
-    _give_way(book, order, report, payment)
-    payment.reported_as = report.reference
-    book.record(order, "payment.matched", **describe(payment), reported_as=report.reference, **details)
-
-
-def _displace_stand_ins(book: Book, order: Order, payment: Payment) -> bool:
-    """The shop's bare "paid" stands only for what no payment explains. Return whether it stood for this."""
-    left, displaced = payment.amount, False
-    for stand_in in [each for each in order.payments if each.source == Source.SHOP]:
-        rest = money.unrefunded(stand_in, order.refunds)
-        whole = left >= stand_in.amount or payment.currency != stand_in.currency
-        # Once that money has gone back and the order is open again, what comes is a new payment.
-        if whole and (rest == stand_in.amount or order.status == Status.CLOSED):
-            _give_way(book, order, stand_in, payment)
-            left, displaced = max(left - stand_in.amount, 0), True
-        elif share := min(left, rest):
-            stand_in.amount -= share
-            left, displaced = left - share, True
-    return displaced
-
-
-def _give_way(book: Book, order: Order, report: Payment, payment: Payment) -> None:
-    order.payments.remove(report)
-    book.tx.execute(delete(payments).where(payments.c.id == report.id))
-    for refund in order.refunds:
-        if (refund.payment_id, refund.currency) == (report.id, payment.currency):
-            refund.payment_id = payment.id
+def record_match(book: Book, order: Order, payment: Payment, reported_as: str, **details: Any) -> None:
+    facts = {"reported_as": reported_as, "unclear": payment.unclear or None}
+    book.record(order, "payment.matched", **describe(payment), **facts, **details)
 
 
 def settle_elsewhere(book: Book, entry: Unmatched, reference: str) -> None:
     """It counts as returned, so that it cannot pay an order that turns up later."""
     if amount := money.unrefunded(entry.payment, entry.refunds):
-        refunds.return_unmatched(book, entry.payment, amount, reference)
+        refunds.returned_elsewhere(book, None, entry.payment, amount, reference)
     dismiss(book, entry, "payment.settled_elsewhere", settlement=reference)
 
 

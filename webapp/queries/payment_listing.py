@@ -21,6 +21,7 @@ from sqlalchemy import (
 )
 
 from webapp.clock import Instant, from_datetime, to_datetime
+from webapp.orders.model import RefundKind, Source
 from webapp.providers.protocol import RefundState
 from webapp.queries import matching
 from webapp.queries.filtering import Facts
@@ -122,7 +123,8 @@ def search(tx: Transaction, text: str) -> Matches | None:
 def _conditions(kind: str, filter: Filter) -> list[ColumnElement[bool]]:
     table, at = _SOURCES[kind]
     account: ColumnElement[Any] = table.c.account
-    found: list[ColumnElement[bool]] = []
+    # Money that moved between orders neither came nor went.
+    found = [payments.c.source != Source.MOVED if kind == PAYMENT else refunds.c.kind != RefundKind.MOVED]
     if filter.matches:
         payment_id = payments.c.id if kind == PAYMENT else refunds.c.payment_id
         found.append(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, func, or_, select, text
+from sqlalchemy import ColumnElement, func, or_, select, text
 
 from webapp.orders import case_counts, tallies
 from webapp.orders.case_counts import Group
@@ -45,6 +45,7 @@ class Filter:
     owner: str | None = None
     unowned: bool = False
     providers: Sequence[str] = ()  # cases that say that one of these accounts does not answer
+    further: bool = False  # cases that have `currency` beside their first one, for which no index serves
 
     def conditions(self) -> list[ColumnElement[bool]]:
         # People claim cases one by one, so theirs are few: the planner must not walk a reason to find them.
@@ -54,7 +55,8 @@ class Filter:
         if self.reason:
             found.append(reason == self.reason)
         if self.currency:
-            found.append(currency == self.currency)
+            beside = cases.c.other_sums.contains(f'"{self.currency}"', autoescape=True)
+            found.append(beside if self.further else currency == self.currency)
         if self.owner or self.unowned:
             found.append(cases.c.owner == (self.owner or None))
         if self.providers:
@@ -94,7 +96,14 @@ def sort_keys(
         for reason, currency in parts
         for key in _first(tx, replace(filter, reason=reason, currency=currency), oldest_first, after, limit)
     ]
+    for reason in _reasons_with_further(tx, filter):
+        keys += _first(tx, replace(filter, reason=reason, further=True), oldest_first, after, limit)
     return sorted(keys, key=lambda key: (-key[0], key[1]))[:limit], oldest_first
+
+
+def _reasons_with_further(tx: Transaction, filter: Filter) -> set[str]:
+    groups = case_counts.groups(tallies.totals(tx)) if filter.currency else []
+    return {group.reason for group in groups if group.further and filter.covers(group)}
 
 
 def _first(
@@ -146,21 +155,27 @@ def at_risk(tx: Transaction, filter: Filter = EVERY_CASE) -> list[Risk]:
     amounts: Counter[tuple[str, str]] = Counter()
     for group in () if filter.owner else case_counts.groups(tallies.totals(tx)):
         if filter.covers(group):
-            counts[group.reason, group.currency] += group.cases
+            counts[group.reason, group.currency] += group.cases + (group.further if filter.currency else 0)
             amounts[group.reason, group.currency] += group.amount
     if filter.owner or filter.unowned:
         sign = 1 if filter.owner else -1
         for reason, currency, number, amount in _owned(tx, filter):
             counts[reason, currency] += sign * number
             amounts[reason, currency] += sign * int(amount)
-    return [Risk(*key, number, amounts[key]) for key, number in sorted(counts.items()) if number]
+    return [
+        Risk(*key, number, amounts[key]) for key, number in sorted(counts.items()) if number or amounts[key]
+    ]
 
 
-def _owned(tx: Transaction, filter: Filter) -> list[Row[*tuple[Any, ...]]]:
+def _owned(tx: Transaction, filter: Filter) -> list[tuple[Any, ...]]:
     kind = cases.c.reason.concat(""), cases.c.currency.concat("")  # so that only the index of owners serves
     chosen = Filter(owner=filter.owner, providers=filter.providers).conditions()
     sums = select(*kind, func.count(), func.sum(cases.c.amount)).where(cases.c.owner.is_not(None), *chosen)
-    rows = tx.execute(sums.group_by(text("1"), text("2")))
+    rows = [tuple(row) for row in tx.execute(sums.group_by(text("1"), text("2")))]
+    several = CASES.select.where(cases.c.owner.is_not(None), cases.c.other_sums.is_not(None), *chosen)
+    for case in CASES.load(tx, several):
+        further = case.sums.keys() - {case.currency}
+        rows += [(case.reason, code, int(bool(filter.currency)), case.sums[code]) for code in further]
     return [row for row in rows if (filter.reason or row[0], filter.currency or row[1]) == row[:2]]
 
 

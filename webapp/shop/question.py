@@ -17,6 +17,7 @@ _EXPECTED = {
     "amount": '"amount" must be a whole number of minor units',
     "reference": f'"reference" must be text of up to {LONGEST_REFERENCE} characters',
     "separate": '"separate" must be true or false',
+    "provider": '"provider" must be the name of an account, and cannot go with "separate"',
 }
 
 
@@ -28,6 +29,7 @@ class _Body(BaseModel):
     reference: str | None = Field(None, max_length=LONGEST_REFERENCE)
     amount: StrictInt | None = Field(None, ge=0, le=MOST_MONEY)
     separate: bool | None = None
+    provider: str | None = None
 
 
 def write_question(proposal: Proposal, now: Instant) -> bytes:
@@ -64,7 +66,10 @@ def read_answer(reply: Response) -> ShopAnswer:
             raise NoAnswer(f'In the shop\'s answer, "deadline" must be a time: {error}.') from None
     if not is_printable(body.reference or ""):
         raise _unusable("reference")
-    return ShopAnswer(body.state, None, body.reference, body.amount, bool(body.separate))
+    provider = (body.provider or "").lower() or None
+    if provider and (body.separate or not is_printable(provider)):
+        raise _unusable("provider")
+    return ShopAnswer(body.state, None, body.reference, body.amount, bool(body.separate), provider)
 
 
 def _unusable(field: str) -> NoAnswer:

@@ -72,7 +72,7 @@ def already_paid() -> Refusal:
 
 def holds_money() -> Refusal:
     return Refusal(
-        "amount_mismatch", "The order holds money that does not match its amount. Accept or refund it."
+        "amount_mismatch", "The order holds money that does not match its amount. Keep it, or give it back."
     )
 
 
@@ -186,9 +186,14 @@ def _require_paid(order: Order) -> None:
 
 
 def reopen(book: Book, order: Order, items: list[Item], timeout: Duration, reason: str | None) -> None:
-    """The items' stock is already locked."""
+    """The items' stock is already locked. A paid order that has lost its money still holds its own."""
     if not is_the_shop(book.actor):
         book.refuse_if_watching()  # the shop would never hear of it
+    if order.status == Status.PAID and not money.covers(order):
+        order.deadline = max(order.deadline, book.now + timeout)
+        order.withdraw_acceptance(book.now)
+        transitions.reopen(book, order, deadline=rfc3339(order.deadline), unchecked_skus=[], reason=reason)
+        return
     if order.status != Status.CLOSED:
         raise not_closed(order)
     deadline = order.deadline

@@ -32,6 +32,7 @@ class ShopAnswer(NamedTuple):
     reference: str | None = None
     amount: int | None = None
     separate: bool = False
+    provider: str | None = None
 
 
 class Asking(NamedTuple):
@@ -99,10 +100,8 @@ def _close(book: Book, order: Order) -> None:
 
 
 def _pay(book: Book, order: Order, answer: ShopAnswer) -> None:
-    if answer.reference:
-        reports.count(book, order, Report(answer.reference, answer.amount, book.now, answer.separate))
-    else:
-        reports.stand_in(book, order, answer.amount)
+    report = Report(answer.reference or "", answer.amount, answer.separate, answer.provider)
+    reports.count(book, order, report)
     if order.status in OPEN and not money.holds(order):
         raise Refusal("no_money", "The payment that it names is of nothing, or has been given back.")
 

@@ -13,7 +13,12 @@ _WHY = {"reason?": about(TEXT, "Why, in the words of whoever did it.")}
 _SUM = {"amount": MONEY, "currency": TEXT}
 _ATTEMPT = {"provider": TEXT, "reference": TEXT}
 _PAYMENT = {"provider?": TEXT, "reference": TEXT, "transaction_id": TEXT, **_SUM, "source": kinds.SOURCE}
-_ATTACHED = {"attached?": about(FLAG, "A lead attached it."), **_WHY}
+_ATTACHED = {
+    "attached?": about(FLAG, "A lead attached it."),
+    "moved_from?": about(TEXT, "The order that it was moved from."),
+    **_WHY,
+}
+_SUMS = {"sums": {"type": "object", "additionalProperties": MONEY, "description": "By currency."}}
 _REFUND = {"refund_id": TEXT, **_SUM, "kind": kinds.REFUND_KIND, "detail?": TEXT, **_WHY}
 _CASE = {"reason": kinds.REASON, "detail?": TEXT}
 _ANSWERED = {"shop_answered?": about(so_far(("closed", "paid", "open")), "The shop's answer led to this.")}
@@ -63,17 +68,23 @@ DATA: dict[str, dict[str, Json]] = {
     },
     "order.stuck": _ORDER | _CASE | _SUM,
     "order.unstuck": _ORDER | _CASE,
-    "order.accepted": {
-        **_ORDER,
-        "sums": {"type": "object", "additionalProperties": MONEY, "description": "By currency."},
-        **_WHY,
-    },
-    "order.settled_elsewhere": {**_ORDER, "reference": TEXT},
+    "order.accepted": _ORDER | _SUMS | _WHY,
+    "order.money_kept": _ORDER | _SUMS | _WHY,
+    "order.settled_elsewhere": {**_ORDER, "reference": TEXT, "outcome?": TEXT},
     "attempt.registered": _ORDER | _ATTEMPT,
     "attempt.changed": {**_ORDER, **_ATTEMPT, "state": kinds.STATE},
     "attempt.withdrawn": _ORDER | _ATTEMPT,
     "payment.received": _ORDER | _PAYMENT | _ATTACHED,
-    "payment.matched": {**_ORDER, **_PAYMENT, "reported_as?": TEXT, **_ATTACHED},
+    "payment.matched": {
+        **_ORDER,
+        **_PAYMENT,
+        "reported_as?": TEXT,
+        "unclear?": about(FLAG, "It may be another payment. A case asks."),
+        **_ATTACHED,
+    },
+    "payment.clarified": {**_ORDER, **_PAYMENT, "reported_as": TEXT, "separate": FLAG},
+    "payment.moved": {**_ORDER, **_SUM, "to": about(TEXT, "The other order's number."), **_WHY},
+    "payment.struck_out": _ORDER | _PAYMENT,
     "payment.changed": {
         **_ORDER,
         "transaction_id": TEXT,

@@ -44,6 +44,7 @@ def report_order(order: Order, **_: object) -> None:
 def report_money(instance: Transaction, created: bool, **_: object) -> None:
     order = instance.source.order
     if created and instance.txn_type == Transaction.DEBIT:
+        # Orderwatch knows a provider's transaction id. For other ids, also send `provider` or `separate`.
         reference = instance.reference or f"oscar-{instance.pk}"
         tell(order, path(order, "pay"), reference=reference, amount=minor_units(instance.amount, order))
     elif created and instance.txn_type == Transaction.REFUND and order.status == CANCELLED:

@@ -29,6 +29,7 @@ SENTENCES = {
     "order.stuck": lazy_gettext("Case opened: %(case)s."),
     "order.unstuck": lazy_gettext("Case ended: %(case)s."),
     "order.accepted": lazy_gettext("The money received was accepted as full payment by %(who)s."),
+    "order.money_kept": lazy_gettext("%(who)s chose to keep the money, with the order closed."),
     "order.settled_elsewhere": lazy_gettext("Settled elsewhere by %(who)s, reference %(reference)s."),
     "attempt.registered": lazy_gettext("Payment %(reference)s started at %(provider)s."),
     "attempt.changed": lazy_gettext("%(provider)s says of payment %(reference)s: %(state)s."),
@@ -44,6 +45,9 @@ SENTENCES = {
     "payment.changed": lazy_gettext(
         "The provider says that payment %(transaction_id)s was refunded, but not by how much."
     ),
+    "payment.clarified": lazy_gettext("%(who)s said that %(reported_as)s is transaction %(transaction_id)s."),
+    "payment.moved": lazy_gettext("%(money)s moved to order %(to)s by %(who)s."),
+    "payment.struck_out": lazy_gettext("%(money)s struck out by %(who)s: it was recorded by mistake."),
     "payment.withdrawn": lazy_gettext(
         "Transaction %(transaction_id)s belongs to order %(belongs_to)s, so it no longer counts here."
     ),
@@ -105,6 +109,31 @@ _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
         "order.paid",
         lambda event: event.details.get("rescued"),
         lazy_gettext("Paid in full. Rescued: the check before closing found the money."),
+    ),
+    (
+        "payment.matched",
+        lambda event: event.details.get("unclear"),
+        lazy_gettext(
+            "The payment reported as %(reported_as)s may be transaction %(transaction_id)s. "
+            "It counts once for now."
+        ),
+    ),
+    (
+        "payment.clarified",
+        lambda event: event.details.get("separate"),
+        lazy_gettext(
+            "%(who)s said that %(reported_as)s is another payment than transaction %(transaction_id)s."
+        ),
+    ),
+    (
+        "payment.received",
+        lambda event: event.details.get("moved_from"),
+        lazy_gettext("%(money)s moved here from order %(moved_from)s by %(who)s."),
+    ),
+    (
+        "payment.refunded",
+        lambda event: event.details.get("kind") == "elsewhere",
+        lazy_gettext("%(money)s recorded as returned by %(who)s."),
     ),
     (
         "payment.matched",

@@ -4,7 +4,7 @@ from typing import Any
 
 from flask_babel import gettext, lazy_gettext
 
-from webapp.console.formats import count, when
+from webapp.console.formats import count, money, when
 from webapp.console.words.terms import STATUSES, who
 from webapp.refusals import Refusal
 
@@ -15,7 +15,7 @@ EXPLANATIONS = {
     ),
     "already_paid": lazy_gettext("The order has been paid, so it was not closed."),
     "amount_mismatch": lazy_gettext(
-        "The order holds money that does not match its amount. Accept or refund it first."
+        "The order holds money that does not match its amount. Keep it or give it back first."
     ),
     "bad_cursor": lazy_gettext("This link to a page of the list is broken. Start from the first page."),
     "bad_end": lazy_gettext("A pause must end in the future, and within 7 days."),
@@ -31,21 +31,25 @@ EXPLANATIONS = {
     "link_spent": lazy_gettext("This link is wrong, or has been used."),
     "name_taken": lazy_gettext("There is already a person named %(name)s."),
     "no_provider": lazy_gettext(
-        "No provider holds this money. Return it another way, then mark it as settled elsewhere."
+        "No provider has confirmed more than the order needs. If the rest did come, return it another way."
     ),
     "not_closed": lazy_gettext("Only a closed order can be reopened. Its status is now: %(status)s."),
     "not_found": lazy_gettext("Nothing by that name or number was found."),
     "not_later": lazy_gettext("The new deadline must be in the future, and later than the present one."),
     "not_paid": lazy_gettext("This needs a paid order. Its status is now: %(status)s."),
     "not_pending": lazy_gettext("This needs a pending order. Its status is now: %(status)s."),
+    "not_that_much": lazy_gettext("The order holds only %(money)s."),
     "nothing_to_accept": lazy_gettext("The order has no short or surplus money to accept."),
+    "nothing_to_clarify": lazy_gettext("The order has no report that is unclear."),
+    "nothing_to_keep": lazy_gettext("This needs an open or closed order that holds money."),
     "nothing_to_refund": lazy_gettext("The order has no money that it does not need."),
-    "nothing_to_settle": lazy_gettext("The order has no open case about money."),
+    "nothing_to_settle": lazy_gettext("The order has no open case about money that can end in this way."),
     "nothing_went_back": lazy_gettext("The order has no open case about money that went back."),
     "bad_refunded": lazy_gettext("Say how much was refunded: from 0 up to what was paid."),
     "open_case": lazy_gettext("The order has an open case. Settle that first."),
     "provider_unreachable": lazy_gettext("%(provider)s gave no usable answer: %(error)s"),
     "refund_failed": lazy_gettext("The provider refused the refund. %(detail)s"),
+    "same_order": lazy_gettext("The money is on that order already."),
     "shop_unreachable": lazy_gettext("The shop gave no usable answer: %(error)s"),
     "switched_off": lazy_gettext("This is switched off here."),
     "throttled": lazy_gettext("Too many wrong passwords. Try again in 5 minutes."),
@@ -53,6 +57,7 @@ EXPLANATIONS = {
     "endpoint_name_taken": lazy_gettext("Endpoint #%(endpoint)s has that name already."),
     "too_many_endpoints": lazy_gettext("There can be 20 endpoints at most."),
     "transaction_taken": lazy_gettext("That transaction is already recorded on order %(number)s."),
+    "unclear_payment": lazy_gettext("First say whether the report is the same payment or another."),
     "unknown_event_type": lazy_gettext("There is no event type %(type)s."),
     "watching_only": lazy_gettext("Orderwatch only watches: it closes, reopens and refunds nothing."),
     "wrong_password": lazy_gettext("The name or the password is wrong."),
@@ -100,6 +105,9 @@ _DEEDS = {
     "order.confirmed": lazy_gettext("it was confirmed"),
     "order.reopened": lazy_gettext("it was reopened"),
     "payment.received": lazy_gettext("money was received"),
+    "order.accepted": lazy_gettext("its money was kept"),
+    "order.money_kept": lazy_gettext("its money was kept"),
+    "payment.moved": lazy_gettext("money was moved"),
     "payment.refund_requested": lazy_gettext("a refund was requested"),
     "payment.refunded": lazy_gettext("money was refunded"),
 }
@@ -114,6 +122,8 @@ def explain(refusal: Refusal) -> str:
         return " ".join([gettext("There is not enough stock."), *map(_shortage, facts["missing"])])
     if "status" in facts:
         facts["status"] = STATUSES[facts["status"]]
+    if "amount" in facts:
+        facts["money"] = money(facts["amount"], facts["currency"])
     if "deadline" in facts:
         facts["deadline"] = when(facts["deadline"])
     words = EXPLANATIONS.get(refusal.code)

@@ -2,6 +2,7 @@
 
 from flask_babel import gettext, lazy_gettext
 
+from webapp.orders.cases import stalled_refunds
 from webapp.orders.model import OPEN, Actor, Case, Order, Status
 from webapp.orders.reasons import REASONS, Reason
 
@@ -50,11 +51,26 @@ REDIS_PROBLEMS = {
 }
 
 
-def title(reason: str) -> str:
+def title(reason: str, order: Order | None = None) -> str:
+    if order and reason == Reason.REFUND_FAILED:
+        return str(gettext("Refund outcome unknown") if stalled_refunds(order) else gettext("Refund refused"))
     return str(gettext(REASONS[reason].title))
 
 
 def next_step(case: Case, order: Order | None) -> str:
+    if order and case.reason == Reason.REFUND_FAILED:
+        if stalled_refunds(order):
+            return str(
+                gettext("The provider may have paid this refund. Do not pay it again. We keep asking.")
+            )
+        return str(gettext("The provider refused the refund. Retry, or return the money another way."))
+    if order and case.reason == Reason.AMOUNT_MISMATCH and order.status not in OPEN:
+        return str(
+            gettext(
+                "The order has less money than it should. "
+                "Get the rest, or write it off by keeping what there is."
+            )
+        )
     if order and case.reason == Reason.SHOP_UNREACHABLE:
         if order.status == Status.CLOSING:
             return str(

@@ -174,6 +174,10 @@ payments = Table(
     Column("subtotal", BigInteger),
     Column("adjustment", BigInteger),
     Column("unsized_refund", Boolean),
+    Column("reported_amount", BigInteger),
+    Column("stands_for", Text),
+    Column("unclear", Boolean),
+    Column("moved_from", Text),
     UniqueConstraint("transaction_id", "account"),
     Index("payments_by_order", "order_id"),
 )
@@ -217,7 +221,7 @@ Index("refunds_by_time", refund_time)
 Index("refunds_by_account", refunds.c.account, refund_time)
 partial_index("refunds_to_send", refunds.c.account, refunds.c.due_at, where=refunds.c.due_at.is_not(None))
 
-# The money that an admin accepted as an order's full payment, where that is not its amount.
+# The money that a person accepted as an order's full payment, or kept on closing it.
 acceptances = Table(
     "acceptances",
     metadata,
@@ -226,6 +230,7 @@ acceptances = Table(
     Column("currency", Text, nullable=False),
     Column("amount", BigInteger, nullable=False),
     Column("withdrawn_at", Micros),
+    Column("on_closing", Boolean),
     Index("acceptances_by_order", "order_id"),
 )
 
@@ -242,6 +247,7 @@ cases = Table(
     Column("opened_at", Micros, nullable=False),
     Column("ended_at", Micros),
     Column("owner", Text),
+    Column("other_sums", Text),
     Index("cases_by_order", "order_id"),
 )
 case_is_open = cases.c.ended_at.is_(None)

@@ -1,0 +1,74 @@
+"""A report stands in the ledger until the payment itself is named. Then it gives way, and so counts once."""
+
+from sqlalchemy import delete
+
+from webapp.orders import money
+from webapp.orders.book import Book
+from webapp.orders.model import Order, Payment, Source, Status
+from webapp.store.tables.orders import payments
+
+
+def names(reference: str | None, payment: Payment) -> bool:
+    return reference in (payment.transaction_id, payment.reference)
+
+
+def may_be(report: Payment, payment: Payment) -> bool:
+    """For a report that does not name the provider's payment."""
+    if report.stands_for:
+        return report.stands_for == payment.account
+    return report.currency == payment.currency and report.amount in (payment.amount, payment.subtotal)
+
+
+def claim(payment: Payment, report: Payment) -> None:
+    payment.reported_as, payment.reported_amount = report.reference, report.reported_amount
+    named = names(report.reference, payment)
+    payment.stands_for = None if named else report.stands_for
+    payment.unclear = not (named or report.stands_for)
+
+
+def replace(book: Book, order: Order, payment: Payment) -> list[Payment]:
+    """Take out what stood for this payment, which is about to join the order, and return that."""
+    reports = _reports_of(order, payment)
+    for report in reports:
+        claim(payment, report)
+        remove(book, order, report, payment)
+    return reports or _replace_shops_word(book, order, payment)
+
+
+def _reports_of(order: Order, payment: Payment) -> list[Payment]:
+    reports = [each for each in order.payments if each.awaits_provider and payment.account]
+    named = [each for each in reports if names(each.reference, payment)]
+    if named or payment.reported_as:
+        return named
+    possible = (each for each in reports if each.amount and may_be(each, payment))
+    return sorted(possible, key=lambda each: (not each.stands_for, each.amount != payment.amount))[:1]
+
+
+def _replace_shops_word(book: Book, order: Order, payment: Payment) -> list[Payment]:
+    """A bare "paid" may stand for several payments, so it gives way only as far as this one goes."""
+    left, replaced = payment.amount, []
+    for word in [each for each in order.payments if each.source == Source.SHOP]:
+        if payment.source == Source.SHOP or (
+            payment.account and word.stands_for not in (None, payment.account)
+        ):
+            continue
+        rest = money.unrefunded(word, order.refunds)
+        whole = left >= word.amount or payment.currency != word.currency
+        # Once that money has gone back and the order is open again, what comes is a new payment.
+        if whole and (rest == word.amount or order.status == Status.CLOSED):
+            remove(book, order, word, payment)
+            left = max(left - word.amount, 0)
+            replaced.append(word)
+        elif share := min(left, rest):
+            word.amount, left = word.amount - share, left - share
+            replaced.append(word)
+    return replaced
+
+
+def remove(book: Book, order: Order, report: Payment, successor: Payment) -> None:
+    """History keeps it."""
+    order.payments.remove(report)
+    book.tx.execute(delete(payments).where(payments.c.id == report.id))
+    for refund in order.refunds:
+        if (refund.payment_id, refund.currency) == (report.id, successor.currency):
+            refund.payment_id = successor.id
