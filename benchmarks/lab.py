@@ -48,6 +48,14 @@ class Lab:
         with self._shelf(self.subject).copy(name) as url, open_shop(url, key, **settings) as shop:
             yield shop
 
+    @contextmanager
+    def released_store(self, store):
+        """The URL of a fresh copy of a store as release 0.1.0 built it, and a key. Nothing serves it."""
+        self.close_shared()
+        name, key = stores.prepare(self._shelf(self.subject), store, self.scale, released=True)
+        with self._shelf(self.subject).copy(name) as url:
+            yield url, key
+
     def shared_shop(self, store):
         """The same, left running for the next scenario, since a large store is slow to copy and arm."""
         if (self.subject, store) not in self._shared:

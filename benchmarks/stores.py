@@ -22,6 +22,7 @@ from benchmarks import gateways, orders
 from benchmarks.multiplying import COPY_MARK, multiply
 from benchmarks.shop import open_shop
 from tests.support.processes import run
+from tests.support.released import run_released
 from tests.support.waiting import eventually
 from webapp.store.migrate import MIGRATIONS
 
@@ -59,17 +60,22 @@ def size(store, scale):
     return STORES[store] and max(round(STORES[store] * scale / ORIGINALS), 1) * ORIGINALS
 
 
-def prepare(shelf, store, scale):
+def prepare(shelf, store, scale, released=False):
     """Return the name of the store on this shelf, and an admin's API key for it."""
-    name = f"{store}_{size(store, scale)}"
+    name = f"{store}_{size(store, scale)}" + "_released" * released
     key_file = shelf.folder.with_name(f"{shelf.folder.name}-{name}.key")  # written last
     if not key_file.exists():
         began = time.monotonic()
-        key = _build(shelf.create(name), store, size(store, scale))
+        key = (_build_as_released if released else _build)(shelf.create(name), store, size(store, scale))
         shelf.seal(name)
         key_file.write_text(key)
         print(f"Built {name} on {shelf.folder.name} in {time.monotonic() - began:.0f} s", file=sys.stderr)
     return name, key_file.read_text()
+
+
+def _build_as_released(*arguments):
+    imports = "from gevent import monkey; monkey.patch_all(); from benchmarks.stores import _build"
+    return run_released(f"{imports}; print(_build{arguments!r})").split()[-1]
 
 
 def _build(url, store, count):

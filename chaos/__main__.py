@@ -9,7 +9,7 @@ import sys  # noqa: E402
 import tempfile  # noqa: E402
 from pathlib import Path  # noqa: E402
 
-from chaos import triggers  # noqa: E402
+from chaos import cut, faults, namespaces, triggers  # noqa: E402
 from chaos.rig import INSTANCES, Rig  # noqa: E402
 from chaos.run import Run  # noqa: E402
 from tests.support.redis_servers import RedisCluster, RedisSentinel  # noqa: E402
@@ -26,18 +26,25 @@ def main():
     parser.add_argument("--database", choices=INSTANCES, default="postgresql", help="SQLite has one instance")
     parser.add_argument("--unasked", action="store_true", help="never ask the shop, to see the run fail")
     parser.add_argument("--triggers", action="store_true", help="instead, measure closes around a failover")
+    parser.add_argument("--cut", action="store_true", help="instead, cut one of two instances off PostgreSQL")
     options = parser.parse_args()
+    if options.cut:
+        if reason := namespaces.obstacle():
+            print(f"Skipped: {reason}")
+            return True
+        namespaces.start_again_in_our_own()
     folder = Path(tempfile.mkdtemp(prefix="orderwatch-chaos-"))
     print(f"Seed {options.seed}. The instances' logs are in {folder}", flush=True)
+    if options.cut:
+        return cut.play(folder, options)
     if options.triggers:
         topologies = {"Cluster": RedisCluster, "Sentinel": RedisSentinel}
         results = [_measure(folder, name, redis, options) for name, redis in topologies.items()]
         return all(results)
     with RedisCluster() as redis, Rig(folder, redis, options.database) as rig:
         rig.start()
-        return Run(rig, options.orders, options.faults, options.seed, options.rate).play(
-            asks=not options.unasked
-        )
+        schedule = faults.schedule(options.seed, options.faults, options.database)
+        return Run(rig, options.orders, schedule, options.seed, options.rate).play(asks=not options.unasked)
 
 
 def _measure(folder, name, topology, options):

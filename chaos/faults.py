@@ -160,7 +160,7 @@ class Saboteur:
         self._turns = defaultdict(Semaphore)
 
     def strike(self, fault):
-        part = PART_BROKEN_BY[fault.strike]
+        part = PART_BROKEN_BY.get(fault.strike, "network")
         with self._turns[part, self._rig.instance(fault.which) if part == "instance" else None]:
             fault.strike(self._rig, fault.which, fault.seconds)
         self.done[fault.strike.__name__.replace("_", " ")] += 1

@@ -39,13 +39,16 @@ class Rig(ExitStack):
             "shop__rate": 5000,
         }
         self.settings |= {f"providers__gw__{name}": value for name, value in account.items()}
-        self.instances = [Instance(self.folder, **self.settings) for _ in range(INSTANCES[self.database])]
+        self.instances = self._new_instances()
         for instance in self.instances:
             instance.start(wait=False)
             self.callback(instance.kill)
         for instance in self.instances:
             eventually(instance.is_ready, within=GIVE_UP_SECONDS, every=0.2)
         self._keys = {role: self.instances[0].add_key(role) for role in ("admin", "shop")}
+
+    def _new_instances(self):
+        return [Instance(self.folder, **self.settings) for _ in range(INSTANCES[self.database])]
 
     def _new_database(self):
         if self.database == "sqlite":

@@ -18,7 +18,7 @@ QUIET_SECONDS = 75  # longer than any back-off that these faults can cause
 
 
 class Run:
-    def __init__(self, rig, orders, fault_count, seed, rate):
+    def __init__(self, rig, orders, schedule, seed, rate):
         self.rig, self.orders, self.rate = rig, orders, rate
         self.evidence = Evidence(dict.fromkeys(SKUS, 3 * orders))
         self.shop = Shop(self.evidence)
@@ -27,7 +27,7 @@ class Run:
         self.witnesses = Witnesses(rig, self.evidence)
         self.mishaps = []
         self._dice = random.Random(f"orders {seed}")
-        self._schedule = faults.schedule(seed, fault_count, rig.database)
+        self._schedule = schedule
         self._tills, self._buyers, self._faults = Pool(6), Pool(3000), Pool(3)
         self._began = time.monotonic()
 

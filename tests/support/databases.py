@@ -24,7 +24,7 @@ class Postgres:
         self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         if self.user:
             shutil.chown(self.folder, self.user)
-        self.port = free_port()
+        self.host, self.port = "127.0.0.1", free_port()
         self.durable = durable
         self.names = (f"shop_{n}" for n in itertools.count())
         self._run("initdb", "--no-sync", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C")
@@ -35,7 +35,7 @@ class Postgres:
         subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync={'on' if self.durable else 'off'}"
+        options = f"-p {self.port} -h {self.host} -k {self.folder} -c fsync={'on' if self.durable else 'off'}"
         self._run("pg_ctl", "start", "-w", "-l", self.folder / "log", "-o", options)
 
     def stop(self, mode="immediate"):
