@@ -165,6 +165,7 @@ def test_a_dispute_opens_a_case_even_after_confirmation_and_ends_as_it_is_decide
         opened = stripe.dispute(reference, "needs_response")
         market.tell(stripe, opened)
         assert market.figures(number) == ("confirmed", 1000, 0, WENT_BACK)
+        assert shop.order(number)["balance"] == 1000  # nobody has written it off
         if result == "lost":
             assert shop.act(number, "acknowledge", reason="evidence sent")["stuck"] == []
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from webapp.orders import money
 from webapp.orders.model import OPEN, Order, RefundKind, Status
-from webapp.orders.reasons import MONEY_CASES
+from webapp.orders.reasons import MONEY_CASES, Reason
 from webapp.providers.protocol import RefundState
 
 
@@ -62,7 +62,7 @@ def _in(order: Order, currency: str) -> Figures:
 
 def _owed(order: Order, its_own: bool, short: int) -> int:
     expects_more = order.status in OPEN or order.awaits_payment_on_delivery
-    if not expects_more and MONEY_CASES.isdisjoint(order.stuck):
+    if not expects_more and {*MONEY_CASES, Reason.MONEY_WENT_BACK}.isdisjoint(order.stuck):
         return 0  # it was accepted as it is, or the goods were returned
     if its_own and not money.needs_nothing(order) and not money.returned_in_excess(order):
         return money.shortfall(order)
