@@ -90,6 +90,8 @@ class Settings(_Section):
     redis_prefix: str = Field("orderwatch", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     trusted_proxies: tuple[IPv4Network | IPv6Network, ...] = ()
+    erase_after_days: float | None = Field(None, gt=0, le=10_000)
+    delete_after_days: float | None = Field(None, gt=0, le=10_000)
     oidc: OidcSettings | None = None
     alert_urls: Annotated[tuple[str, ...], BeforeValidator(read_urls)] = Field((), repr=False)
     alert_language: Annotated[Language, BeforeValidator(read_language)] = "en"

@@ -16,6 +16,7 @@ ADMITTED = {
 AGENT = ("close", "extend", "requery", "confirm", "hold", "release", "reopen")
 LEAST_ROLE = {
     **{f"GET /{path}": "viewer" for path in ("orders", "orders/0", "cases", "stock/0", "stats", "events")},
+    "GET /payments": "viewer",
     **{f"POST /orders/0/{action}": "agent" for action in AGENT},
     **{f"POST /orders{rest}": "shop" for rest in ("", "/batch", "/0/payments", "/0/pay", "/0/cancel")},
     **dict.fromkeys(("PATCH /orders/0", "PUT /stock/0"), "shop"),
@@ -24,7 +25,9 @@ LEAST_ROLE = {
         for action in ("refund", "accept", "acknowledge", "settle", "keep", "move", "clarify")
     },
     **{f"POST /cases/0/{action}": "lead" for action in ("attach", "dismiss", "settle")},
-    **dict.fromkeys(("PUT /pause", "DELETE /pause"), "admin"),
+    **dict.fromkeys(
+        ("PUT /pause", "DELETE /pause", "POST /orders/0/erase", "POST /customers/erase"), "admin"
+    ),
 }
 
 

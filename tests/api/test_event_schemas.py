@@ -13,7 +13,9 @@ from tests.support.waiting import eventually
 from webapp import ASSETS
 from webapp.api import openapi
 from webapp.api.install import ROUTES
+from webapp.erasure import deletion
 from webapp.providers.protocol import Cause, RefundNotice, RefundState
+from webapp.queries import listing
 from webapp.verbs import casework
 from webapp.webhooks.event_types import DATA
 
@@ -141,8 +143,13 @@ def test_every_type_is_emitted_as_it_is_declared(open_shop, unmatched_case, rece
     move_money(shop, unmatched_case)
     hear_of_a_dispute(shop)
     ask_the_shop(shop, receiver)
+    closed = shop.place()
+    shop.act(closed, "cancel")
+    shop.act(closed, "erase")
 
     events = shop.ok("GET", "/events", limit=1000)["events"]
+    shop.database.write(lambda tx: deletion.delete_orders(tx, TESTER, [listing.get(tx, closed)]))
+    events += shop.ok("GET", "/events", limit=1000)["events"]
 
     assert [event for event in events if not fits("Event", event)] == []
     emitted = {(event["type"], fact) for event in events for fact in event["data"]}

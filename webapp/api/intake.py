@@ -27,6 +27,7 @@ ATTEMPT_REFUSALS = ("unknown_provider", "bad_reference", "reference_taken")
     "POST /orders",
     ROLE_FOR["create"],
     "order_exists",
+    "order_deleted",
     "out_of_stock",
     "too_long",
     *ATTEMPT_REFUSALS,
@@ -35,7 +36,7 @@ ATTEMPT_REFUSALS = ("unknown_provider", "bad_reference", "reference_taken")
 def create_order(caller: Caller, body: requests.NewOrder) -> tuple[answers.Order, int]:
     """Create an order and hold its stock.
 
-    The same request again answers 200 and changes nothing, whatever has become of the order.
+    The same request again answers 200 and changes nothing, unless the order has been deleted for its age.
     """
     (placement,) = _intake().place(caller.actor, [_new_order(body)])
     if isinstance(placement, Refusal):

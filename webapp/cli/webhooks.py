@@ -82,8 +82,11 @@ def _state(endpoint: Endpoint) -> str:
 def remove_endpoint(id: int) -> None:
     """Remove an endpoint, with its backlog and its log."""
     with configured_database() as database:
+        with database.read() as tx:
+            was_asked = endpoints.get(tx, id).asks
         database.write(lambda tx: endpoints.remove(tx, COMMAND_LINE, id))
-    click.echo(f"Removed endpoint {id}.", err=True)
+    warning = " It was the one that is asked: orders now close without the shop's word." if was_asked else ""
+    click.echo(f"Removed endpoint {id}.{warning}", err=True)
 
 
 @webhook.command("rotate")

@@ -12,6 +12,7 @@ from webapp.orders.records import CASES
 from webapp.orders.transitions import STATUS_TALLY, TRIGGERS
 from webapp.providers.protocol import RefundState
 from webapp.store.database import Transaction
+from webapp.store.tables.deleted import deleted_orders
 from webapp.store.tables.orders import (
     attempts,
     case_is_open,
@@ -140,7 +141,8 @@ def check(tx: Transaction) -> Iterator[Finding]:
 
 def _check_tallies(tx: Transaction) -> Finding:
     rule, totals = "The running counts equal the real ones", tallies.totals(tx)
-    real = dict(tx.execute(select(orders.c.status, func.count()).group_by(orders.c.status)).all())
+    ever = union_all(select(orders.c.status), select(deleted_orders.c.status)).subquery()
+    real = dict(tx.execute(select(ever.c.status, func.count()).group_by(ever.c.status)).all())
     right = case_counts.of(CASES.load(tx, CASES.select.where(case_is_open)))
     right.update({name: real.get(status, 0) for status, name in STATUS_TALLY.items()})
     names = dict.fromkeys([*right, *(name for name in totals if name.startswith(tallies.ONLY_IN_TOTAL))])

@@ -369,3 +369,4 @@ class FullOrder(CustomersOrder):
     url: str | None = None
     items: list[Item] = field(default_factory=list)
     metadata: dict[str, Any] | None = None
+    erased_at: Instant | None = None

@@ -11,6 +11,7 @@ from webapp.orders import money, schedule, transitions
 from webapp.orders.book import Book
 from webapp.orders.model import Attempt, Call, Order, Source, Status
 from webapp.orders.review import review
+from webapp.payments.deleted import still_news
 from webapp.payments.ledger import Ledger
 from webapp.providers.protocol import Answer, NoAnswer, RefundNotice, State
 from webapp.refusals import Refusal
@@ -202,13 +203,16 @@ def _note_call(attempt: Attempt, account: AccountPolicy, check: Check, error: st
 
 def record_callback(book: Book, account: AccountPolicy, news: Sequence[Answer | RefundNotice]) -> None:
     answers = [item for item in news if isinstance(item, Answer)]
-    notices = [item for item in news if isinstance(item, RefundNotice)]
     references = {reference for each in answers for reference in (each.reference, each.replaces) if reference}
     order_ids = owners(book.tx, account.name, references)
     by_id = book.lock(order_ids.values())
-    orders = {reference: by_id[order_id] for reference, order_id in order_ids.items()}
+    orders = {reference: by_id[order_id] for reference, order_id in order_ids.items() if order_id in by_id}
     if numbers := {answer.reference for answer in answers if answer.money} - orders.keys():
         orders |= book.lock_numbers(numbers)
+    # After the locks, so that an order cannot be deleted between this look and the rest.
+    news = still_news(book.tx, account.name, news)
+    answers = [item for item in news if isinstance(item, Answer)]
+    notices = [item for item in news if isinstance(item, RefundNotice)]
     transaction_ids = {notice.transaction_id for notice in notices}
     transaction_ids |= {answer.money.transaction_id for answer in answers if answer.money}
     transaction_ids |= {answer.reference for answer in answers if answer.closed_means_refunded}

@@ -1,4 +1,4 @@
-"""Reading events. They are only ever appended, by `Book.record`."""
+"""Reading events. `Book.record` appends them, and only erasure changes them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

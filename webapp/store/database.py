@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -120,6 +120,17 @@ class Database:
     def _write_once(self, work: Callable[[Transaction], T]) -> T:
         with self._lock, self._writer.begin() as connection:
             return work(Transaction(connection, self.clock, self.breaks))
+
+    def empty_log(self) -> None:
+        """SQLite's write-ahead log still holds what was erased. It can be emptied only between readers."""
+        for _ in range(TRIES if self.file else 0):
+            with _outages(), self._lock, closing(self._writer.raw_connection()) as connection:
+                cursor = connection.cursor()
+                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                [(was_busy, *_pages)] = cursor.fetchall()
+            if not was_busy:
+                return
+            gevent.sleep(0.5)
 
     def close(self) -> None:
         self._reader.dispose()

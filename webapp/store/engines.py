@@ -38,7 +38,7 @@ POSTGRES_OPTIONS = {
 }
 SQLITE = """
     PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -8000;
-    PRAGMA journal_size_limit = 67108864
+    PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON
 """
 
 

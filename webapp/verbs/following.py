@@ -62,7 +62,7 @@ def mirror(book: Book, source: str, rows: Sequence[ShopOrder]) -> dict[str, str]
     for row, placed in zip(new, placing.place(book, [_draft(row) for row in new]), strict=True):
         if isinstance(placed, Order):
             known[row.number] = placed
-        elif placed:
+        elif placed and placed.code != "order_deleted":
             problems[row.number] = str(placed)
     records = []
     for row in rows:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import null, select, union_all
 
 from webapp.clock import MINUTE, Duration, Instant
 from webapp.orders import stock
@@ -17,11 +17,14 @@ from webapp.payments import attempts, unmatched
 from webapp.payments.attempts import NewAttempt
 from webapp.refusals import Refusal
 from webapp.store.sets import among, insert_rows, listed
+from webapp.store.tables.deleted import deleted_orders
 from webapp.store.tables.orders import orders
 
 DEFAULT_TIMEOUT = 30 * MINUTE
 DEFAULT_CONFIRM_AFTER = 30 * MINUTE
 _KNOWN = select(orders.c.number, orders.c.fingerprint).where(among(orders.c.number, listed("numbers")))
+_DELETED = select(deleted_orders.c.number, null()).where(among(deleted_orders.c.number, listed("numbers")))
+_USED = union_all(_KNOWN, _DELETED)
 _IDS = _KNOWN.with_only_columns(orders.c.number, orders.c.id)
 _STORED = (
     *("number", "status", "amount", "currency", "version", "created_at", "deadline", "confirm_after"),
@@ -58,14 +61,14 @@ Placement = FullOrder | Refusal | None  # None: the same request was placed befo
 def place(book: Book, requests: Sequence[Draft]) -> list[Placement]:
     book.stock_changes.lock(item["sku"] for new in requests for item in new.items)
     # Read after waiting for the stock, so that a repeat is not mistaken for a second buyer of the last unit.
-    rows = book.tx.execute(_KNOWN, {"numbers": [new.number for new in requests]})
+    rows = book.tx.execute(_USED, {"numbers": [new.number for new in requests]})
     fingerprints = dict(rows.all())
     references = _references_in_use(book, requests)
     admitted: list[_Admitted] = []
     results: list[Placement] = []
     for new in requests:
         if new.number in fingerprints:
-            results.append(None if fingerprints[new.number] == new.fingerprint else _exists(new))
+            results.append(_repeated(new, fingerprints[new.number]))
             continue
         try:
             admitted.append(_admit(book, new, references))
@@ -86,7 +89,11 @@ def check_life(created_at: Instant, deadline: Instant) -> None:
         )
 
 
-def _exists(new: Draft) -> Refusal:
+def _repeated(new: Draft, fingerprint: str | None) -> Refusal | None:
+    if fingerprint == new.fingerprint:
+        return None
+    if fingerprint is None:
+        return Refusal("order_deleted", f"Order {new.number} was settled, and has been deleted for its age.")
     return Refusal("order_exists", f"Order {new.number} exists, and was created with other values.")
 
 

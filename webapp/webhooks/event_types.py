@@ -23,7 +23,7 @@ _REFUND = {"refund_id": TEXT, **_SUM, "kind": kinds.REFUND_KIND, "detail?": TEXT
 _CASE = {"reason": kinds.REASON, "detail?": TEXT}
 _ANSWERED = {"shop_answered?": about(so_far(("closed", "paid", "open")), "The shop's answer led to this.")}
 
-# A fact that ends in `?` may be left out. Stored events never change, so one added to a type must be so.
+# A fact that ends in `?` may be left out. Stored events gain none, so one added to a type must be so.
 DATA: dict[str, dict[str, Json]] = {
     "order.created": _ORDER,
     "order.amended": {
@@ -71,6 +71,7 @@ DATA: dict[str, dict[str, Json]] = {
     "order.accepted": _ORDER | _SUMS | _WHY,
     "order.money_kept": _ORDER | _SUMS | _WHY,
     "order.settled_elsewhere": {**_ORDER, "reference": TEXT, "outcome?": TEXT},
+    "order.erased": _ORDER,
     "attempt.registered": _ORDER | _ATTEMPT,
     "attempt.changed": {**_ORDER, **_ATTEMPT, "state": kinds.STATE},
     "attempt.withdrawn": _ORDER | _ATTEMPT,
@@ -106,6 +107,7 @@ DATA: dict[str, dict[str, Json]] = {
         "owner?": TEXT,
     },
     "stock.counted": {"sku": TEXT, "on_hand": INTEGER, "previous?": INTEGER},
+    "history.pruned": {"orders": about(INTEGER, "How many were deleted.")},
     "closing.paused": {"until": TIME, **_WHY},
     "closing.resumed": {},
 }

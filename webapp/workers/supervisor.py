@@ -16,6 +16,7 @@ from webapp.calls import leases
 from webapp.calls.queue import CallQueue
 from webapp.calls.to_providers import ProviderCalls
 from webapp.calls.to_shop import ShopCalls
+from webapp.erasure import retention
 from webapp.orders import tallies
 from webapp.orders.timers import Timer, Trigger
 from webapp.runtime.accounts import missing_account
@@ -67,6 +68,10 @@ class Workers:
         self.repeat("Indexing older orders", partial(index_older_orders, services, self.stopping))
         self.repeat("Pruning previews", partial(prune_previews, services), 3600)
         self.repeat("Pruning webhook deliveries", partial(prune_log, services), 600)
+        if rest := retention.seconds_between_rounds(services.settings):
+            self.repeat(
+                "Removing old data", partial(retention.remove_what_is_old, services, self.stopping), rest
+            )
         self.repeat("Pruning counts", partial(write, tallies.prune), 3600)
 
     def repeat(self, name: str, step: Callable[[], object], every_seconds: float = 0) -> None:

@@ -31,6 +31,7 @@ SENTENCES = {
     "order.accepted": lazy_gettext("The money received was accepted as full payment by %(who)s."),
     "order.money_kept": lazy_gettext("%(who)s chose to keep the money, with the order closed."),
     "order.settled_elsewhere": lazy_gettext("Settled elsewhere by %(who)s, reference %(reference)s."),
+    "order.erased": lazy_gettext("The buyer's details were erased by %(who)s."),
     "attempt.registered": lazy_gettext("Payment %(reference)s started at %(provider)s."),
     "attempt.changed": lazy_gettext("%(provider)s says of payment %(reference)s: %(state)s."),
     "attempt.withdrawn": lazy_gettext(
@@ -61,6 +62,7 @@ SENTENCES = {
     "payment.refund_failed": lazy_gettext("Refund of %(money)s refused."),
     "case.assigned": lazy_gettext("Case “%(case)s” assigned to %(owner)s by %(who)s."),
     "stock.counted": lazy_gettext("%(sku)s counted as %(on_hand)s by %(who)s."),
+    "history.pruned": lazy_gettext("Old orders deleted: %(orders)s."),
     "closing.paused": lazy_gettext("Automatic closing paused until %(until)s by %(who)s."),
     "closing.resumed": lazy_gettext("Automatic closing resumed by %(who)s."),
 }

@@ -33,6 +33,10 @@ EXPLANATIONS = {
     "no_provider": lazy_gettext(
         "No provider has confirmed more than the order needs. If the rest did come, return it another way."
     ),
+    "in_use": lazy_gettext(
+        "The order has an open case, a pending refund or a payment that can still be made. "
+        "Erase it when that is over."
+    ),
     "not_closed": lazy_gettext("Only a closed order can be reopened. Its status is now: %(status)s."),
     "not_found": lazy_gettext("Nothing by that name or number was found."),
     "not_later": lazy_gettext("The new deadline must be in the future, and later than the present one."),

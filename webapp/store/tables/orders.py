@@ -41,6 +41,7 @@ orders = Table(
     Column("counting_until", Micros),
     Column("has_related_rows", Boolean, nullable=False),  # any attempt, payment or case, or a large basket
     Column("fingerprint", Text, nullable=False),  # of the request that created it
+    Column("erased_at", Micros),
     Column("customer", Text),
     Column("url", Text),
     Column("items", Json, nullable=False),
@@ -66,8 +67,8 @@ stock = Table(
     CheckConstraint("held >= 0", name="stock_held_is_not_negative"),
 )
 
-# holds and events are written by the thousand, in the order's own transaction, and orders
-# are never deleted: a foreign key would only add a lookup per row.
+# holds and events are written by the thousand, in the order's own transaction, so a
+# foreign key would only add a lookup per row.
 holds = Table(
     "holds",
     metadata,
