@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
+from tests.support.money import card
 from webapp.api import openapi
 from webapp.api.install import ROUTES
 
@@ -38,8 +39,11 @@ def order_ready_for(api, action):
     number = api.place_with_attempt() if action in ("refund", "requery", "close") else api.place()
     if action in ("confirm", "hold", "release"):
         api.act(number, "pay", reference="all")
-    elif action in ("accept", "settle"):
+    elif action in ("accept", "settle", "keep", "move"):
         api.act(number, "pay", 202, reference="part", amount=1)
+    elif action == "clarify":
+        card(api, number, 100)
+        api.act(number, "pay", 202, reference="own id")
     elif action in ("reopen", "refund"):
         api.act(number, "close")
     if action == "refund":
@@ -66,6 +70,8 @@ def working_body(api, path, method):
         return None
     name = content["application/json"]["schema"]["$ref"].rpartition("/")[2]
     own = {"Register": {"provider": "gw"}}
+    if name == "Move":
+        return {"to": api.place()}
     if name in ("Attach", "NewPause"):
         order = api.order(api.place())
         own = {"Attach": {"number": order["number"]}, "NewPause": {"until": order["deadline"]}}

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.api import moment
 from tests.support.asked_shop import AskedShop
-from tests.support.money import pay
+from tests.support.money import card, pay
 from tests.support.shops import TESTER
 from tests.support.waiting import eventually
 from webapp.clock import HOUR, SECOND, host_now, rfc3339
@@ -82,6 +82,21 @@ def test_a_paid_answer_may_name_the_payment(shop, asked):
     shop.until(whole, status="paid")
     assert shop.act(whole, "pay", reference="8341")["received"] == 100
     shop.until(short, status="pending", received=60, stuck=["amount_mismatch"])
+
+
+def test_a_paid_answer_may_name_the_account_that_took_the_money(shop, asked):
+    named, bare = (due(shop, asked, PAID | {"provider": "GW"} | rest) for rest in ({"reference": "own"}, {}))
+    misspelt = due(shop, asked, PAID | {"provider": "gx"})
+
+    for number in (named, bare):
+        shop.until(number, status="paid")
+        card(shop, number, 100)
+        assert (shop.order(number)["received"], shop.order(number)["stuck"]) == (100, [])
+    eventually(
+        lambda: (
+            "No account has that name" in shop.call("POST", f"/orders/{misspelt}/requery", {}).data.decode()
+        )
+    )
 
 
 def test_open_moves_the_deadline_and_the_shop_is_asked_again_then(shop, asked):

@@ -216,6 +216,8 @@ class Settlement(Body):
 
 
 class SettleElsewhere(Action, Settlement):
+    model_config = _example(reference="bank transfer 5521", outcome="returned")
+
     outcome: outcomes.Settlement | None = Field(
         None,
         description="The surplus was `returned` another way; the rest was paid another way (`rest_paid`); "

@@ -151,5 +151,3 @@ def _amend(book: Book, order: Order, row: ShopOrder, seen: Seen | None) -> None:
 def _pay(book: Book, order: Order) -> None:
     """It stands in until a provider names the money. `review` has the providers asked."""
     reports.count(book, order, reports.Report(""))
-    if order.question:
-        order.question.unanswered = False  # a shop that has the money has not cancelled
