@@ -14,10 +14,12 @@ from webapp.queries import payment_listing
 from webapp.web import services
 
 routes = Routes()
+# It holds a payment's id, so it is longer than other cursors.
+Cursor = Annotated[str, Field(max_length=700, pattern="^[0-9a-z_-]*$")]
 
 
 class PaymentQuery(requests.Paged):
-    cursor: fields.Text | None = Field(None, description="The `next_cursor` of the page before.")
+    cursor: Cursor | None = Field(None, description="The `next_cursor` of the page before.")
     provider: fields.Account | None = Field(None, description="Only money at this account.")
     start: fields.Time | None = Field(None, alias="from", description="Only money that moved then or later.")
     to: fields.Time | None = Field(None, description="Only money that moved before then.")
