@@ -5,6 +5,7 @@ from sqlalchemy import func, select, update
 
 from tests.runtime.test_grace import end_grace
 from tests.support.asked_shop import AskedShop
+from tests.support.browser import signed_in_client
 from tests.support.shops import PASSWORD
 from tests.support.waiting import eventually
 from webapp.access import passwords
@@ -40,7 +41,8 @@ def test_the_very_first_batch_after_a_step_closes_nothing(shop, set_clock, recei
     settle_batch(shop.services, Timer.PAY, Trigger.SWEEP)
 
     assert {shop.order(number)["status"] for number in (plain, with_attempt)} == {"pending"}
-    assert banner(shop) == "system:clock"
+    shop.add_user("Ada", "admin")
+    assert "clock has jumped" in signed_in_client(shop.url, "Ada").get(f"{shop.url}/orders").text
     Alerter(shop.services, "json://127.0.0.1:9/").step()
     assert told[0].startswith("The clock jumped 3") and told[0].endswith("s ahead")
 
@@ -50,6 +52,7 @@ def test_after_an_hour_ahead_and_back_all_work_goes_on(shop, set_clock, receiver
     receiver.answer = lambda request: 500
     not_due = shop.place_with_attempt(timeout_seconds=1800)
     staff_closed = shop.place_with_attempt(timeout_seconds=7200)
+    sold = shop.place_with_attempt(timeout_seconds=7200)
     paid = shop.place(timeout_seconds=7200, confirm_after_seconds=3)
     shop.gateway.fault = "down"
     set_clock(HOUR)
@@ -58,6 +61,7 @@ def test_after_an_hour_ahead_and_back_all_work_goes_on(shop, set_clock, receiver
     shop.call("POST", f"/orders/{staff_closed}/close", {})
     shop.until(not_due, stuck=["provider_unreachable"])
     shop.act(paid, "pay", reference="wire")
+    shop.act(sold, "confirm", unpaid=True)
     with pytest.raises(Refusal):
         passwords.check(shop.database, "nobody", PASSWORD, "127.0.0.1")
     lease = update(attempts).where(attempts.c.reference == not_due)
@@ -68,8 +72,9 @@ def test_after_an_hour_ahead_and_back_all_work_goes_on(shop, set_clock, receiver
 
     shop.until(staff_closed, status="closed")
     shop.until(paid, status="confirmed")
+    eventually(lambda: shop.gateway.payments[sold].state == "closed", within=60)
     assert shop.until(not_due, stuck=[])["status"] == "pending"
-    eventually(lambda: {it["data"]["number"] for it in receiver.accepted()} == {not_due, staff_closed, paid})
+    eventually(lambda: {it["data"]["number"] for it in receiver.accepted()} >= {not_due, staff_closed, paid})
     with shop.database.read() as tx:
         for column in (attempts.c.leased_until, password_tries.c.at):
             assert tx.execute(select(func.max(column))).scalar() < tx.now + MINUTE

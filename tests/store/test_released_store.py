@@ -22,6 +22,7 @@ REASONS = {
     *("provider_unreachable", "unsettled", "paid_after_close", "amount_mismatch", "overpaid"),
     *("unmatched_payment", "refund_failed", "on_hold", "processing_error"),
 }
+MEANT_TO_CHANGE = ["/orders/accepted.balance: 40 became 0"]  # nothing is owed once short money is accepted
 KINDS = {
     ("orders", "status"): {"pending", "closing", "paid", "confirmed", "closed"},
     ("cases", "reason"): REASONS,
@@ -84,7 +85,8 @@ def test_it_reads_the_same_and_its_unfinished_work_is_done(
         shop = open_shop(database_url)
     shop.key = released["key"]
     answers = released["answers"].items()
-    assert [it for path, old in answers for it in differences(old, shop.ok("GET", path), path)] == []
+    changed = [it for path, old in answers for it in differences(old, shop.ok("GET", path), path)]
+    assert changed == MEANT_TO_CHANGE
     console = signed_in_client(shop.url, "Ada")
     pages = ["/", "/orders", "/stuck", "/bulk", "/admin/audit", "/webhooks/1", "/webhooks/2"]
     pages += [f"/orders/{order['number']}" for order in rows["orders"]]

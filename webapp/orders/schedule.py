@@ -80,7 +80,10 @@ def _plan(order: Order, attempt: Attempt, now: Instant) -> Plan:
     if attempt.finished:
         return _plan_before_confirming(order, attempt, now)
     if order.status not in OPEN:
-        return _plan_after_settling(attempt, _settled_at(order))
+        settled_at = _settled_at(order)
+        if settled_at > now:  # the clock has stepped back since
+            settled_at = min(attempt.tried_at or now, now)
+        return _plan_after_settling(attempt, settled_at)
     if order.close_wanted_at is None or money.holds(order):
         if attempt.withdrawn_at is not None:
             return _plan_after_settling(attempt, attempt.withdrawn_at)
