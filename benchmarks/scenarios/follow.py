@@ -13,7 +13,12 @@ from tests.support.shop_tables import CANCELLED, PAID, UNPAID, MariaDb, ShopData
 from tests.support.waiting import eventually
 
 NEW_EVERY_SECONDS = 0.2
-STATUS = "SHOW GLOBAL STATUS WHERE Variable_name IN ('Select_scan', 'Rows_read', 'Com_show_status')"
+LOG_SCANS = (
+    "log_output = 'TABLE'",
+    "long_query_time = 0",
+    "min_examined_row_limit = 1500",
+    "slow_query_log = 1",
+)
 
 
 def run(lab):
@@ -23,7 +28,8 @@ def run(lab):
         with closing(ShopDatabase(server.new_database())) as table:
             _fill(table, rows, recent)
             settings = {f"shop__{name}": value for name, value in table.settings().items()}
-            before = _status(server)
+            for setting in LOG_SCANS:
+                server.execute(f"SET GLOBAL {setting}")
             with lab.shop(watch_only=True, **settings) as shop:
                 began = time.monotonic()
                 caught_up = "SELECT caught_up FROM following"
@@ -34,12 +40,9 @@ def run(lab):
                 )
                 assert shop.api.stats()["orders"]["pending"] == recent // 3
                 _measure(lab, server, table, shop, rows)
-                lab.record(
-                    "scans of the table",
-                    _status(server)["Select_scan"] - before["Select_scan"],
-                    "queries",
-                    under=1,
-                )
+                lab.record("scans of the table", (scans := _scans(server)), "queries", under=1)
+                server.execute(f"SELECT sum(total) FROM {table.url.rpartition('/')[2]}.orders")
+                assert _scans(server) == scans + 1, "a scan would not have been noticed"
                 _time_the_report(lab, shop)
     finally:
         server.remove()
@@ -60,7 +63,7 @@ def _measure(lab, server, table, shop, rows):
         eventually(lambda: shop.api.call("GET", f"/orders/{number}").status == 200, every=0.05)
         return time.monotonic() - committed_at
 
-    began, read, watchers = time.monotonic(), _status(server)["Rows_read"], []
+    began, read, watchers = time.monotonic(), _rows_read(server), []
     theirs, ours = _cpu_seconds(server), shop.cpu_seconds()
     for n in range(1, round(lab.seconds(20) / NEW_EVERY_SECONDS) + 1):
         table.add(f"new-{n}", id=rows + n)
@@ -70,7 +73,7 @@ def _measure(lab, server, table, shop, rows):
     lab.record("a new order shows, at worst", worst, "s", under=2)
     lab.record("the shop's database", 100 * (_cpu_seconds(server) - theirs) / took, "% of a core", under=5)
     lab.record("Orderwatch, also polled for them", 100 * (shop.cpu_seconds() - ours) / took, "% of a core")
-    lab.record("rows read", (_status(server)["Rows_read"] - read) / took, "a second", under=2_000)
+    lab.record("rows read", (_rows_read(server) - read) / took, "a second", under=2_000)
 
 
 def _time_the_report(lab, shop):
@@ -82,10 +85,12 @@ def _time_the_report(lab, shop):
         lab.record(measure, 1000 * (time.monotonic() - began), "ms")
 
 
-def _status(server):
-    """Reading these is itself a scan, which is taken off."""
-    counts = {name: int(value) for name, value in server.execute(STATUS)}
-    return counts | {"Select_scan": counts["Select_scan"] - counts["Com_show_status"]}
+def _scans(server):
+    return server.execute("SELECT count(*) FROM mysql.slow_log")[0][0]
+
+
+def _rows_read(server):
+    return int(server.execute("SHOW GLOBAL STATUS LIKE 'Rows_read'")[0][1])
 
 
 def _cpu_seconds(server):

@@ -74,6 +74,7 @@ def test_each_fault_is_named_with_its_row(check, shop_file):
         "at position 1: number is NULL": select(number="NULL"),
         "created_at '2026-07-01' is not a date with a time": select(created_at="'2026-07-01'"),
         "deadline '1800' is not between": select(deadline="1800"),
+        "Order 2: position is NULL": f"{select()} UNION ALL {select(position='NULL', number='2')}",
         "url 'javascript:x' is not": select(url="'javascript:x'"),
         "no account is named paypal": select(provider="'paypal'"),
         "amount: the rows with this number disagree": f"{select()} UNION ALL {select(amount='5')}",

@@ -2,6 +2,7 @@
 
 from click.testing import CliRunner
 
+from tests.bulk.test_jobs import refusals, run
 from tests.console.desks import Desk
 from tests.shop.trials import follow, shows, until_exported
 from tests.support.asked_shop import AskedShop
@@ -49,6 +50,9 @@ def test_nothing_is_closed_or_refunded_by_any_way_in_until_it_goes_live(open_sho
         shop.ok("PATCH", f"/orders/{overdue}", {"amount": 5, "replace_payments": True}, 409),
     ]
     assert {each["code"] for each in refused} == {"watching_only"}
+    assert refusals(shop, run(shop, "close", [overdue, alone]).id) == dict.fromkeys(
+        [overdue, alone], "watching_only"
+    )
     assert desk.use(("post", f"/order-actions/close?order={overdue}"))["ok"] is False
     assert {"Close", "Refund", "Reopen"}.isdisjoint(map(str.strip, desk.buttons("/orders?status=all")))
     assert all("Watching only." in desk.read(page) for page in ("/", "/stuck", "/stock", f"/orders/{lost}"))

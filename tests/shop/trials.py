@@ -9,9 +9,9 @@ from tests.support.shops import account_for, new_gateway
 from tests.support.waiting import eventually
 
 
-def follow(open_shop, table, gateway=None, database_url=None, watch_only=False, **shop):
+def follow(open_shop, table, gateway=None, database_url=None, watch_only=False, pool=16, **shop):
     gateway = gateway or new_gateway()
-    providers = {"wechat": account_for(gateway, check_after_seconds=[0.2, 0.5], rate=5000)}
+    providers = {"wechat": account_for(gateway, check_after_seconds=[0.2, 0.5], rate=5000, pool=pool)}
     settings = {"shop": table.settings(**shop), "watch_only": watch_only}
     return open_shop(database_url, gateway=gateway, providers=providers, **settings)
 

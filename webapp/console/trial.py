@@ -1,11 +1,13 @@
 """The trial's report, its export, and what every page says while Orderwatch only watches or follows."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from flask import Blueprint, Response, current_app
 from flask_babel import gettext, lazy_gettext
+from gevent.pool import Pool
 
 from webapp.access.roles import Role
 from webapp.clock import DAY
@@ -16,15 +18,17 @@ from webapp.console.live.views import live
 from webapp.currencies import in_major_units
 from webapp.orders.watching import shop_is_asked
 from webapp.queries.trial import Kind, Trial, summarise
+from webapp.runtime.services import Services
+from webapp.runtime.turns import let_others_run
 from webapp.shop import progress
-from webapp.store.database import Transaction
+from webapp.store.database import DatabaseUnavailable, Transaction
 from webapp.web import services
 
 blueprint = Blueprint("trial", __name__)
 
 SHOWN = 20
-QUICK_SECONDS = 0.03
-REST_PER_SECOND_OF_WORK = 20
+QUICK_UP_TO_ORDERS = 2_000
+REST_PER_SECOND_OF_WORK = 10
 
 
 class Words(NamedTuple):
@@ -62,8 +66,8 @@ KINDS = {
 }
 
 
-def _trial(tx: Transaction) -> Trial:
-    return Trial(tx, round(services().settings.shop.look_back_days * DAY))
+def _trial(tx: Transaction, services: Services) -> Trial:
+    return Trial(tx, round(services.settings.shop.look_back_days * DAY))
 
 
 @blueprint.get("/trial")
@@ -74,32 +78,59 @@ def report() -> dict[str, Any]:
     with services().database.read() as tx:
         if not (watch.by_setting or watch.followed(tx)):
             return {"kinds": None}
-        return {
+        values = {
             "kinds": KINDS,
             "reading": progress.current(tx),
             "watching": watch.applies(tx),
             "by_setting": watch.by_setting,
             "shop_is_asked": shop_is_asked(tx),
-            **_figures(tx),
         }
+    return values | _figures()
 
 
-def _figures(tx: Transaction) -> dict[str, Any]:
-    """They take reading every unpaid order, so a large shop's are kept for a while."""
-    good_until, figures = current_app.extensions.get("trial", (0, {}))
-    if (began := time.monotonic()) >= good_until:
-        trial = _trial(tx)
-        figures = {
-            "found": {kind: summarise(trial.lines(kind), SHOWN) for kind in Kind},
-            "would_close": summarise(trial.would_close(), SHOWN),
-            "lateness": trial.lateness(),
-            "asking": trial.asking(),
-            "orders_read": trial.orders_read(),
-            "bad_rows": progress.some_problems(tx, SHOWN),
-        }
-        if (took := time.monotonic() - began) > QUICK_SECONDS:
-            current_app.extensions["trial"] = (began + took * REST_PER_SECOND_OF_WORK, figures)
-    return dict(figures)
+class Figures:
+    """They take reading every unpaid order. Where that is slow, they are worked out anew behind the page."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._kept: dict[str, Any] = {}
+        self._good_until = 0.0
+        self._working = Pool(1)
+
+    def get(self) -> dict[str, Any]:
+        if not self._kept:
+            return self._work_out()
+        if time.monotonic() >= self._good_until and self._working.free_count():
+            self._working.spawn(self._refresh)
+        return self._kept
+
+    def _refresh(self) -> None:
+        with suppress(DatabaseUnavailable):  # the page's own reads tell of that
+            self._work_out(between=let_others_run)
+
+    def _work_out(self, between: Callable[[], None] = lambda: None) -> dict[str, Any]:
+        began = time.monotonic()
+        with self._services.database.read() as tx:
+            trial, found = _trial(tx, self._services), {}
+            for kind in Kind:
+                found[kind] = summarise(trial.lines(kind), SHOWN)
+                between()
+            figures = {
+                "found": found,
+                "would_close": summarise(trial.would_close(), SHOWN),
+                "lateness": trial.lateness(),
+                "asking": trial.asking(),
+                "orders_read": (orders_read := trial.orders_read()),
+                "bad_rows": progress.some_problems(tx, SHOWN),
+            }
+        self._kept = figures if orders_read > QUICK_UP_TO_ORDERS else {}
+        self._good_until = began + (time.monotonic() - began) * REST_PER_SECOND_OF_WORK
+        return figures
+
+
+def _figures() -> dict[str, Any]:
+    figures: Figures = current_app.extensions.setdefault("trial", Figures(services()))
+    return figures.get()
 
 
 @blueprint.get("/export/trial.csv")
@@ -115,11 +146,11 @@ def export() -> Response:
 def _pages() -> Iterator[Rows]:
     for kind, words in KINDS.items():
         with services().database.read() as tx:
-            lines = _trial(tx).lines(kind)
+            lines = _trial(tx, services()).lines(kind)
         for start in range(0, len(lines), PAGE):
             some = lines[start : start + PAGE]
             with services().database.read() as tx:
-                paying = _trial(tx).attempts_of(some)
+                paying = _trial(tx, services()).attempts_of(some)
             yield [
                 [
                     *(str(words.title), line.number, in_major_units(line.amount, line.currency)),
@@ -145,4 +176,6 @@ def going_live_by_asking() -> int | None:
     """How many orders would close at once, if only an endpoint to ask is missing."""
     watch = services().watch
     with services().database.read() as tx:
-        return len(_trial(tx).would_close()) if watch.applies(tx) and not watch.by_setting else None
+        return (
+            len(_trial(tx, services()).would_close()) if watch.applies(tx) and not watch.by_setting else None
+        )

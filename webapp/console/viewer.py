@@ -10,7 +10,7 @@ from webapp.console.guard import signed_in
 from webapp.web import services
 
 LANGUAGES = {"en": "English", "zh_Hans": "简体中文"}
-NOT_WHILE_WATCHING = ("close", "force_close", "keep", "refund", "reopen")
+NOT_WHILE_WATCHING = ("close", "force_close", "keep", "keep", "refund", "reopen")
 
 
 class Viewer(NamedTuple):

@@ -49,6 +49,8 @@ def _examine(table: ShopTable, reader: RowReader) -> Iterator[Finding]:
         yield _note("scans_table", f"To find one position, the query scans the table: {', '.join(scanned)}")
     else:
         yield ok("Each read goes by an index")
+        for row in table.without_position():
+            yield _fault("bad_row", f"Order {row['number']}: position is NULL, so it would never be read")
     orders, faults = [], []
     for name, its_rows in by_order(rows).items():
         try:

@@ -83,6 +83,9 @@ class ShopTable:
     def at(self, positions: Collection[Position]) -> list[Row]:
         return self._rows(self._at(len(positions)), list(positions)) if positions else []
 
+    def without_position(self) -> list[Row]:
+        return self._rows(f"SELECT * {self._from} WHERE q.position IS NULL LIMIT 1", ())
+
     def scanned(self, position: Position) -> list[str]:
         return sorted(set(self._use(lambda it: it.scanned(self._at(1), [position]))))
 

@@ -131,7 +131,7 @@ def _apply(book: Book, order: Order, row: ShopOrder, seen: Seen | None) -> str |
             with step():
                 lifecycle.add_attempt(book, order, new)
     if row.state == RowState.PAID and not (seen and seen.state == RowState.PAID):
-        _pay(book, order)
+        reports.count(book, order, reports.Report(""))  # it stands in until a provider names the money
     elif row.state == RowState.CANCELLED:
         if order.status != Status.CLOSED and order.payments:
             lifecycle.ask_again(book, order, finished_too=True)  # the shop may have refunded it there
@@ -146,8 +146,3 @@ def _amend(book: Book, order: Order, row: ShopOrder, seen: Seen | None) -> None:
     deadline = row.deadline if seen and seen.deadline != row.deadline else None
     if amount is not None or deadline is not None:
         amending.amend(book, order, Amendment(amount, deadline=deadline, already_made=True))
-
-
-def _pay(book: Book, order: Order) -> None:
-    """It stands in until a provider names the money. `review` has the providers asked."""
-    reports.count(book, order, reports.Report(""))
