@@ -12,6 +12,7 @@ from pathlib import Path  # noqa: E402
 from chaos import cut, faults, namespaces, triggers  # noqa: E402
 from chaos.rig import INSTANCES, Rig  # noqa: E402
 from chaos.run import Run  # noqa: E402
+from chaos.statements import Statements  # noqa: E402
 from tests.support.redis_servers import RedisCluster, RedisSentinel  # noqa: E402
 
 
@@ -25,6 +26,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="fixes the faults and the buyers' stories")
     parser.add_argument("--database", choices=INSTANCES, default="postgresql", help="SQLite has one instance")
     parser.add_argument("--unasked", action="store_true", help="never ask the shop, to see the run fail")
+    parser.add_argument("--wrong-statements", action="store_true", help="drop lines, to see the run fail")
     parser.add_argument("--triggers", action="store_true", help="instead, measure closes around a failover")
     parser.add_argument("--cut", action="store_true", help="instead, cut one of two instances off PostgreSQL")
     options = parser.parse_args()
@@ -44,7 +46,10 @@ def main():
     with RedisCluster() as redis, Rig(folder, redis, options.database) as rig:
         rig.start()
         schedule = faults.schedule(options.seed, options.faults, options.database)
-        return Run(rig, options.orders, schedule, options.seed, options.rate).play(asks=not options.unasked)
+        return Run(rig, options.orders, schedule, options.seed, options.rate).play(
+            asks=not options.unasked,
+            last_check=lambda: Statements(rig, options.seed, options.wrong_statements).check(),
+        )
 
 
 def _measure(folder, name, topology, options):

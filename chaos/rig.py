@@ -65,7 +65,7 @@ class Rig(ExitStack):
 
     def call(self, method, path, body=None, role="admin"):
         headers = {"Authorization": f"Bearer {self._keys[role]}", "Content-Type": "application/json"}
-        data = None if body is None else json.dumps(body).encode()
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         return self._insist(method, f"/api/v1{path}", lambda: (headers, data))
 
     def read(self, path):

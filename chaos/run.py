@@ -31,8 +31,8 @@ class Run:
         self._tills, self._buyers, self._faults = Pool(6), Pool(3000), Pool(3)
         self._began = time.monotonic()
 
-    def play(self, asks):
-        """Return whether all went well."""
+    def play(self, asks, last_check=dict):
+        """Return whether all went well. `last_check` gives further findings, once the checker has its own."""
         self.rig.endpoint.connect(self.rig, asks)
         for sku, on_hand in self.evidence.stocked.items():
             self.rig.call("PUT", f"/stock/{sku}", {"on_hand": on_hand})
@@ -41,7 +41,8 @@ class Run:
             pool.join()
         self._settle()
         self.witnesses.testify()
-        return self._report(checker.check(self.evidence))
+        findings = checker.check(self.evidence)
+        return self._report(findings | last_check())
 
     def _trade(self):
         """Faults are spread over the orders, not over time, so a slow machine meets them all under load."""

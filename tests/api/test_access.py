@@ -25,6 +25,8 @@ LEAST_ROLE = {
         for action in ("refund", "accept", "acknowledge", "settle", "keep", "move", "clarify")
     },
     **{f"POST /cases/0/{action}": "lead" for action in ("attach", "dismiss", "settle")},
+    "POST /statements": "lead",
+    "GET /statements/0": "viewer",
     **dict.fromkeys(
         ("PUT /pause", "DELETE /pause", "POST /orders/0/erase", "POST /customers/erase"), "admin"
     ),

@@ -4,7 +4,7 @@ For a longer hunt: FUZZ_EXAMPLES=500 FUZZ_SEED=7 pytest --timeout 0 tests/api/te
 """
 
 import os
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import pytest
 import requests
@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
+from tests.statements.helping import HEADINGS
 from tests.support.money import card
 from webapp.api import openapi
 from webapp.api.install import ROUTES
@@ -26,6 +27,7 @@ CHECKS = [
     checks.response_headers_conformance,
     checks.response_schema_conformance,
 ]
+UPLOAD, EMPTY_DAY = {"account": "gw", "date": "2020-01-31"}, HEADINGS.encode()
 DOCUMENT = openapi.describe(ROUTES)
 CALLS = [f"{method.upper()} {path}" for path, item in DOCUMENT["paths"].items() for method in item]
 
@@ -60,6 +62,10 @@ def real_names(api, path, unmatched_case):
         return {"sku": api.set_stock("MUG", 1000)["sku"]}
     if "{case_id}" in path:
         return {"case_id": unmatched_case(api)}
+    if "{statement_id}" in path:
+        return {
+            "statement_id": api.call("POST", f"/statements?{urlencode(UPLOAD)}", raw=EMPTY_DAY).json()["id"]
+        }
     return {"account": "gw"} if "{account}" in path else {}
 
 
@@ -68,6 +74,8 @@ def working_body(api, path, method):
     content = DOCUMENT["paths"][path][method.lower()].get("requestBody", {}).get("content")
     if not content or path.startswith("/callbacks"):
         return None
+    if "application/json" not in content:
+        return EMPTY_DAY
     name = content["application/json"]["schema"]["$ref"].rpartition("/")[2]
     own = {"Register": {"provider": "gw"}}
     if name == "Move":
@@ -106,7 +114,10 @@ def test_every_answer_is_described(api, schema, unmatched_case, call):
     with requests.Session() as session:
         session.trust_env = False
         names, body = real_names(api, path, unmatched_case), working_body(api, path, method)
-        status = check(operation.Case(path_parameters=names, **({} if body is None else {"body": body})))
+        query = UPLOAD if path.endswith("/statements") else None
+        status = check(
+            operation.Case(path_parameters=names, query=query, **({} if body is None else {"body": body}))
+        )
         assert status < 300 or path.startswith("/callbacks")
 
         names = real_names(api, path, unmatched_case)

@@ -40,6 +40,7 @@ def test_axe_finds_nothing_and_nothing_is_wider_than_the_screen(visit, open_shop
         "/",
         "/stuck",
         "/payments",
+        "/statements",
         *stock,
         "/webhooks",
         "/webhooks/1",

@@ -14,6 +14,7 @@ from webapp.store.tables.deleted import deleted_money, deleted_orders
 # A table that joins these needs a decision: deletion empties it by `order_id`, but what must a report
 # still know afterwards, and does erasure have to take a buyer's details out of it?
 DELETED_BY_ORDER_ID = {
+    "statement_lines",
     *("acceptances", "attempts", "cases", "events", "filter_terms", "followed_orders", "holds", "notes"),
     *("payments", "questions", "refunds", "webhook_deliveries"),
 }

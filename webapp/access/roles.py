@@ -27,7 +27,7 @@ PEOPLES_ROLES = (Role.VIEWER, Role.AGENT, Role.LEAD, Role.ADMIN)
 _ACTIONS = {
     Role.AGENT: "close extend requery reopen bulk confirm confirm_unpaid hold release note assign resend",
     Role.LEAD: "refund accept keep move settle returned refund_arrived never_came mark_paid force_close "
-    "force_confirm acknowledge clarify same_payment another_payment attach dismiss",
+    "force_confirm acknowledge clarify same_payment another_payment attach dismiss upload",
     Role.SHOP: "create amend add_attempt pay cancel set_stock",
     Role.ADMIN: "pause erase edit_webhooks",
 }

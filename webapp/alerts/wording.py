@@ -4,6 +4,7 @@ import gettext
 import math
 import re
 from collections.abc import Mapping, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -112,6 +113,26 @@ class Wording:
             (ahead if step > 0 else back) % {"seconds": abs(round(step / SECOND))},
             _("No timer closes an order for a minute. If the database's time is wrong, pause closing."),
             _("The wait after the clock's jump is over"),
+        )
+
+    def statement_missing(self, account: str, days: Sequence[date], error: str) -> Trouble:
+        _ = self._catalog.gettext
+        values = {"account": account, "day": days[0], "count": len(days), "error": inert(error)}
+        return Trouble(
+            f"statement:{account}",
+            _("The statement of %(account)s for %(day)s has not come") % values,
+            _("Days missing: %(count)s. We keep trying, or you can upload it. Last error: %(error)s")
+            % values,
+            _("No statement of %(account)s is missing any more") % values,
+        )
+
+    def statement_differs(self, account: str, day: str, booked: int, left: int) -> Trouble:
+        _, values = self._catalog.gettext, {"account": account, "day": day, "booked": booked, "left": left}
+        return Trouble(
+            f"statement:{account}:{day}",
+            _("The statement of %(account)s for %(day)s differs from our books") % values,
+            _("Found and booked: %(booked)s. Still unexplained: %(left)s. See the Statements page.") % values,
+            _("The statement of %(account)s for %(day)s is explained") % values,
         )
 
     def endpoint_failing(self, endpoint: Endpoint) -> Trouble:

@@ -7,6 +7,7 @@ from webapp.actions.money import MoneyActions
 from webapp.api import answers, fields, requests
 from webapp.api.routing import Routes
 from webapp.queries import queue
+from webapp.statements import cases as statement_cases
 from webapp.web import services
 
 routes = Routes()
@@ -36,8 +37,8 @@ def attach_payment(caller: Caller, case_id: fields.CaseId, body: requests.Attach
 
 @routes.add(f"POST {CASE}/dismiss", ROLE_FOR["dismiss"], *ANY_WAY_OUT)
 def dismiss_payment(caller: Caller, case_id: fields.CaseId, body: requests.Dismiss) -> answers.Case:
-    """Dismiss unmatched money as no concern of any order."""
-    unmatched_money.dismiss(services(), caller.actor, case_id, body.reason)
+    """Dismiss unmatched money as no concern of any order, or a difference from a statement."""
+    statement_cases.dismiss_either(services(), caller.actor, case_id, body.reason)
     return _case(case_id)
 
 

@@ -18,6 +18,7 @@ from webapp.api import (
     orders,
     payments,
     problems,
+    statements,
     stats,
     stock,
 )
@@ -35,6 +36,7 @@ ROUTES = [
     *erasure.routes,
     *cases.routes,
     *stock.routes,
+    *statements.routes,
     *stats.routes,
     *events.routes,
 ]

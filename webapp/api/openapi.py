@@ -90,6 +90,12 @@ def _operation(route: Route, schemas: dict[Any, Json]) -> Json:
             "required": any(field.is_required() for field in body.model_fields.values()),
             "content": {"application/json": {"schema": schemas[body]}},
         }
+    if "file" in route.hints:
+        operation["requestBody"] = {
+            "description": f"The file. At most {route.most_bytes:,} bytes.",
+            "required": True,
+            "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+        }
     return operation
 
 
@@ -117,6 +123,8 @@ def _codes(route: Route) -> set[str]:
         codes.add("forbidden")
     if "body" in route.hints:
         codes |= {"bad_request", "malformed_json", "too_large", "invalid"}
+    if "file" in route.hints:
+        codes |= {"bad_request", "too_large"}
     if "query" in route.hints:
         codes.add("invalid")
     if route.variables:

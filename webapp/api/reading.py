@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections.abc import Iterator
 from typing import TypeVar
 from urllib.parse import parse_qsl
 
@@ -36,17 +37,21 @@ class Pace:
 
 
 def body(most_bytes: int = MOST_BYTES) -> bytes:
+    return b"".join(pieces(most_bytes))
+
+
+def pieces(most_bytes: int) -> Iterator[bytes]:
     # Werkzeug cuts a chunked body short at its limit and says nothing, so one byte more is asked for.
-    request.max_content_length = most_bytes + 1
+    request.max_content_length, left = most_bytes + 1, most_bytes
     try:
-        data = request.get_data(cache=False)
+        while piece := request.stream.read(64 * 1024):
+            if (left := left - len(piece)) < 0:
+                raise RequestEntityTooLarge
+            yield piece
     except RequestEntityTooLarge:
         raise _too_large(f"{most_bytes:,} bytes") from None
     except ParseException:
         raise BadRequest("body: its chunked encoding is broken.") from None
-    if len(data) > most_bytes:
-        raise _too_large(f"{most_bytes:,} bytes")
-    return data
 
 
 def json_body(most_bytes: int) -> object:

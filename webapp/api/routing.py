@@ -1,7 +1,7 @@
 """Declaring an endpoint once, for Flask and for /openapi.json: its role, its input and its answers."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
@@ -20,6 +20,7 @@ PREFIX = "/api/v1"
 MOST_FIELDS = 1_000  # pydantic would write an error for each unknown one
 View = TypeVar("View", bound=Callable[..., Any])
 Model = TypeVar("Model", bound=BaseModel)
+File = Iterator[bytes]  # a body of any kind, in pieces as it arrives
 _VARIABLE = re.compile(r"<(?:\w+:)?(\w+)>")
 
 
@@ -32,7 +33,7 @@ class AnyText(PathConverter):
 
 @dataclass(frozen=True)
 class Route:
-    """The view takes its rule's variables, and may take `caller`, `body` and `query`.
+    """The view takes its rule's variables, and may take `caller`, `query`, and `body` or `file`.
 
     It returns its answer or (answer, status).
     """
@@ -63,6 +64,8 @@ class Route:
             arguments["query"] = parse(self.hints["query"], reading.query())
         if "body" in self.hints:
             arguments["body"] = parse(self.hints["body"], reading.json_body(self.most_bytes))
+        if "file" in self.hints:
+            arguments["file"] = reading.pieces(self.most_bytes)
         answer = self.view(**arguments)
         answer, status = answer if isinstance(answer, tuple) else (answer, 200)
         return Response(to_json(answer), status, content_type="application/json")

@@ -33,6 +33,7 @@ NAVIGATION: Sequence[NavEntry] = (
     NavEntry("payments.payment_list", lazy_gettext("Payments"), "card"),
     NavEntry("trial.report", lazy_gettext("Trial"), "search"),
     NavEntry("stock.stock_list", lazy_gettext("Stock"), "box"),
+    NavEntry("statements.statement_list", lazy_gettext("Statements"), "check"),
     NavEntry("bulk.job_list", lazy_gettext("Bulk actions"), "layers"),
     NavEntry("pausing.switch", lazy_gettext("Automatic closing"), "pause", ROLE_FOR["pause"], "manage"),
     NavEntry("people.everyone", lazy_gettext("People"), "people", Role.ADMIN, "manage"),

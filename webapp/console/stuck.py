@@ -19,6 +19,7 @@ from webapp.console.live.views import live
 from webapp.limits import LARGEST_ID
 from webapp.orders.reasons import Reason
 from webapp.queries import queue
+from webapp.statements import cases as statement_cases
 from webapp.verbs import casework
 from webapp.web import services
 
@@ -115,7 +116,7 @@ def add_case_note(case_id: int) -> ResponseReturnValue:
 def dismiss(case_id: int) -> ResponseReturnValue:
     if request.method != "POST":
         return _dialog("dismiss", case_id)
-    unmatched_money.dismiss(services(), guard.person().actor, case_id, forms.text("reason") or None)
+    statement_cases.dismiss_either(services(), guard.person().actor, case_id, forms.text("reason") or None)
     return forms.done(gettext("Dismissed."))
 
 

@@ -3,6 +3,8 @@
 It shares no code with the rest of Orderwatch, so that its books are independent evidence.
 """
 
+import csv
+import io
 import json
 import secrets
 import socket
@@ -10,14 +12,16 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, tzinfo
+from decimal import Decimal
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 import gevent
+from babel.numbers import get_currency_precision
 from gevent.pool import Pool
 from gevent.pywsgi import WSGIServer
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
@@ -49,6 +53,7 @@ class Refund:
     reference: str
     amount: int
     state: str
+    at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 class Call(NamedTuple):
@@ -138,6 +143,27 @@ class SimulatedGateway:
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signer.sign(message_id, now, body),
         }, body
+
+    def statement(self, day: date, zone: tzinfo = UTC) -> bytes:
+        """The payments and refunds of that day, as the CSV that a shop would upload."""
+        file = io.StringIO()
+        rows = csv.writer(file)
+        rows.writerow(["time", "kind", "reference", "transaction_id", "amount", "currency"])
+        for at, payment, refund_id, amount in self.movements():
+            if (at := at.astimezone(zone)).date() == day:
+                sum = Decimal(amount).scaleb(-get_currency_precision(payment.currency))
+                kind = "refund" if refund_id else "payment"
+                rows.writerow(
+                    [at.isoformat(), kind, payment.reference, payment.transaction_id, sum, payment.currency]
+                )
+        return file.getvalue().encode()
+
+    def movements(self) -> list[tuple[datetime, Payment, str, int]]:
+        """All money that has come or gone, oldest first: when, its payment, its refund's id, and how much."""
+        came = [(it.paid_at, it, "", it.amount) for it in self.payments.values() if it.paid_at]
+        done = {id: it for id, it in self.refunds.items() if it.state == "succeeded"}
+        went = [(it.at, self.payments[it.reference], id, it.amount) for id, it in done.items()]
+        return sorted(came + went, key=lambda movement: movement[0])
 
     def notify(self, reference: str, callback_url: str) -> int:
         """Deliver a callback once, over plain HTTP. Returns the reply's status, or 0 if none came."""

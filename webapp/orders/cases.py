@@ -10,7 +10,7 @@ from webapp.clock import MINUTE, Instant
 from webapp.orders import confirming, money, went_back
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Case, Order, Refund, RefundKind, Status, Sum
-from webapp.orders.reasons import Reason
+from webapp.orders.reasons import STATEMENT_CASES, Reason
 from webapp.providers.protocol import RefundState, State
 
 UNSETTLED_AFTER = 10 * MINUTE
@@ -25,7 +25,7 @@ def reconcile(book: Book, order: Order) -> None:
     findings = [*_money_findings(order), *_closing_findings(order, book.now), *_doubts(order)]
     if order.payments:
         findings = [*_with_what_went_back(order, findings), *_confirming_findings(order, book.now)]
-    found = {reason for reason, _, _ in findings} | {Reason.PROCESSING_ERROR}
+    found = {reason for reason, _, _ in findings} | {Reason.PROCESSING_ERROR, *STATEMENT_CASES}
     if order.status == Status.PAID:
         found.add(Reason.ON_HOLD)
     for case in order.open_cases:

@@ -142,6 +142,27 @@ class Reason(StrEnum):
         N_("Stop the goods if you can, and look in the provider's dashboard. Then acknowledge it."),
         (Button.ACKNOWLEDGE,),
     )
+    ONLY_ON_STATEMENT = About(
+        "only_on_statement",
+        N_("Only on the statement"),
+        N_("The provider, when asked, did not confirm this line. Look it up there, then dismiss the case."),
+        (Button.DISMISS,),
+        alerts=False,  # its statement does, as for the next two
+    )
+    NOT_ON_STATEMENT = About(
+        "not_on_statement",
+        N_("Not on the statement"),
+        N_("Neither that day's statement nor the next has it. Ask the provider, then dismiss the case."),
+        (Button.DISMISS,),
+        alerts=False,
+    )
+    STATEMENT_DIFFERS = About(
+        "statement_differs",
+        N_("Statement has another amount"),
+        N_("The statement's amount is not ours. Look it up at the provider, then dismiss the case."),
+        (Button.DISMISS,),
+        alerts=False,
+    )
     ON_HOLD = About(
         "on_hold",
         N_("On hold"),
@@ -157,4 +178,5 @@ class Reason(StrEnum):
 
 
 REASONS: dict[str, About] = {reason.value: reason.about for reason in Reason}
+STATEMENT_CASES = {Reason.ONLY_ON_STATEMENT, Reason.NOT_ON_STATEMENT, Reason.STATEMENT_DIFFERS}
 MONEY_CASES = {reason for reason in Reason if reason.about.money}

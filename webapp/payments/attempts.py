@@ -201,7 +201,12 @@ def _note_call(attempt: Attempt, account: AccountPolicy, check: Check, error: st
         attempt.requery_at = None
 
 
-def record_callback(book: Book, account: AccountPolicy, news: Sequence[Answer | RefundNotice]) -> None:
+def record_callback(
+    book: Book,
+    account: AccountPolicy,
+    news: Sequence[Answer | RefundNotice],
+    source: Source = Source.CALLBACK,
+) -> None:
     answers = [item for item in news if isinstance(item, Answer)]
     references = {reference for each in answers for reference in (each.reference, each.replaces) if reference}
     order_ids = owners(book.tx, account.name, references)
@@ -219,24 +224,26 @@ def record_callback(book: Book, account: AccountPolicy, news: Sequence[Answer | 
     ledger = Ledger(book, account.name, transaction_ids, shared=account.shared)
     for answer in answers:
         order = orders.get(answer.reference) or orders.get(answer.replaces or "")
-        _hear(book, ledger, account, order, answer)
+        _hear(book, ledger, account, order, answer, source)
     for notice in notices:
         ledger.hear_refund(notice)
         if order := ledger.owner(notice.transaction_id):
             review(book, order)
 
 
-def _hear(book: Book, ledger: Ledger, account: AccountPolicy, order: Order | None, answer: Answer) -> None:
+def _hear(
+    book: Book, ledger: Ledger, account: AccountPolicy, order: Order | None, answer: Answer, source: Source
+) -> None:
     attempt = find(order, account.name, answer.reference) if order else None
     owner = ledger.owner(answer.money.transaction_id) if answer.money else None
     if order and attempt:
         if answer.state in (State.PAID, State.CLOSED) and (owner is None or owner is order):
-            _apply(book, ledger, order, attempt, answer, Source.CALLBACK)
+            _apply(book, ledger, order, attempt, answer, source)
         else:
             # Callbacks come in any order, so a passing state is only a reason to ask.
             attempt.poll_at = min(attempt.poll_at, book.now)
     elif answer.money:
-        ledger.receive(order, answer, answer.money, Source.CALLBACK)
+        ledger.receive(order, answer, answer.money, source)
         order = ledger.owner(answer.money.transaction_id)
     elif answer.closed_means_refunded:
         # No attempt has this reference, but a transaction may: that of a checkout, or unmatched money.

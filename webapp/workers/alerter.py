@@ -9,6 +9,7 @@ from webapp.clock import SECOND, Instant
 from webapp.queries import stats
 from webapp.runtime import backlogs, clock_steps
 from webapp.runtime.services import Services
+from webapp.statements import troubles as statement_troubles
 from webapp.webhooks import endpoints
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,7 @@ class Alerter:
             lag = stats.closing_lag(tx)
             found += [wording.clock_stepped(step.size)] if (step := clock_steps.recent(tx)) else []
             found += [wording.endpoint_failing(it) for it in endpoints.in_use(tx) if it.is_failing(tx.now)]
+            found += statement_troubles.current(self._services, tx, wording)
             queueing = [it for it in backlogs.current(self._services, tx) if it.duration > BEHIND]
         # Twice running, because an order that arrives overdue, or a pause that ends, is a moment of long lag.
         if lag > BEHIND and self._was_behind:

@@ -21,6 +21,7 @@ from webapp.orders import tallies
 from webapp.orders.timers import Timer, Trigger
 from webapp.runtime.accounts import missing_account
 from webapp.runtime.services import Services
+from webapp.statements.loading import discard_unfinished
 from webapp.store.database import DatabaseUnavailable
 from webapp.workers import alerter, going_live
 from webapp.workers.bulk_runner import BulkRunner
@@ -30,6 +31,7 @@ from webapp.workers.dispatcher import Dispatcher
 from webapp.workers.follower import Follower
 from webapp.workers.indexer import index_older_orders
 from webapp.workers.loop import repeat
+from webapp.workers.statements import FETCH_EVERY_SECONDS, StatementWorker
 from webapp.workers.sweep import SWEEP_EVERY_SECONDS, sweep
 
 DRAIN_SECONDS = 1.5
@@ -53,6 +55,9 @@ class Workers:
             self.repeat(f"The {timer} timer", partial(settle_when_woken, services, timer, self.stopping))
         for account in services.accounts.values():
             self._call(account.name, ProviderCalls(services, account))
+            statements = StatementWorker(services, account, self.stopping)
+            self.repeat(f"Fetching statements of {account.name}", statements.fetch, FETCH_EVERY_SECONDS)
+            self.repeat(f"Checking statements of {account.name}", statements.check)
         self._call("the shop", ShopCalls(services))
         self.repeat("The search for missing accounts", self._call_missing_accounts, 30)
         self._greenlets.spawn(Dispatcher(services, self.stopping).run)
@@ -72,6 +77,7 @@ class Workers:
             self.repeat(
                 "Removing old data", partial(retention.remove_what_is_old, services, self.stopping), rest
             )
+        self.repeat("Pruning unfinished statements", partial(discard_unfinished, services), 3600)
         self.repeat("Pruning counts", partial(write, tallies.prune), 3600)
 
     def repeat(self, name: str, step: Callable[[], object], every_seconds: float = 0) -> None:

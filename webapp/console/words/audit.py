@@ -28,6 +28,10 @@ SENTENCES = {
     "key.revoked": lazy_gettext("Revoked the API key “%(name)s” (…%(hint)s)."),
     "bulk.started": lazy_gettext("Started job %(job)s: %(verb)s. Orders: %(orders)s."),
     "bulk.cancelled": lazy_gettext("Cancelled job %(job)s: %(verb)s. Orders left untouched: %(orders)s."),
+    "statement.uploaded": lazy_gettext("Uploaded the statement of %(account)s for %(day)s."),
+    "statement.dismissed": lazy_gettext(
+        "Dismissed a difference from the statement of %(account)s for %(day)s."
+    ),
     "webhook.added": lazy_gettext("Added the webhook endpoint %(origin)s."),
     "webhook.edited": lazy_gettext("Edited the webhook endpoint %(origin)s, which was %(was)s: %(changed)s."),
     "webhook.removed": lazy_gettext("Removed the webhook endpoint %(origin)s."),

@@ -37,6 +37,21 @@ EXPLANATIONS = {
         "The order has an open case, a pending refund or a payment that can still be made. "
         "Erase it when that is over."
     ),
+    "not_a_statement": lazy_gettext(
+        "This is not a daily statement of this account. That has these columns: %(headings)s."
+    ),
+    "statement_cut_short": lazy_gettext("The file is cut short or damaged. Download it again."),
+    "statement_of_another_day": lazy_gettext(
+        "The file has lines of %(found)s, so it is not the statement of %(day)s."
+    ),
+    "statement_of_another_merchant": lazy_gettext(
+        "The file is for merchant %(found)s, and this account is %(ours)s."
+    ),
+    "statement_of_no_day": lazy_gettext("There can be no statement of %(day)s."),
+    "statement_spoiled": lazy_gettext(
+        "A spreadsheet has changed this file, as line %(line)s shows. Send it as the provider gives it."
+    ),
+    "statement_unreadable": lazy_gettext("The file cannot be read. %(cause)s"),
     "not_closed": lazy_gettext("Only a closed order can be reopened. Its status is now: %(status)s."),
     "not_found": lazy_gettext("Nothing by that name or number was found."),
     "not_later": lazy_gettext("The new deadline must be in the future, and later than the present one."),

@@ -5,6 +5,7 @@ from flask_babel import gettext, lazy_gettext
 from webapp.orders.cases import stalled_refunds
 from webapp.orders.model import OPEN, Actor, Case, Order, Status
 from webapp.orders.reasons import REASONS, Reason
+from webapp.orders.reasons import STATEMENT_CASES as STATEMENT_CASES
 
 STATUSES = {
     "pending": lazy_gettext("Pending"),

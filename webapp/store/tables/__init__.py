@@ -11,6 +11,7 @@ from webapp.store.tables import (
     orders,
     search,
     sessions,
+    statements,
     webhooks,
 )
 
@@ -25,5 +26,6 @@ __all__ = [
     "orders",
     "search",
     "sessions",
+    "statements",
     "webhooks",
 ]

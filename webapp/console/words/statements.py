@@ -1,0 +1,53 @@
+"""Statements and their lines, in the viewer's language."""
+
+from collections import Counter
+
+from flask_babel import gettext, lazy_gettext
+
+from webapp.statements.listing import MOST_COUNTED
+from webapp.statements.model import Found, Outcome, Stage, Statement
+
+FOUND: dict[str, str] = {
+    Found.MATCHED: lazy_gettext("Matched"),
+    Found.ONLY_THEIRS: lazy_gettext("Only theirs"),
+    Found.ONLY_OURS: lazy_gettext("Only ours"),
+    Found.DIFFERENT: lazy_gettext("Different"),
+}
+TABS = {"open": lazy_gettext("Unsettled"), "all": lazy_gettext("All"), **FOUND}
+KINDS = {"payment": lazy_gettext("Payment in"), "refund": lazy_gettext("Refund out")}
+# Each with its tone.
+OUTCOMES = {
+    Outcome.SHARED: (lazy_gettext("Another system's: the account is shared."), "plain"),
+    Outcome.OTHER_APP: (lazy_gettext("It belongs to another app of this merchant."), "plain"),
+    Outcome.BEFORE: (lazy_gettext("From before Orderwatch began."), "plain"),
+    Outcome.PENDING: (lazy_gettext("Begun, and not yet paid."), "plain"),
+    Outcome.ASKING: (lazy_gettext("We are asking the provider."), "warn"),
+    Outcome.ASKED: (lazy_gettext("We are asking the provider."), "warn"),
+    Outcome.WAITING: (lazy_gettext("It may be on the next day's statement."), "warn"),
+    Outcome.CASE: (lazy_gettext("A case is open."), "bad"),
+    Outcome.BOOKED: (lazy_gettext("The provider confirmed it, and it is now in our books."), "info"),
+    Outcome.AGREED: (lazy_gettext("Another statement, or later news, explained it."), "info"),
+    Outcome.DISMISSED: (lazy_gettext("Its case was dismissed."), "plain"),
+    Outcome.REPLACED: (lazy_gettext("A later file replaced this one."), "plain"),
+}
+
+
+def verdict(statement: Statement, unsettled: Counter[str]) -> tuple[str, str]:
+    """How it stands now, and the tone of that."""
+    if statement.replaced_by:
+        return gettext("Replaced"), "plain"
+    if statement.stage != Stage.DONE:
+        return gettext("Checking"), "info"
+    if lines := unsettled[Outcome.CASE]:
+        return gettext("Needs a person: %(count)s", count=_count(lines)), "bad"
+    if lines := unsettled[Outcome.ASKING]:
+        return gettext("Asking the provider: %(count)s", count=_count(lines)), "warn"
+    if lines := unsettled[Outcome.WAITING]:
+        return gettext("Waiting for the next day: %(count)s", count=_count(lines)), "warn"
+    if statement.only_theirs or statement.only_ours or statement.different:
+        return gettext("All explained"), "good"
+    return gettext("Agrees"), "good"
+
+
+def _count(lines: int) -> str:
+    return f"{lines:,}+" if lines >= MOST_COUNTED else str(lines)

@@ -1,0 +1,1 @@
+"""Getting a day's statement from each provider, and asking it about one line."""
