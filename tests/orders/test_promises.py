@@ -32,7 +32,7 @@ MOVES = {
     "order.closed": ({"pending", "closing", "paid"}, "closed"),
     "order.paid": ({"pending", "closing"}, "paid"),
     "order.confirmed": ({"paid"}, "confirmed"),
-    "order.reopened": ({"closed"}, "pending"),
+    "order.reopened": ({"closed", "paid"}, "pending"),  # a paid one, once it has lost its money
 }
 
 
