@@ -1,3 +1,5 @@
+from datetime import UTC
+
 import pytest
 from gevent.event import Event
 from sqlalchemy import select
@@ -5,8 +7,9 @@ from sqlalchemy import select
 from tests.console.desks import Desk
 from tests.erasure.test_erasing import BUYER, CUSTOMER, faults, left_in
 from tests.support.waiting import eventually
-from webapp.clock import DAY
+from webapp.clock import DAY, rfc3339
 from webapp.erasure import deletion, retention
+from webapp.queries import payment_listing
 from webapp.settings import BadSettings, load_settings
 from webapp.store.tables.base import metadata
 from webapp.store.tables.deleted import deleted_money, deleted_orders
@@ -64,6 +67,25 @@ def rows(shop, table):
         return tx.execute(select(table)).all()
 
 
+def day_totals(shop):
+    with shop.database.read() as tx:
+        return payment_listing.latest_day(tx, payment_listing.Filter(), UTC)[0]
+
+
+def test_a_statement_finds_no_fault_with_a_payment_whose_order_was_deleted(open_shop):
+    shop = open_shop()
+    shop.act(sold := paid_at_the_gateway(shop), "confirm")
+    run(shop, 401, delete_after_days=400)
+    (money,) = rows(shop, deleted_money)
+    line = f"{rfc3339(money.at)},payment,{sold},{money.their_id},1.00,USD"
+    file = f"time,kind,reference,transaction_id,amount,currency\n{line}\n".encode()
+
+    sent = shop.call("POST", f"/statements?account=gw&date={rfc3339(money.at)[:10]}", raw=file).json()
+
+    eventually(lambda: shop.ok("GET", f"/statements/{sent['id']}")["state"] == "done")
+    assert shop.ok("GET", f"/statements/{sent['id']}").items() >= {"matched": 1, "only_theirs": 0}.items()
+
+
 def test_only_settled_orders_go_and_late_news_of_them_does_no_harm(shop, database_url):
     desk, stays = Desk(shop), {"customer": "Still Here"}
     pending, on_delivery, late = (shop.place(**stays) for _ in range(3))
@@ -79,6 +101,8 @@ def test_only_settled_orders_go_and_late_news_of_them_does_no_harm(shop, databas
     desk.read("/export/orders.csv?status=all&q=Zebedee")
     ages = {"erase_after_days": 30, "delete_after_days": 400}
     totals, read_to = shop.stats()["orders"], shop.ok("GET", "/events", limit=1000)["next"]
+
+    takings = day_totals(shop)
 
     run(shop, 29, **ages)
     run(shop, 500)
@@ -101,6 +125,7 @@ def test_only_settled_orders_go_and_late_news_of_them_does_no_harm(shop, databas
         assert {row.order_id for row in rows(shop, table)} <= {None, 1, 2, 3, 4}, table.name
     assert {-row.rank for row in rows(shop, metadata.tables["search_terms"])} == {1, 2, 3, 4}
 
+    assert day_totals(shop) == takings != []
     payments = rows(shop, metadata.tables["payments"])
     shop.notify(sold)
     assert rows(shop, metadata.tables["payments"]) == payments

@@ -7,7 +7,7 @@ from sqlalchemy import delete, insert, select
 
 from webapp.erasure import details
 from webapp.orders import search
-from webapp.orders.model import Actor, FullOrder
+from webapp.orders.model import Actor, FullOrder, RefundKind, Source
 from webapp.queries import listing
 from webapp.store.database import Transaction
 from webapp.store.sets import among
@@ -73,8 +73,9 @@ def _money(order: FullOrder) -> Iterator[dict[str, Any]]:
         same = {"account": it.account, "amount": it.amount, "currency": it.currency}
         return {"number": order.number, "kind": kind, "their_id": their_id, "at": at, "state": state, **same}
 
-    for payment in order.payments:
+    # Money that moved between orders neither came nor went.
+    for payment in (each for each in order.payments if each.source != Source.MOVED):
         yield row("payment", payment, payment.transaction_id, payment.paid_at or payment.received_at)
-    for refund in order.refunds:
+    for refund in (each for each in order.refunds if each.kind != RefundKind.MOVED):
         their_id = refund.id.removeprefix(f"{refund.account}:")
         yield row("refund", refund, their_id, refund.settled_at or refund.requested_at, refund.state)

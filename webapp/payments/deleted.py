@@ -1,6 +1,6 @@
 """Providers repeat themselves, even about orders that have since been deleted."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 
@@ -17,10 +17,14 @@ def still_news(
 ) -> list[Answer | RefundNotice]:
     """Without the payments and refunds that were counted before their order was deleted."""
     keys = [_key(item) for item in news]
-    ids = {key[1] for key in keys if key}
-    rows = tx.execute(_KNOWN, {"ids": ids}) if ids else ()
-    counted = {(kind, their_id) for kind, their_id, its_account in rows if its_account in (account, None)}
-    return [item for item, key in zip(news, keys, strict=True) if key not in counted]
+    old = counted(tx, account, {key[1] for key in keys if key})
+    return [item for item, key in zip(news, keys, strict=True) if key not in old]
+
+
+def counted(tx: Transaction, account: str, their_ids: Collection[str]) -> set[tuple[str, str]]:
+    """The kind and id of those among these that belonged to a deleted order."""
+    rows = tx.execute(_KNOWN, {"ids": their_ids}) if their_ids else ()
+    return {(kind, their_id) for kind, their_id, its_account in rows if its_account in (account, None)}
 
 
 def _key(item: Answer | RefundNotice) -> tuple[str, str] | None:

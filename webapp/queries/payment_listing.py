@@ -1,7 +1,7 @@
 """Every payment and refund, newest first, and what they add up to by day."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, tzinfo
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ from webapp.queries.filtering import Facts
 from webapp.queries.paging import bad_cursor
 from webapp.store.database import Transaction
 from webapp.store.sets import among
+from webapp.store.tables.deleted import deleted_money
 from webapp.store.tables.orders import (
     is_unmatched,
     orders,
@@ -224,25 +225,39 @@ def latest_day(tx: Transaction, filter: Filter, zone: tzinfo) -> tuple[list[Tota
         for kind in _SOURCES
         for at in [_time(kind, filter)]
     )
-    moments = [at for at in tx.execute(select(*newest)).one() if at is not None]
+    newest_deleted = select(func.max(deleted_money.c.at)).where(*_of_deleted(filter)).scalar_subquery()
+    moments = [at for at in tx.execute(select(*newest, newest_deleted)).one() if at is not None]
     if not moments:
         return None
     day = to_datetime(max(moments)).astimezone(zone).date()
     start = min(from_datetime(datetime.combine(day, time(), zone)), max(moments))
     within = replace(filter, since=start if filter.since is None else max(start, filter.since))
     totals: dict[tuple[str, str], Total] = {}
-    for kind, (table, _) in _SOURCES.items():
-        # Hidden from its index, which a planner might otherwise read whole to save a sort.
-        account = func.coalesce(table.c.account, literal_column("''"))
-        sums = select(account, table.c.currency, func.count(), func.sum(table.c.amount))
-        if kind == REFUND:
-            sums = sums.where(refunds.c.state == RefundState.SUCCEEDED, refunds.c.currency != "")
-        for name, currency, count, amount in tx.execute(
-            sums.where(*_conditions(kind, within)).group_by(account, table.c.currency)
-        ):
-            total = totals.setdefault((name, currency), Total(day, name or None, currency))
-            if kind == PAYMENT:
-                total.payments, total.received = count, int(amount)
-            else:
-                total.refunds, total.refunded = count, int(amount)
+    for kind, name, currency, count, amount in _sums(tx, within):
+        total = totals.setdefault((name, currency), Total(day, name or None, currency))
+        if kind == PAYMENT:
+            total.payments, total.received = total.payments + count, total.received + int(amount)
+        else:
+            total.refunds, total.refunded = total.refunds + count, total.refunded + int(amount)
     return [totals[key] for key in sorted(totals)], _before(filter, start)
+
+
+def _sums(tx: Transaction, filter: Filter) -> Iterator[tuple[Any, ...]]:
+    for kind, (live, _) in _SOURCES.items():
+        deleted = [deleted_money.c.kind == kind, *_of_deleted(filter)]
+        for table, conditions in ((live, _conditions(kind, filter)), (deleted_money, deleted)):
+            # Hidden from its index, which a planner might otherwise read whole to save a sort.
+            account = func.coalesce(table.c.account, literal_column("''"))
+            sums = select(account, table.c.currency, func.count(), func.sum(table.c.amount))
+            if kind == REFUND:
+                sums = sums.where(table.c.state == RefundState.SUCCEEDED, table.c.currency != "")
+            for row in tx.execute(sums.where(*conditions).group_by(account, table.c.currency)):
+                yield kind, *row
+
+
+def _of_deleted(filter: Filter) -> list[ColumnElement[bool]]:
+    """The money of deleted orders has no rows in the list, but still counts in its day."""
+    found: list[ColumnElement[bool]] = [false()] if filter.matches else []
+    found += [deleted_money.c.account == filter.account] if filter.account else []
+    found += [] if filter.since is None else [deleted_money.c.at >= filter.since]
+    return found + ([] if filter.until is None else [deleted_money.c.at < filter.until])

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from webapp.clock import DAY
 from webapp.orders.model import Refund, RefundKind
 from webapp.orders.records import REFUNDS
-from webapp.payments import attempts
+from webapp.payments import attempts, deleted
 from webapp.providers.protocol import Cause, RefundState
 from webapp.providers.statements.protocol import PAYMENT, REFUND
 from webapp.statements.model import LINES, Found, Statement, StoredLine, is_current
@@ -52,8 +52,14 @@ class Matcher:
         of_refunds = [line for line in lines if line.kind == REFUND]
         self._find_by_reference([line for line in of_refunds if not line.refund_id], known, owners)
         refunded, _ = self._pair_refunds(known, of_refunds) if of_refunds else ({}, None)
+        gone = deleted.counted(
+            self._tx, self._account, {line.transaction_id for line in lines} - known.keys()
+        )
         verdicts = []
         for line in lines:
+            if (PAYMENT, line.transaction_id) in gone:
+                verdicts.append(Verdict(Found.MATCHED))  # we had it, and its order has been deleted
+                continue
             if (payment := known.get(line.transaction_id)) is None:
                 verdicts.append(Verdict(Found.ONLY_THEIRS, owners.get(line.reference)))
                 continue

@@ -37,4 +37,5 @@ deleted_money = Table(
     Column("at", Micros, nullable=False),
     Column("state", Text),  # of a refund
     Index("deleted_money_by_their_id", "their_id"),
+    Index("deleted_money_by_time", "at"),
 )

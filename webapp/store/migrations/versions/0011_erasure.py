@@ -43,3 +43,4 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("deleted_money_pk")),
     )
     op.create_index("deleted_money_by_their_id", "deleted_money", ["their_id"])
+    op.create_index("deleted_money_by_time", "deleted_money", ["at"])
