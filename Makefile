@@ -11,10 +11,11 @@ run: .venv/product  ## The real thing, on ./data
 	$(BIN)/orderwatch serve $(ARGS)
 
 test: .venv/tools
-	@$(MAKE) --no-print-directory -j3 shard-0 shard-1 shard-2
+	@share=$$(mktemp -d) && trap 'rm -r "$$share"' EXIT && \
+		$(MAKE) --no-print-directory -k -j4 SHARE="$$share" share-1 share-2 share-3 share-4
 
-shard-%:
-	$(BIN)/pytest -q --shard $*/3
+share-%:
+	$(BIN)/pytest -q --share $(SHARE)
 
 chaos: .venv/tools  ## 200,000 orders under 100 faults; ARGS=--help lists the options
 	$(BIN)/python -m chaos $(ARGS)

@@ -2,6 +2,9 @@ from gevent import monkey
 
 monkey.patch_all()
 
+from itertools import chain, groupby, pairwise  # noqa: E402
+from pathlib import Path  # noqa: E402
+
 pytest_plugins = [
     "tests.support.time_limits",
     "tests.support.databases",
@@ -18,11 +21,24 @@ pytest_plugins = [
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--shard", default="0/1", help="I/N: run only every Nth test file, starting with the Ith"
+        "--share", type=Path, help="A folder through which several runs share out the test files"
     )
 
 
-def pytest_collection_modifyitems(config, items):
-    index, count = map(int, config.getoption("shard").split("/"))
-    files = set(sorted({item.path for item in items})[index::count])
-    items[:] = [item for item in items if item.path in files]
+def pytest_runtestloop(session):
+    """Each run takes the next file that no other has, so that all end at about the same time."""
+    folder = session.config.getoption("share")
+    if folder is None or session.testsfailed or session.config.option.collectonly:
+        return None
+
+    def mine():
+        for n, (_, items) in enumerate(groupby(session.items, lambda item: item.path)):
+            try:
+                (folder / str(n)).mkdir()
+            except FileExistsError:
+                continue
+            yield from items
+
+    for item, following in pairwise(chain(mine(), [None])):
+        item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+    return True

@@ -9,11 +9,13 @@ from tests.console import scenes
 from tests.console.desks import Desk
 from tests.console.scenes import do, press, row
 from tests.support.browser import axe_violations, is_live
+from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
 from webapp.clock import HOUR, SECOND, rfc3339
 from webapp.console.formats import when
 from webapp.runtime import presence
 from webapp.store.tables.operations import instances
+from webapp.store.tables.orders import questions
 from webapp.webhooks import endpoints
 
 ORDER_BUTTONS = {"Close", "Extend", "Re-query", "Force close", "Release", "Confirm", "Confirm unpaid"}
@@ -129,6 +131,8 @@ def test_an_order_whose_question_may_have_arrived_can_only_be_asked_about_or_for
     assert offered(desk, "/stuck") == {"Re-query", "Force close"}
     assert "the shop is not asked at all" in desk.read(desk.buttons("/stuck")["Force close"][1])
     assert desk.press(f"/orders/{forced}", "Force close")["message"] == f"Order {forced}: Closed."
+    # So that no retry of ours gets the answer before the click does.
+    shop.database.write(lambda tx: tx.execute(questions.update().values(failures=20, due_at=None)))
     answers[asked] = {"state": "closed"}
     assert (
         desk.press(f"/orders/{asked}", "Re-query")["message"]
@@ -155,6 +159,7 @@ def test_orders_left_waiting_for_a_removed_endpoint_say_so(shop, answers, desk):
     assert "Orders wait for the shop, but no endpoint is asked any more." in desk.read("/orders")
 
 
+@shipped_time_limits
 @pytest.mark.parametrize("outage_seconds", [20, 120])
 def test_the_grace_banner_says_which_orders_wait(shop, desk, receiver, outage_seconds):
     def come_back(tx):

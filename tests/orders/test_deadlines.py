@@ -118,8 +118,11 @@ def test_every_order_closes_once_over_a_kill_and_a_restart(tmp_path, database_ur
 
         instance.kill()
         instance.start()
+        api = Api(instance.url, api.key)
+        # A slow machine may take so long over the restart that it earns a grace.
+        eventually(lambda: api.ok("DELETE", "/pause") and api.stats()["orders"]["closed"] == len(numbers))
 
-        assert_all_close_once_and_none_early(Api(instance.url, api.key), database_url, numbers)
+        assert_all_close_once_and_none_early(api, database_url, numbers)
 
 
 def test_a_timer_from_before_an_extension_does_nothing(open_shop, database_url):

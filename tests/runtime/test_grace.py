@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import update
 
 from tests.support.asked_shop import AskedShop
+from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
 from webapp.clock import SECOND
 from webapp.runtime import presence
@@ -34,6 +35,7 @@ def end_grace(shop):
     shop.database.write(lambda tx: tx.execute(update(pauses).values(until=tx.now - SECOND)))
 
 
+@shipped_time_limits
 def test_a_gap_of_ten_seconds_holds_the_orders_that_have_nobody_to_ask(before, come_back):
     paid_meanwhile, abandoned = before.place(timeout_seconds=0.001), before.place(timeout_seconds=0.001)
     with_provider = before.place_with_attempt(timeout_seconds=0.001)
@@ -74,6 +76,7 @@ def test_a_shop_that_is_asked_needs_no_grace(before, come_back, receiver):
 
 
 @pytest.mark.parametrize(("gap", "grace"), [(10 * SECOND, False), (10 * SECOND + 1, True)])
+@shipped_time_limits
 def test_the_grace_starts_past_ten_seconds(before, gap, grace):
     def beat_after_gap(tx):
         presence.beat(tx, "before")

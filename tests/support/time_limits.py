@@ -6,12 +6,15 @@ server, is marked `@shipped_time_limits`.
 
 import pytest
 
+from webapp.clock import SECOND
 from webapp.redis import link, node
+from webapp.runtime import presence
 from webapp.store import engines, watchdog
 from webapp.webhooks import client
 
 LONG_SECONDS = 60
 LONG = {
+    (presence, "OUTAGE"): LONG_SECONDS * SECOND,
     (node, "TIMEOUT_SECONDS"): LONG_SECONDS,
     (link, "TIMEOUT_SECONDS"): LONG_SECONDS,
     (client, "TIMEOUT_SECONDS"): LONG_SECONDS,

@@ -24,7 +24,7 @@ def test_no_event_is_lost_over_a_kill_and_a_receiver_outage(tmp_path, database_u
         receiver.secret = run(tmp_path, "webhook", "add", receiver.url, **instance.settings).stdout.strip()
         api = Api(instance.url, instance.add_key())
         numbers = api.place_many([api.new_order(timeout_seconds=0.2) for _ in range(200)])
-        eventually(lambda: len(receiver.requests) > 150)
+        eventually(lambda: len(receiver.requests) > 150 and api.stats()["orders"]["closed"] == 200)
 
         instance.kill()  # with deliveries on their way
         receiver.stop()
