@@ -9,7 +9,8 @@ from pydantic import Field
 from webapp.clock import DAY, SECOND
 from webapp.providers.messages import Amount, Code, Currency, Identifier, Message
 from webapp.providers.statements.protocol import PAYMENT, PENDING, REFUND, Line, News, Pace
-from webapp.providers.stripe import Stripe, _minor_units, _Refund, _refund_id
+from webapp.providers.stripe import Stripe
+from webapp.providers.stripe_objects import StripeRefund, minor_units, refund_id_of
 
 _NO_MONEY_MOVED = {"failed", "canceled", "won", "prevented"}
 
@@ -30,7 +31,7 @@ class _Charge(_Movement):
     amount_captured: Amount = 0
 
 
-class _DatedRefund(_Movement, _Refund):
+class _DatedRefund(_Movement, StripeRefund):
     pass
 
 
@@ -49,7 +50,7 @@ class StripeStatements(Stripe):
         for charge in self._every(_Page[_Charge], "/v1/charges", pace, created=created):
             yield from _line(PAYMENT, charge, "", charge.amount_captured or charge.amount)
         for refund in self._every(_Page[_DatedRefund], "/v1/refunds", pace, created=created):
-            yield from _line(REFUND, refund, _refund_id(refund), refund.amount)
+            yield from _line(REFUND, refund, refund_id_of(refund), refund.amount)
         for dispute in self._every(_Page[_Movement], "/v1/disputes", pace, created=created):
             yield from _line(REFUND, dispute, dispute.id, dispute.amount)
 
@@ -78,5 +79,5 @@ def _line(kind: str, it: _Movement, refund_id: str, amount: int) -> Iterator[Lin
     intent = it.payment_intent or it.id
     # A bank debit is listed on the day that it began, and is paid days later.
     excuse = PENDING if kind == PAYMENT and it.status == "pending" else None
-    amount = _minor_units(amount, it.currency)
+    amount = minor_units(amount, it.currency)
     yield Line(kind, it.created * SECOND, intent, intent, refund_id, amount, it.currency, excuse)
