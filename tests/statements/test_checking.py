@@ -6,8 +6,10 @@ from sqlalchemy import func, select
 
 from tests.console.desks import Desk
 from tests.statements.helping import HEADINGS, cases, checked, counts, noon, pay, refund_quietly, sell, send
-from tests.support.shops import account_for, new_gateway
+from tests.support.shops import TESTER, account_for, new_gateway
 from tests.support.waiting import eventually
+from webapp.erasure.deletion import delete_orders
+from webapp.queries import listing
 from webapp.statements import loading, only_ours
 from webapp.store.tables.statements import statement_lines, statements
 
@@ -106,6 +108,16 @@ def test_midnight_and_days_before_we_began_raise_no_noise(open_shop):
 
     assert found == [[0, 1, 0, 0], [2, 1, 1, 0], [1, 0, 0, 0], [0, 0, 0, 0]]
     assert (cases(shop), list(shop.gateway.log)) == ([], [])
+
+
+def test_the_payment_of_a_deleted_order_raises_no_noise(open_shop):
+    shop = open_shop()
+    sell(shop, AT)
+    shop.act(old := sell(shop, AT), "confirm")
+    shop.database.write(lambda tx: delete_orders(tx, TESTER, [listing.by_number(tx, [old])[old]]))
+
+    assert counts(checked(shop, shop.gateway.statement(DAY), DAY)) == [1, 1, 0, 0]
+    assert cases(shop) == []
 
 
 def test_a_shared_account_is_asked_only_about_our_orders(open_shop):

@@ -74,11 +74,14 @@ def test_a_file_gives_the_same_right_lines_however_it_was_saved(kind):
         ("payment", at, reference, ID, "", 123450, "CNY", None),
         ("refund", at, reference, ID, refund_id, 1999, "CNY", None),
     ]
+    plain = text.replace('"特级"', "")
     saved = [
         *(text.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "gb18030", "utf-16", "utf-32")),
         *(text.replace("\r\n", end) for end in ("\n", "\r", "\r\n\r\n")),
         *(with_separator(text, separator) for separator in ",;\t"),
         with_separator(text, ",", quoting=csv.QUOTE_ALL),
+        text.replace("\r\n", ",\r\n"),
+        "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in csv.reader(plain.splitlines())),
         f"A title\n\n{text.rstrip()}",
         gzip.compress(text.encode()),
         bills.zipped({"notes.txt": b"hello", "statement.csv": text.encode("gb18030")}),

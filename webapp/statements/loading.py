@@ -155,10 +155,15 @@ def _store(
             for name in books.repeats(paid) or [name for name, times in paid.items() if times > 1]:
                 raise packing.unreadable(f"It has the payment {name} twice.")
             verdicts = books.judge(lines)
+            unknown = [
+                line.transaction_id for line, it in zip(lines, verdicts, strict=True) if not it.payment
+            ]
+            deleted = books.deleted(unknown)
         for line, given, verdict in zip(lines, batch, verdicts, strict=True):
             line.found, line.order_id = verdict.found, verdict.order_id
             if verdict.found != Found.MATCHED:
-                _set_apart(line, verdict, given[-1], account, began_at)
+                excuse = Outcome.DELETED if line.transaction_id in deleted else given[-1]
+                _set_apart(line, verdict, excuse, account, began_at)
         counts.update(line.found for line in lines)
         let_others_run()
         services.database.write(partial(insert_lines, lines=lines))

@@ -15,6 +15,7 @@ from webapp.providers.statements.protocol import PAYMENT, REFUND
 from webapp.statements.model import LINES, Found, Statement, StoredLine, is_current
 from webapp.store.database import Transaction
 from webapp.store.sets import among, listed
+from webapp.store.tables.deleted import deleted_money
 from webapp.store.tables.orders import orders, payments, refunds
 from webapp.store.tables.statements import statement_lines, statements
 
@@ -26,6 +27,9 @@ _BY_TRANSACTION = _PAYMENT.where(among(payments.c.transaction_id, listed("keys")
 _BY_ORDER = _PAYMENT.where(among(payments.c.order_id, listed("keys")))
 _BY_NUMBER = select(orders.c.number, orders.c.id).where(among(orders.c.number, listed("keys")))
 _REFUNDS = REFUNDS.select.where(among(refunds.c.payment_id, listed("keys")))
+_DELETED = select(*deleted_money.c["their_id", "account"]).where(
+    among(deleted_money.c.their_id, listed("keys"))
+)
 _OF_TRANSACTIONS = among(statement_lines.c.transaction_id, listed("keys"))
 _LINES = LINES.select.where(_OF_TRANSACTIONS)
 _PLACES = select(*statement_lines.c["transaction_id", "statement_id"]).where(
@@ -88,6 +92,11 @@ class Matcher:
         current = self._current()
         listed = self._tx.execute(_PLACES, {"keys": transaction_ids}).all()
         return set(transaction_ids) - {name for name, statement_id in listed if statement_id in current}
+
+    def deleted(self, transaction_ids: Collection[str]) -> set[str]:
+        """The payments that we had, until their orders were deleted."""
+        rows = self._tx.execute(_DELETED, {"keys": transaction_ids}) if transaction_ids else ()
+        return {name for name, account in rows if account in (self._account, None)}
 
     def repeats(self, transaction_ids: Collection[str]) -> set[str]:
         """The payments that this statement has already."""

@@ -36,6 +36,7 @@ class Outcome(StrEnum):
     SHARED = "shared"
     OTHER_APP = "other_app"
     BEFORE = "before"  # we began
+    DELETED = "deleted"  # with its order
     PENDING = "pending"
     ASKING = "asking"
     ASKED = "asked"

@@ -20,6 +20,7 @@ OUTCOMES = {
     Outcome.SHARED: (lazy_gettext("Another system's: the account is shared."), "plain"),
     Outcome.OTHER_APP: (lazy_gettext("It belongs to another app of this merchant."), "plain"),
     Outcome.BEFORE: (lazy_gettext("From before Orderwatch began."), "plain"),
+    Outcome.DELETED: (lazy_gettext("Its order has been deleted."), "plain"),
     Outcome.PENDING: (lazy_gettext("Begun, and not yet paid."), "plain"),
     Outcome.ASKING: (lazy_gettext("We are asking the provider."), "warn"),
     Outcome.ASKED: (lazy_gettext("We are asking the provider."), "warn"),

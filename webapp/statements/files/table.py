@@ -66,7 +66,12 @@ class Table:
 
     def _split(self, text: str, read: Callable[[list[str]], Iterator[list[str]]]) -> list[str]:
         row = text.split(f"{self._separator}`")
-        return row if len(row) == self.width else next(read([text]), [])
+        if len(row) == self.width:
+            return row
+        row = next(read([text]), [])
+        # Saving it again splits a cell at each comma, but only the first part has the backtick.
+        starts = [cell for cell in row if cell.lstrip().startswith("`")]
+        return starts if len(starts) == self.width else row
 
     def _counted(self) -> Iterator[str]:
         for text in self._texts:
