@@ -9,7 +9,7 @@ import gevent
 import urllib3
 
 from benchmarks import deadlines
-from benchmarks.scenarios import memory, steady
+from benchmarks.scenarios import steady
 from tests.providers.fakes import running
 from tests.statements import bills
 from tests.support.waiting import eventually
@@ -73,7 +73,7 @@ def _measure(lab, shop, file, day, count):
     counts = [found[name] for name in ("matched", "only_theirs", "only_ours", "different")]
     assert counts == [count - 2 * planted, 0, planted, planted], counts
     lab.record("memory before", sizes[0], "MB")
-    lab.record("memory at its peak", max(sizes), "MB", under=memory.LIMIT_MB)
+    lab.record("more at its peak", max(sizes) - sizes[0], "MB", under=25)
     steady.record(lab, watching.get().verify(), p99_under=100)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sqlalchemy import ColumnElement, delete, exists, or_, select, update
 
@@ -18,6 +18,7 @@ from webapp.statements import accounts, only_ours, settling
 from webapp.statements.asking import Asker
 from webapp.statements.kinds import matcher
 from webapp.statements.loading import insert_lines
+from webapp.statements.matching import Paid
 from webapp.statements.model import LINES, STATEMENTS, Outcome, Stage, Statement, StoredLine, is_current, save
 from webapp.store.database import Transaction
 from webapp.store.tables.statements import statement_lines, statements
@@ -141,7 +142,7 @@ def _lines(
     return LINES.load(tx, its.where(*conditions).order_by(_line.outcome, _line.due_at).limit(limit))
 
 
-def _as_we_know_it(line: StoredLine, payment: Any) -> Line:
+def _as_we_know_it(line: StoredLine, payment: Paid | None) -> Line:
     """Under the reference that the provider has answered to before, if there is one."""
     return (
         line.as_given._replace(reference=payment.reference) if payment and payment.account else line.as_given

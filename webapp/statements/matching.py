@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -37,10 +37,22 @@ _PLACES = select(*statement_lines.c["transaction_id", "statement_id"]).where(
 )
 
 
+class Paid(NamedTuple):
+    """As much of one of our payments as matching needs."""
+
+    transaction_id: str
+    account: str | None
+    amount: int
+    currency: str
+    order_id: int | None
+    id: str
+    reference: str
+
+
 class Verdict(NamedTuple):
     found: Found
     order_id: int | None = None
-    payment: Any = None  # our row for the line's transaction
+    payment: Paid | None = None  # of the line's transaction
     ours: tuple[int, str] | None = None  # our amount and currency, where they differ
 
 
@@ -77,7 +89,7 @@ class Matcher:
 
     def unlisted(self, ours: Sequence[StoredLine]) -> list[StoredLine]:
         """Of lines made from our own records: those that still stand, and that no statement has."""
-        paid = self.unlisted_payments([line.transaction_id for line in ours if line.kind == PAYMENT])
+        paid = self._unlisted_payments([line.transaction_id for line in ours if line.kind == PAYMENT])
         of_refunds = [line for line in ours if line.kind == REFUND]
         known = self.payments(paid | {line.transaction_id for line in of_refunds})
         _, refunded = self._pair_refunds(known, of_refunds)
@@ -88,7 +100,7 @@ class Matcher:
             and line.transaction_id in known
         ]
 
-    def unlisted_payments(self, transaction_ids: Collection[str]) -> set[str]:
+    def _unlisted_payments(self, transaction_ids: Collection[str]) -> set[str]:
         current = self._current()
         listed = self._tx.execute(_PLACES, {"keys": transaction_ids}).all()
         return set(transaction_ids) - {name for name, statement_id in listed if statement_id in current}
@@ -103,11 +115,11 @@ class Matcher:
         listed = self._tx.execute(_PLACES, {"keys": transaction_ids}).all()
         return {name for name, statement_id in listed if statement_id == self._statement.id}
 
-    def payments(self, transaction_ids: Iterable[str]) -> dict[str, Any]:
+    def payments(self, transaction_ids: Iterable[str]) -> dict[str, Paid]:
         """The shop's report of a transaction counts, unless the provider has told us of it too."""
-        rows = self._tx.execute(_BY_TRANSACTION, {"keys": transaction_ids}).all()
-        reported = {row[0]: row for row in rows if row[1] is None}
-        return reported | {row[0]: row for row in rows if row[1] == self._account}
+        found = list(map(Paid._make, self._tx.execute(_BY_TRANSACTION, {"keys": transaction_ids}).all()))
+        reported = {it.transaction_id: it for it in found if it.account is None}
+        return reported | {it.transaction_id: it for it in found if it.account == self._account}
 
     def _owners(self, references: set[str]) -> dict[str, int]:
         if not references:
@@ -116,20 +128,20 @@ class Matcher:
         return by_number | attempts.owners(self._tx, self._account, references)
 
     def _find_by_reference(
-        self, lines: Sequence[StoredLine], known: dict[str, Any], owners: dict[str, int]
+        self, lines: Sequence[StoredLine], known: dict[str, Paid], owners: dict[str, int]
     ) -> None:
         """A gateway may give a refund's own id as its transaction_id."""
         lost = [line for line in lines if line.transaction_id not in known and line.reference in owners]
         if not lost:
             return
         rows = self._tx.execute(_BY_ORDER, {"keys": {owners[line.reference] for line in lost}})
-        by_reference = {row.reference: row for row in rows if row.account == self._account}
+        by_reference = {row.reference: Paid(*row) for row in rows if row.account == self._account}
         for line in lost:
             if payment := by_reference.get(line.reference):
                 line.refund_id, line.transaction_id = line.transaction_id, payment.transaction_id
                 known[payment.transaction_id] = payment
 
-    def _paid(self, payment: Any, line: StoredLine) -> tuple[int, str]:
+    def _paid(self, payment: Paid, line: StoredLine) -> tuple[int, str]:
         if payment.amount <= line.amount or not payment.account:
             return payment.amount, payment.currency
         # We keep a payment's first amount, and book what was then not taken as having gone back.
@@ -137,7 +149,7 @@ class Matcher:
         return payment.amount - sum(not_taken), payment.currency
 
     def _pair_refunds(
-        self, known: dict[str, Any], lines: Sequence[StoredLine]
+        self, known: dict[str, Paid], lines: Sequence[StoredLine]
     ) -> tuple[dict[tuple[int, int], tuple[int, str]], set[str]]:
         """For these lines' payments: our sum for each line, and our refunds that have no line."""
         names = {line.transaction_id for line in lines} & known.keys()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, Table, select
 
 from webapp.orders.model import RefundKind
 from webapp.providers.protocol import RefundState
@@ -13,8 +13,9 @@ from webapp.runtime.turns import let_others_run
 from webapp.statements.kinds import matcher
 from webapp.statements.model import Found, Outcome, Statement, StoredLine
 from webapp.store.tables.orders import payment_time, payments, refund_time, refunds
+from webapp.store.tables.statements import statement_lines
 
-PAGE = 500
+PAGE = 1000
 
 _PAYMENTS = select(
     payment_time, payments.c.id, *payments.c["transaction_id", "reference", "amount", "currency", "order_id"]
@@ -30,36 +31,35 @@ _REFUNDS = (
 
 
 def find(services: Services, statement: Statement) -> Iterator[list[StoredLine]]:
-    """A list for each page looked at, most often empty. The lines have no position yet."""
+    """A list for each stretch of the day, most often empty. The lines have no position yet."""
+    line = statement_lines.c
+    # Nearly all are on this very statement. `+ 0` keeps the planner on the index of transactions.
+    its = line.transaction_id == payments.c.transaction_id, line.statement_id + 0 == statement.id
+    its_line = select(line.position).where(*its, line.kind == PAYMENT).limit(1).scalar_subquery()
     searches = (
-        (PAYMENT, _PAYMENTS.where(payments.c.account == statement.account), payment_time),
-        (REFUND, _REFUNDS.where(refunds.c.account == statement.account), refund_time),
+        (PAYMENT, _PAYMENTS.where(its_line.is_(None)), payments, payment_time),
+        (REFUND, _REFUNDS, refunds, refund_time),
     )
-    for kind, rows, time in searches:
-        for page in _pages(services, statement, rows, time) if statement.covers(kind) else ():
+    for kind, rows, table, time in searches:
+        for stretch in _stretches(services, statement, table, time) if statement.covers(kind) else ():
             with services.database.read() as tx:
-                books = matcher(services, tx, statement)
-                if kind == PAYMENT:  # the short way, for a million
-                    unlisted = books.unlisted_payments([row[2] for row in page])
-                    lines = [_line(statement, kind, row) for row in page if row[2] in unlisted]
-                else:
-                    lines = books.unlisted([_line(statement, kind, row) for row in page])
+                ours = [_line(statement, kind, row) for row in tx.execute(rows.where(stretch))]
+                lines = matcher(services, tx, statement).unlisted(ours) if ours else []
             yield lines
+            let_others_run()
 
 
-def _pages(
-    services: Services, statement: Statement, rows: Select[*tuple[Any, ...]], time: ColumnElement[Any]
-) -> Iterator[list[Any]]:
-    """Each ends with all the rows of its last instant, since the index orders by time alone."""
+def _stretches(
+    services: Services, statement: Statement, table: Table, time: ColumnElement[Any]
+) -> Iterator[ColumnElement[bool]]:
+    """Each has a page of rows, and the rest of its last instant, since the index orders by time alone."""
     start, end = statement.starts_at, min(statement.ends_at, statement.received_at)
+    of_account = table.c.account == statement.account
     while start < end:
         with services.database.read() as tx:
-            last = rows.with_only_columns(time).where(time >= start, time < end).order_by(time)
+            last = select(time).where(of_account, time >= start, time < end).order_by(time)
             through = tx.execute(last.offset(PAGE).limit(1)).scalar() or end - 1
-            found = tx.execute(rows.where(time >= start, time <= through)).all()
-        for first in range(0, len(found), 2 * PAGE):
-            yield list(found[first : first + 2 * PAGE])
-            let_others_run()
+        yield of_account & time.between(start, through)
         start = through + 1
 
 
