@@ -16,9 +16,10 @@ from webapp.calls.queue import A, CallQueue, CallResult, J, Shares
 from webapp.clock import SECOND
 from webapp.orders.model import Priority
 from webapp.providers.protocol import NoAnswer
-from webapp.runtime.turns import let_others_run
+from webapp.runtime.turns import let_others_run, turn_the_loop
 
 MOST_AT_ONCE = 256  # leased or recorded in one transaction, which then holds the process for about 10 ms
+FEW = 16
 ROUTINE_SHARE = 0.1  # of the calls in a backlog, so that a lost callback is still noticed
 LOCKED_OUT_SECONDS = 0.02
 
@@ -41,13 +42,13 @@ class CallWorker(Generic[J, A]):
         room = min(self.callee.pool - len(self._under_way) - unrecorded, MOST_AT_ONCE)
         self._needs_room = room <= 0
         self.callee.work_arrived.wait(self._start(room) if room > 0 else 1)
-        let_others_run()
+        self._take_turn()
 
     def record_results(self) -> None:
         if not self._results:
             self._finished.clear()
             self._finished.wait(1)
-        let_others_run()
+        self._take_turn()
         self._record()
         if self._was_down and not self.callee.breaker.open:
             self._services.database.write(self._queue.hasten_retries)
@@ -63,6 +64,13 @@ class CallWorker(Generic[J, A]):
         gevent.killall(list(self._under_way))
         while self._results:
             self._record()
+
+    def _take_turn(self) -> None:
+        """A few calls are as urgent as their deadlines. A crowd of them is long work."""
+        if max(len(self._under_way), len(self._results)) > FEW:
+            let_others_run()
+        else:
+            turn_the_loop()
 
     def _record(self) -> None:
         if results := list(islice(self._results, MOST_AT_ONCE)):
