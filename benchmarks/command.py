@@ -20,7 +20,7 @@ SCENARIOS = (
     *("sale:burst", "sale:shop", "sale:steady", "sale:limited"),
     *("cases", "long_order", "exports", "statement"),
     *("shop:prompt", "shop:slow", "shop:hanging", "shop:nonsense"),
-    *("steady", "memory", "idle", "million", "busy", "restart", "upgrade"),
+    *("steady", "memory", "idle", "million", "busy", "restart", "walls", "upgrade"),
 )
 NAMES = sorted({*SCENARIOS, *(name.partition(":")[0] for name in SCENARIOS)})  # `shop` is all its parts
 PEERS_IN = dict.fromkeys(("burst", "ceiling", "steady"), PEERS) | dict.fromkeys(

@@ -4,9 +4,11 @@ import { all } from "./dom.js";
 const SOON_SECONDS = 60;
 const language = document.documentElement.lang;
 const relative = new Intl.RelativeTimeFormat(language, { style: "short", numeric: "auto" });
-const inDays = new Intl.NumberFormat(language, { style: "unit", unit: "day", unitDisplay: "narrow" });
 /** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
+const amounts = UNITS.map(([unit]) =>
+  new Intl.NumberFormat(language, { style: "unit", unit, unitDisplay: "narrow" })
+);
 
 /** @type {number[]} */
 let offsets = [];
@@ -19,18 +21,22 @@ export function startClock() {
 
 /**
  * A reading can only arrive late, so the best of the last few is the one that is furthest ahead.
- * @param {number} serverNow
+ * @param {number} reading
  */
-export function setClock(serverNow) {
-  offsets = [...offsets.slice(-4), serverNow - performance.now()];
+export function setClock(reading) {
+  offsets = [...offsets.slice(-4), reading - performance.now()];
+}
+
+export function serverNow() {
+  return performance.now() + Math.max(...offsets);
 }
 
 /** @param {ParentNode} within */
 export function tick(within = document) {
-  const now = performance.now() + Math.max(...offsets);
+  const now = serverNow();
   for (const element of all("[data-countdown]", within)) {
     const left = Math.ceil((Number(element.dataset.countdown) - now) / 1000);
-    write(element, left > 0 ? digits(left) : element.dataset.zero ?? "");
+    write(element, left > 0 ? inUnits(left) : element.dataset.zero || inUnits(0));
     element.toggleAttribute("data-urgency", left <= SOON_SECONDS);
   }
   for (const element of all("[data-ago]", within)) {
@@ -40,11 +46,14 @@ export function tick(within = document) {
   }
 }
 
-/** @param {number} seconds */
-function digits(seconds) {
-  const days = Math.floor(seconds / 86400);
-  const clock = new Date(seconds * 1000).toISOString().slice(11, 19);
-  return days ? `${inDays.format(days)} ${clock}` : clock.replace(/^00:/, "").replace(/^0/, "");
+/**
+ * "9m 5s", and never "9:05", which reads as a time of day.
+ * @param {number} seconds
+ */
+function inUnits(seconds) {
+  const parts = UNITS.map(([, size], n) => Math.floor(seconds % (UNITS[n - 1]?.[1] ?? Infinity) / size));
+  const first = seconds ? parts.findIndex(Boolean) : parts.length - 1;
+  return parts.map((part, n) => amounts[n].format(part)).slice(first, first + 2).join("\u00a0");
 }
 
 /**

@@ -54,4 +54,4 @@ def test_a_processing_error_is_for_engineering_until_someone_claims_it(open_shop
 
     overview = ada.get(shop.url).text
     assert "Tell engineering" not in overview
-    assert "looking after 1 order that had a processing error" in overview
+    assert "1 case is waiting for a person" in overview

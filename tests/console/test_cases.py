@@ -230,7 +230,7 @@ def test_in_chinese_an_english_error_follows_words_that_say_what_went_wrong(sqli
     number = scenes.provider_outage(sqlite_shop)[0]
     desk.client.cookies["language"] = "zh_Hans"
 
-    for path in ("/", "/stuck", f"/orders/{number}"):
+    for path in ("/health", "/stuck", f"/orders/{number}"):
         texts = re.findall(r">([^<>]*HTTP 503[^<>]*)<", desk.read(path))
         assert texts and all(re.match(r"\s*[一-鿿]", text) for text in texts), (path, texts)
     assert terms.REDIS_PROBLEMS.keys() == set(Problem)
@@ -261,7 +261,7 @@ def test_every_list_and_filter_works_on_both_databases(shop):
     ):
         assert f'data-order="{number}"' in desk.read(path), path
     assert newer in desk.read(f"/orders/{number}")
-    assert "No answer from gw" in desk.read("/?range=day")
+    assert "No answer from gw" in desk.read("/health?range=day")
 
 
 def test_the_overview_says_when_closing_has_fallen_behind(sqlite_shop, desk):

@@ -60,11 +60,20 @@ def test_no_page_costs_more_with_ten_times_the_cases(open_shop, monkeypatch):
     monkeypatch.setattr(health, "MOST_CASES_READ", 20)
     monkeypatch.setattr(health, "_judge", lambda name, *_: health.CallHealth(name, 0, 9, True, "refused"))
     shop = open_shop()
-    cost, ids = meter(shop), place(shop, 2200)
+    cost, ids = meter(shop), place(shop, 2200, timeout_seconds=7200)
     lopsided.open_cases(shop.database, ids[:3], Reason.OVERPAID)
     shop.database.write(lambda tx: tx.execute(update(cases).values(owner="Ada")))
     paths = [
-        *("/", "/stock", "/metrics", "/api/v1/stats", "/api/v1/cases", "/stuck", "/stuck?currency=usd"),
+        *(
+            "/",
+            "/wall",
+            "/stock",
+            "/metrics",
+            "/api/v1/stats",
+            "/api/v1/cases",
+            "/stuck",
+            "/stuck?currency=usd",
+        ),
         *("/stuck?reason=overpaid", "/stuck?owner=Ada", "/stuck?unowned=true", "/stuck?provider=gw"),
         "/stuck?currency=usd&cursor=1990_100",
     ]

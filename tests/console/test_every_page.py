@@ -38,6 +38,8 @@ def test_axe_finds_nothing_and_nothing_is_wider_than_the_screen(visit, open_shop
     stock = ("/stock", "/stock/TEA-JASMINE-250")
     for path in (
         "/",
+        "/wall",
+        "/health",
         "/stuck",
         "/payments",
         "/statements",

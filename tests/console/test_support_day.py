@@ -29,13 +29,14 @@ def test_the_overview_says_what_needs_a_person_and_an_outage_shows_and_clears(vi
     shop.place()
     page = visit(shop, "/", "agent")
     expect(page.locator("#verdict")).to_contain_text("Everything is running")
-    expect(page.locator("#health li").first).to_contain_text("Working")
+    assert "Working" in page.request.get(f"{shop.url}/health").text()
     scenes.paid(shop, 60, currency="EUR")
 
     numbers = scenes.provider_outage(shop)
 
-    expect(page.locator("#figures")).to_contain_text(re.compile(r"Open cases\s*5\s*€0.60 · \$100.00"))
-    expect(page.locator("#verdict")).to_contain_text("Tell engineering. No answer from gw.")
+    expect(page.locator("#figures")).to_contain_text(re.compile(r"for a person\s*€0.60\s*1 case"))
+    expect(page.locator("#verdict")).to_contain_text("An outage is holding up 4 orders.")
+    expect(page.locator("main .banner")).to_have_count(1)
     expect(page.locator("#banners")).to_contain_text(
         re.compile(r"4 orders are kept open.*Next try", re.DOTALL)
     )
@@ -51,7 +52,7 @@ def test_the_overview_says_what_needs_a_person_and_an_outage_shows_and_clears(vi
     expect(page.locator("#banners")).to_be_hidden()
 
 
-def test_a_pasted_transaction_id_opens_its_order_whose_story_can_be_copied(visit, shop):
+def test_a_pasted_transaction_id_opens_its_order_whose_summary_suits_its_buyer(visit, shop):
     number = scenes.paid(shop, number="INV/2027/0001 #1?", customer="O'Neil & <Co>")
     shop.act(number, "confirm", reason='Said "yes" & <left>')
     page = visit(shop, "/stock", "viewer", permissions=["clipboard-read"])
@@ -65,8 +66,11 @@ def test_a_pasted_transaction_id_opens_its_order_whose_story_can_be_copied(visit
     expect(button(page, "Re-query")).to_have_count(0)
     press(page, "Copy summary")
     copied = page.evaluate("navigator.clipboard.readText()")
-    assert copied.startswith(f"Order {number}: Confirmed.\nDue: $1.00.\nReceived: $1.00.")
-    assert "UTC  Paid in full.\n" in copied and 'Said "yes" & <left>' in copied
+    assert re.sub(r"on \w+ \d+, [^U]+UTC", "on DAY", copied).splitlines() == [
+        f"Order {number}, for $1.00, was placed on DAY.",
+        "We received $1.00 on DAY.",
+        "The order is paid and confirmed.",
+    ]
 
 
 def test_requery_states_its_result_and_close_is_refused_if_the_buyer_has_paid(visit, shop):

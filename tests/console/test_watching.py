@@ -139,7 +139,7 @@ def test_countdowns_follow_the_servers_clock_and_signing_out_ends_the_other_tab(
     other = page.context.new_page()
     other.add_init_script("Date.now = (now => () => now() + 7200e3)(Date.now)")
     other.goto(f"{shop.url}/orders")
-    expect(row(other, number).locator("[data-countdown]")).to_have_text(re.compile(r"^(10|[789]):\d\d$"))
+    expect(row(other, number).locator("[data-countdown]")).to_have_text(re.compile(r"^(10|[789])m\s\d+s$"))
 
     press(page, "Account")
     press(page, "Sign out")

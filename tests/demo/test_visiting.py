@@ -104,14 +104,16 @@ def test_no_webhook_can_be_added(demo):
     assert demo.rows("SELECT * FROM webhook_endpoints") == []
 
 
-def test_the_first_overview_is_of_a_healthy_shop_with_a_measured_delay(demo):
+def test_the_first_overview_is_of_a_healthy_shop_with_orders_coming_and_cases_to_resolve(demo):
     viewer = demo.client("viewer")
 
-    assert "Everything is running" in viewer.get(demo.url).text
     admin = demo.client("admin")
-    assert "Everything is running" in admin.get(demo.url).text
+    for overview in (viewer.get(demo.url).text, admin.get(demo.url).text):
+        assert "cases are waiting for a person" in overview and '<rect class="is-paid"' in overview
+        assert "Tell engineering" not in overview and "Setting up is not finished" not in overview
+    eventually(lambda: '<rect class="is-due"' in viewer.get(demo.url).text)
     assert "without asking the shop" not in admin.get(f"{demo.url}/webhooks").text
-    eventually(lambda: '<rect class="bar' in viewer.get(demo.url).text)
+    eventually(lambda: '<rect class="bar' in viewer.get(f"{demo.url}/health").text)
 
 
 def test_every_kind_of_case_waits_and_each_can_be_resolved(demo):

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from webapp.access.keys import digest
 from webapp.access.roles import Role
@@ -46,6 +46,10 @@ def people(tx: Transaction, tokens: Iterable[str]) -> dict[str, Person]:
     token_of = {digest(token): token for token in tokens}
     rows = tx.execute(_PEOPLE, {"digests": token_of, "now": tx.now})
     return {token_of[found]: Person(id, name, Role(role), local) for found, id, name, role, local in rows}
+
+
+def renew(tx: Transaction, token: str) -> None:
+    tx.execute(update(sessions).where(sessions.c.digest == digest(token)).values(expires_at=tx.now + LIFE))
 
 
 def end(tx: Transaction, token: str) -> None:

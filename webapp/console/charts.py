@@ -1,4 +1,4 @@
-"""The overview's charts as coordinates, which a template draws as SVG. So they are live like any region."""
+"""The health page's charts as coordinates, which a template draws as SVG, so they are live."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -39,8 +39,8 @@ def current_facts() -> Facts:
     return Facts(*period(), None, value, currency, forms.text("provider"))
 
 
-def period() -> tuple[Instant | None, Instant | None]:
-    start, end = _moment("from"), _moment("to")
+def period(first: str = "from", last: str = "to") -> tuple[Instant | None, Instant | None]:
+    start, end = _moment(first), _moment(last)
     if start is not None and end is not None and end < start:
         raise forms.invalid(gettext("The end comes before the start. Swap them."))
     return start, end
@@ -52,7 +52,7 @@ def _moment(name: str) -> Instant | None:
         return None
     try:
         if len(text) <= len("2027-01-02"):
-            moment = datetime.combine(date.fromisoformat(text), time()) + timedelta(days=name == "to")
+            moment = datetime.combine(date.fromisoformat(text), time()) + timedelta(days=name.endswith("to"))
         else:
             moment = datetime.fromisoformat(text)
     except (ValueError, OverflowError):

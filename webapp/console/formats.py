@@ -7,7 +7,7 @@ from typing import TypeVar
 from urllib.parse import quote, urlencode
 
 from babel.dates import format_datetime, format_timedelta
-from babel.numbers import format_currency
+from babel.numbers import format_compact_decimal, format_currency
 from flask import request
 from markupsafe import Markup
 
@@ -49,6 +49,21 @@ def decimal(amount: int, currency: str) -> str:
 
 def count(number: int) -> str:
     return f"{number:,}"
+
+
+def brief(number: int) -> str:
+    """For where there is no room: 12K."""
+    return str(number) if number < 1000 else _brief(number, viewer().language)
+
+
+@lru_cache(maxsize=1024)
+def _brief(number: int, language: str) -> str:
+    return format_compact_decimal(number, locale=language, fraction_digits=int(len(str(number)) % 3 == 1))
+
+
+def iso(at: Instant) -> str:
+    """For a link."""
+    return f"{to_datetime(at):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def when(at: Instant, style: str = "full") -> str:
@@ -119,4 +134,4 @@ def order_url(number: str) -> str:
     return f"{root()}/orders/{quote(number, safe='')}"
 
 
-FILTERS = (money, decimal, count, when, time, ago, countdown, span, json_text, order_url)
+FILTERS = (money, decimal, count, brief, iso, when, time, ago, countdown, span, json_text, order_url)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 from webapp.calls import leases
-from webapp.clock import MINUTE, SECOND, Instant
+from webapp.clock import MINUTE, SECOND, Duration, Instant
 from webapp.orders import tallies
 from webapp.orders.model import OPEN, Priority, Status
 from webapp.orders.reasons import Reason
-from webapp.queries import queue
+from webapp.queries import queue, stats
 from webapp.runtime.breaker import FAILURES_TO_OPEN, Breaker
 from webapp.store.database import Transaction
 from webapp.store.tables.orders import case_is_open, cases, orders, questions
@@ -21,6 +21,7 @@ from webapp.webhooks import endpoints
 from webapp.webhooks.endpoints import Endpoint
 
 LATELY = 5 * MINUTE
+BEHIND = 10 * SECOND
 MOST_CASES_READ = 200
 
 
@@ -43,6 +44,12 @@ class ShopOutage(NamedTuple):
     orders: int
     extendable: bool
     next_try: Instant | None
+
+
+def behind(tx: Transaction) -> Duration | None:
+    """How long an order has been due with no instance taking it up, if that is too long."""
+    lag = stats.closing_lag(tx)
+    return lag if lag > BEHIND else None
 
 
 def providers(tx: Transaction) -> list[CallHealth]:

@@ -35,6 +35,7 @@ NAVIGATION: Sequence[NavEntry] = (
     NavEntry("stock.stock_list", lazy_gettext("Stock"), "box"),
     NavEntry("statements.statement_list", lazy_gettext("Statements"), "check"),
     NavEntry("bulk.job_list", lazy_gettext("Bulk actions"), "layers"),
+    NavEntry("system.health_page", lazy_gettext("Health"), "pulse", section="manage"),
     NavEntry("pausing.switch", lazy_gettext("Automatic closing"), "pause", ROLE_FOR["pause"], "manage"),
     NavEntry("people.everyone", lazy_gettext("People"), "people", Role.ADMIN, "manage"),
     NavEntry("api_keys.every_key", lazy_gettext("API keys"), "key", Role.ADMIN, "manage"),
@@ -62,7 +63,7 @@ def surroundings() -> dict[str, Any]:
         return {
             "layout": layout_of(current_app),
             "open_cases": queue.open_count(tx),
-            "pause": _pause_in_force(tx),
+            "pause": pause_in_force(tx),
             "trial": _trial(tx),
             "outages": health.outages(tx),
             "shop_outage": health.shop_outage(tx),
@@ -83,7 +84,7 @@ def stale_reading(tx: Transaction) -> progress.Progress | None:
     return reading if reading and reading.is_stale(tx.now) else None
 
 
-def _pause_in_force(tx: Transaction) -> Pause | None:
+def pause_in_force(tx: Transaction) -> Pause | None:
     """A short grace holds nothing back once there is a shop to ask."""
     pause = pauses.current(tx)
     if pause and pause.kind == PauseKind.GRACE and services().watch.applies(tx):

@@ -27,6 +27,7 @@ LINGER = 10 * SECOND
 MOST_LINGERING = PAGE_SIZE
 MOST_NEWER_ORDERS = 5
 MOST_UNMATCHED = 10
+NO_ATTEMPT = "-"  # as `via`; no account can have this name
 TABS: dict[str, tuple[Status, ...]] = {
     "open": (Status.PENDING, Status.CLOSING),
     **{status.value: (status,) for status in Status},
@@ -42,15 +43,26 @@ def current_tab() -> str:
     return tab if tab in TABS else abort(404)
 
 
+def _from_the_runway() -> dict[str, str]:
+    """Only open orders are found by their deadline."""
+    is_open = current_tab() in ("open", "pending", "closing")
+    return filters.typed("due_from", "due_to", "via") if is_open else {}
+
+
 def current_filter() -> Filter:
     """From `status`, `q`, `sku`, `stuck` and the filter bar, in the query or the form."""
     sku = forms.exact("sku") if request.values.get("sku") else ""
+    runway = _from_the_runway()
+    since, until = filters.period("due_from", "due_to") if runway else (None, None)
     return Filter(
         TABS[current_tab()],
         forms.text("stuck") == "true",
         forms.text("q"),
         sku,
+        since,
+        until,
         facts=filters.current_facts(),
+        latest_account="" if runway.get("via") == NO_ATTEMPT else runway.get("via"),
     )
 
 
@@ -67,7 +79,7 @@ def whole_filter() -> Filter:
 @live("orders/list.html")
 def order_list() -> Any:
     tab, cursor = current_tab(), forms.text("cursor") or None
-    narrowing = filters.typed("q", *filters.NAMES)
+    narrowing = filters.typed("q", *filters.NAMES) | _from_the_runway()
     narrowing |= {"sku": forms.exact("sku")} if request.values.get("sku") else {}
     narrowing |= {"stuck": "true"} if forms.text("stuck") == "true" else {}
     values = {"tab": tab, "narrowing": narrowing, "form": None if in_frame() else filters.form_values()}
@@ -98,6 +110,7 @@ def order_list() -> Any:
     return values | {
         "orders": shown,
         "page": page,
+        "chosen": filter,
         "unmatched": unmatched[:MOST_UNMATCHED],
         "more_unmatched": len(unmatched) > MOST_UNMATCHED,
         "indexing": indexing,

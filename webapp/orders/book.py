@@ -4,15 +4,15 @@ The rules change plain objects. `Book.write` then stores the lot with a few set-
 of a thousand orders and a single click share one code path.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, select
 
-from webapp.clock import Instant
-from webapp.orders import case_counts, pauses, search, stock, tallies
+from webapp.clock import MINUTE, Instant
+from webapp.orders import case_counts, outcomes, pauses, search, stock, tallies
 from webapp.orders.model import Actor, Order, StaffKey
 from webapp.orders.pauses import Pause, PauseKind
 from webapp.orders.records import CASES, ORDERS, RECORDS, Changes, Mapping, load_records
@@ -68,6 +68,8 @@ class Book:
         self.orders: dict[int, Order] = {}
         self.stock_changes = stock.StockChanges(tx)
         self.counts: Counter[str] = Counter()
+        self.ended: outcomes.Amounts = defaultdict(list)
+        self.undone: outcomes.Amounts = defaultdict(list)
         self.findable = search.Additions()
         self.events: list[tuple[Any, ...]] = []
         # For the caller to act on once the transaction has committed.
@@ -187,8 +189,16 @@ class Book:
         self.counts["units_released"] += self.stock_changes.released
         self.counts.update(case_counts.of(self._changes[CASES].after()))
         self.counts.subtract(case_counts.of(self._changes[CASES].before()))
+        self._count_outcomes()
         tallies.append(self.tx, self.counts)
         self._collect_alarms()
+
+    def _count_outcomes(self) -> None:
+        for minute, counts in outcomes.by_minute(self.ended, self.undone).items():
+            if minute <= self.now < minute + MINUTE:
+                self.counts.update(counts)
+            else:
+                tallies.append(self.tx, counts, minute)
 
     def _collect_alarms(self) -> None:
         for order in self.orders.values():

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from webapp.orders.model import Case
 from webapp.orders.reasons import Reason
-from webapp.orders.tallies import ONLY_IN_TOTAL
+from webapp.orders.tallies import BILLION, ONLY_IN_TOTAL
 
 STUCK_ORDERS = f"{ONLY_IN_TOTAL}orders"
 _CASES = f"{ONLY_IN_TOTAL}cases:"
-_BILLION = 10**9  # a sum is kept in two parts, since many large amounts would overflow one
 
 
 class Group(NamedTuple):
@@ -32,8 +31,8 @@ def of(some: Iterable[Case]) -> Counter[str]:
             for currency, amount in case.sums.items():
                 name = f"{_CASES}{case.reason}:{currency}:{(silent or '').partition(':')[0]}"
                 counts[f"{name}:{'count' if currency == case.currency else 'further'}"] += 1
-                counts[f"{name}:billions"] += amount // _BILLION
-                counts[f"{name}:units"] += amount % _BILLION
+                counts[f"{name}:billions"] += amount // BILLION
+                counts[f"{name}:units"] += amount % BILLION
             order_ids.add(case.order_id)
     counts[STUCK_ORDERS] = len(order_ids - {None})
     return counts
@@ -46,7 +45,7 @@ def groups(totals: Counter[str]) -> list[Group]:
             reason, currency, account, part = name.removeprefix(_CASES).split(":")
             found[reason, currency, account][part] = value
     return [
-        Group(*key, parts["count"], parts["billions"] * _BILLION + parts["units"], parts["further"])
+        Group(*key, parts["count"], parts["billions"] * BILLION + parts["units"], parts["further"])
         for key, parts in sorted(found.items())
         if parts["count"] or parts["further"]
     ]

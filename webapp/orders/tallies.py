@@ -2,13 +2,14 @@
 
 Names: `status:<status>` (net change), `created`, `paid`, `closed`, `confirmed`, `rescued`, `units_released`,
 `closed_by:<source>`, and for closes by a timer `late:<upper bound in ms, or inf>` and `late_micros`.
-Those of open cases are named in case_counts.py.
+Those of open cases are named in case_counts.py, and those of how orders ended in outcomes.py.
 """
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from webapp.clock import DAY, HOUR, MILLISECOND, MINUTE, Duration, Instant
@@ -17,12 +18,20 @@ from webapp.store.tables.operations import tallies, tally_log
 
 ALL_TIME = 0
 ONLY_IN_TOTAL = "open:"  # names that start so are not kept by minute and hour
+NOT_IN_TOTAL = "ended:"  # and these are kept only by minute and hour
+BILLION = 10**9  # a sum is kept in two parts, since many large amounts would overflow one
 KEPT_FOR = {MINUTE: 2 * DAY, HOUR: 400 * DAY}
 LATENESS_BOUNDS_MS = (1, 2, 3, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10_000, 60_000, 600_000)
 LATENESS_NAMES = (*(f"late:{bound}" for bound in LATENESS_BOUNDS_MS), "late:inf")
 _BOUNDS = [bound * MILLISECOND for bound in LATENESS_BOUNDS_MS]
 _APPEND = insert(tally_log).inline()
 _UNFOLDED = select(tally_log.c.at, tally_log.c.counts)
+_NAMED = select(tallies.c.start, tallies.c.name, tallies.c.value).where(
+    tallies.c.period == bindparam("period"),
+    tallies.c.start >= bindparam("since"),
+    tallies.c.start < bindparam("until"),
+    tallies.c.name.startswith(bindparam("prefix")),
+)
 
 
 def count_lateness(counts: Counter[str], lateness: Duration) -> None:
@@ -40,9 +49,9 @@ def lateness_quantile_ms(counts: Counter[str], quantile: float) -> float | None:
     return None
 
 
-def append(tx: Transaction, counts: Counter[str]) -> None:
+def append(tx: Transaction, counts: Counter[str], at: Instant | None = None) -> None:
     if changed := {name: value for name, value in counts.items() if value}:
-        tx.execute(_APPEND, {"at": tx.now, "counts": changed})
+        tx.execute(_APPEND, {"at": at or tx.now, "counts": changed})
 
 
 def fold(tx: Transaction) -> None:
@@ -54,7 +63,7 @@ def fold(tx: Transaction) -> None:
         by_minute[_start(at, MINUTE)].update(counts)
     for minute, counts in by_minute.items():
         for name, value in counts.items():
-            for period in (ALL_TIME,) if name.startswith(ONLY_IN_TOTAL) else (ALL_TIME, MINUTE, HOUR):
+            for period in _periods(name):
                 sums[period, _start(minute, period), name] += value
     if sums:
         add = (postgresql if tx.on_postgres else sqlite).insert(tallies)
@@ -64,6 +73,12 @@ def fold(tx: Transaction) -> None:
         # With RETURNING this is one statement. Without, it is a pipeline, and PostgreSQL's idle timeout
         # would never free the rows of an instance that froze in the middle of it.
         tx.execute(upsert.returning(tallies.c.period), rows)
+
+
+def _periods(name: str) -> tuple[Duration, ...]:
+    if name.startswith(ONLY_IN_TOTAL):
+        return (ALL_TIME,)
+    return (MINUTE, HOUR) if name.startswith(NOT_IN_TOTAL) else (ALL_TIME, MINUTE, HOUR)
 
 
 def prune(tx: Transaction) -> None:
@@ -86,6 +101,27 @@ def series(tx: Transaction, period: Duration, since: Instant) -> defaultdict[Ins
         if at >= first:
             found[_start(at, period)].update(counts)
     return found
+
+
+def named(
+    tx: Transaction, prefix: str, *spans: tuple[Duration, Instant, Instant]
+) -> Iterator[defaultdict[Instant, Counter[str]]]:
+    """A series of the names with this prefix for each period, start and end."""
+    unfolded: defaultdict[Instant, Counter[str]] = defaultdict(Counter)
+    for at, counts in tx.execute(_UNFOLDED):
+        minute = unfolded[_start(at, MINUTE)]
+        for name, value in counts.items():
+            if name.startswith(prefix):
+                minute[name] += value
+    for period, since, until in spans:
+        span = {"period": period, "since": (first := _start(since, period)), "until": until, "prefix": prefix}
+        found: defaultdict[Instant, Counter[str]] = defaultdict(Counter)
+        for start, name, value in tx.execute(_NAMED, span):
+            found[start][name] = value
+        for at, counts in unfolded.items():
+            if first <= at < until:
+                found[_start(at, period)].update(counts)
+        yield found
 
 
 def _start(at: Instant, period: Duration) -> Instant:

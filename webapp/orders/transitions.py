@@ -6,9 +6,11 @@ from webapp.clock import Instant, rfc3339
 from webapp.orders import tallies
 from webapp.orders.book import Book
 from webapp.orders.model import SHOPS_ANSWER, Actor, Order, Source, Status
+from webapp.orders.outcomes import NO_PROVIDER, Outcome
 from webapp.orders.timers import Trigger
 
 TRIGGERS = frozenset(Trigger)
+CLOSED_AS = (Outcome.CANCELLED.value, Outcome.LOST.value)  # by whether a timer closed it
 STATUS_TALLY = {status.value: f"status:{status}" for status in Status}
 
 
@@ -46,7 +48,10 @@ def close(book: Book, order: Order, **details: Any) -> None:
         order.confirmed_at = None
     book.counts["closed"] += 1
     book.counts[f"closed_by:{order.close_source}"] += 1
-    if order.close_source in TRIGGERS:
+    timed_out = order.close_source in TRIGGERS
+    account = order.attempts[-1].account if order.attempts else NO_PROVIDER
+    book.ended[now, CLOSED_AS[timed_out], account, order.currency].append(order.amount)
+    if timed_out:
         tallies.count_lateness(book.counts, now - max(order.deadline, order.created_at))
     if order.close_reason:
         details["reason"] = order.close_reason
@@ -63,6 +68,10 @@ def pay(book: Book, order: Order) -> None:
     order.paid_at = book.now
     withdraw_close(order)
     book.counts.update(paid=1, rescued=int(rescued))
+    accounts = [*(each.account for each in order.attempts), *(each.account for each in order.payments[-1:])]
+    account = next(filter(None, reversed(accounts)), NO_PROVIDER)
+    outcome = Outcome.RESCUED if rescued else Outcome.PAID
+    book.ended[book.now, outcome, account, order.currency].append(order.amount)
     status = Status.PAID if order.confirmed_at is None else Status.CONFIRMED
     _move(book, order, status, "order.paid", source=source, rescued=rescued, **answered)
 
@@ -76,6 +85,10 @@ def confirm(book: Book, order: Order, **details: Any) -> None:
 
 
 def reopen(book: Book, order: Order, **details: Any) -> None:
+    if closed_at := order.closed_at:
+        accounts = [NO_PROVIDER, *(each.account for each in order.attempts if each.created_at <= closed_at)]
+        outcome = CLOSED_AS[order.close_source in TRIGGERS]
+        book.undone[closed_at, outcome, accounts[-1], order.currency].append(order.amount)
     order.closed_at = order.paid_at = None
     for question in order.questions:  # an answer that is still on its way is about the close before
         question.tried_at, question.leased_until, question.unanswered = None, None, False

@@ -10,7 +10,7 @@ from webapp.clock import Instant
 from webapp.orders import tallies
 from webapp.orders.model import HOLDING, OPEN, FullOrder
 from webapp.orders.records import FULL_ORDERS, load_records
-from webapp.queries import filtering, matching
+from webapp.queries import falling_due, filtering, matching
 from webapp.queries.filtering import Facts
 from webapp.queries.paging import read_cursor, write_cursor
 from webapp.refusals import Refusal
@@ -37,6 +37,7 @@ class Filter:
     since: Instant | None = None  # these two bound the time that the list is sorted by, given statuses
     until: Instant | None = None
     facts: Facts = field(default_factory=Facts)
+    latest_account: str | None = None  # of the latest attempt; empty for orders with none
 
 
 class Page(NamedTuple):
@@ -104,7 +105,10 @@ def sort_keys(
             broad.append(holders.where(holds.c.order_id == orders.c.id).scalar_subquery().is_not(None))
         else:
             narrow.append(orders.c.id.in_(holders))
+    if filter.latest_account is not None:
+        broad.append(falling_due.latest_account == filter.latest_account)
     if selection:
+        broad += _bounds(filter)
         return _selected(
             tx, selection, filter.statuses or (HOLDING if filter.sku else ()), narrow, broad, limit
         ), truncated
@@ -153,13 +157,15 @@ def _selected(
     return selection.walk(others, limit)
 
 
+def _bounds(filter: Filter) -> list[ColumnElement[bool]]:
+    bounds = [] if filter.since is None else [status_time >= filter.since]
+    return bounds if filter.until is None else [*bounds, status_time < filter.until]
+
+
 def _within(
     keyed: Select[*tuple[Any, ...]], filter: Filter, after: tuple[int, int] | None, ascending: bool
 ) -> Select[*tuple[Any, ...]]:
-    if filter.since is not None:
-        keyed = keyed.where(status_time >= filter.since)
-    if filter.until is not None:
-        keyed = keyed.where(status_time < filter.until)
+    keyed = keyed.where(*_bounds(filter))
     key = tuple_(status_time, orders.c.id)
     # The plain bound lets SQLite seek in an index on an expression, which the pair alone does not.
     if ascending:
