@@ -110,7 +110,7 @@ def test_the_first_overview_is_of_a_healthy_shop_with_orders_coming_and_cases_to
     admin = demo.client("admin")
     for overview in (viewer.get(demo.url).text, admin.get(demo.url).text):
         assert "cases are waiting for a person" in overview and '<rect class="is-paid"' in overview
-        assert "Tell engineering" not in overview and "Setting up is not finished" not in overview
+        assert not any(text in overview for text in ("Tell engineering", "An outage", "Setting up is not"))
     eventually(lambda: '<rect class="is-due"' in viewer.get(demo.url).text)
     assert "without asking the shop" not in admin.get(f"{demo.url}/webhooks").text
     eventually(lambda: '<rect class="bar' in viewer.get(f"{demo.url}/health").text)

@@ -83,7 +83,11 @@ def _monitor(tx: Transaction) -> dict[str, Any]:
     _take_turns()
     runway = Runway(tx.now, due, lately, services().accounts)
     _take_turns()
+    trade = Sums()
+    for sums in (due.ahead, *lately.today.values()):
+        trade.include(sums)
     return state | {
+        "trade": trade,
         "due": due,
         "counted_earlier": due.began_at < tx.now,
         "today": lately.today,

@@ -15,7 +15,7 @@ BEHIND = 10 * MINUTE
 LEAST_TOP = 4  # so that a single order does not look like a crowd
 TALLEST, SHORTEST, THINNEST = 60, 6, 1.5  # in hundredths of a lane
 FEW_BARS = 10
-ROOM = 5 * MINUTE  # that a bar's value takes
+ROOM = 7 * MINUTE  # that a bar's value takes
 KINDS = ("paid", "closed", "waiting", "due")  # from the bottom of a bar up
 _KIND_OF = {Outcome.PAID.value: "paid", Outcome.RESCUED.value: "paid"}
 

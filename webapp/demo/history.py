@@ -17,12 +17,17 @@ from webapp.runtime.accounts import Account
 from webapp.store.database import Transaction
 
 CASES_OF_EACH_KIND = 2
+STILL_UNPAID, STILL_UNPAID_IN_PROMOTION = 120, 110
 BUSIEST_AT = 15 * HOUR  # in this machine's time zone
 
 
 def write_history(tx: Transaction, account: Account, gateway: SimulatedGateway) -> None:
     chance = Random()
-    sales = [*_everyday_sales(tx.now, chance), *_troubled_sales(tx.now, chance)]
+    sales = [
+        *_everyday_sales(tx.now, chance),
+        *_troubled_sales(tx.now, chance),
+        *_sales_to_fall_due(tx.now, chance),
+    ]
     _stock_up(tx, sales)
     Past(tx, account, gateway).play(sales)
     tallies.fold(tx)
@@ -67,6 +72,15 @@ def _any_sale(at: Instant, chance: Random) -> Sale:
     if luck < traffic.SHARE_PAID + traffic.SHARE_RESCUED:
         return Sale(at, basket, timeout, stories.is_rescued)
     return Sale(at, basket, timeout, stories.walks_away, opens_pay_page=chance.random() < 0.4)
+
+
+def _sales_to_fall_due(now: Instant, chance: Random) -> Iterator[Sale]:
+    """Buyers with longer to pay, so that the overview has half an hour of deadlines to show."""
+    minutes = [chance.uniform(4, 30) for _ in range(STILL_UNPAID)]
+    minutes += [chance.triangular(16, 21) for _ in range(STILL_UNPAID_IN_PROMOTION)]
+    for left in minutes:
+        timeout, at_pay_page = seconds((left + 5) * 60), chance.random() < 0.8
+        yield Sale(now - 5 * MINUTE, any_basket(chance), timeout, stories.walks_away, at_pay_page)
 
 
 def _troubled_sales(now: Instant, chance: Random) -> Iterator[Sale]:

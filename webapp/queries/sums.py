@@ -19,7 +19,8 @@ class Sums:
         for currency, amount in other.amounts.items():
             self.add(currency, other.orders_in[currency], amount)
 
-    def by_currency(self) -> list[tuple[int, str]]:
-        """The currency of most orders comes first."""
-        ranked = sorted(self.amounts, key=lambda currency: (-self.orders_in[currency], currency))
+    def by_currency(self, among: "Sums | None" = None) -> list[tuple[int, str]]:
+        """The currency of most orders comes first: of these, or of a whole that they are shown in."""
+        orders_in = (among or self).orders_in
+        ranked = sorted(self.amounts, key=lambda currency: (-orders_in[currency], currency))
         return [(self.amounts[currency], currency) for currency in ranked]
