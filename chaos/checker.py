@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from chaos.truth import Shown, Truth, judge
+
 KINDS = (
     "lost",
     "early",
@@ -39,6 +41,7 @@ class Sale:
     told_closed: bool = False
     extended_at: float = 0  # when an extension was acknowledged
     earlier_deadline: float = 0
+    returned_in_dashboard: int = 0
     undone: bool = False  # it may have been paid, even confirmed, before the shop's cancellation counted
 
 
@@ -48,7 +51,8 @@ class Row:
 
     status: str = "unpaid"  # or "paid" or "cancelled"
     taken: int = 0  # money that no provider knows of
-    refunded: int = 0  # of that money
+    refunded: int = 0  # of that money, of its own accord
+    given_back: int = 0  # of that money, because Orderwatch said so
     reported: bool = False  # its /pay was acknowledged
     kept_until: float = 0  # a later deadline, which it gives only when it is asked
     agreed_to_close_at: float | None = None  # when a question made it cancel the order
@@ -71,13 +75,6 @@ class Webhook(NamedTuple):
     closed_by: str | None
 
 
-class Final(NamedTuple):
-    status: str
-    received: int
-    refunded: int
-    stuck: tuple[str, ...]
-
-
 @dataclass
 class Evidence:
     stocked: dict[str, int]
@@ -87,7 +84,7 @@ class Evidence:
     available: dict[str, int] = field(default_factory=dict)  # by the shop's own count
     # A set, since a delivery may be repeated; the same event with other contents counts as a second one.
     webhooks: defaultdict[str, set[Webhook]] = field(default_factory=lambda: defaultdict(set))
-    orders: dict[str, Final] = field(default_factory=dict)
+    orders: dict[str, Shown] = field(default_factory=dict)
     stock: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
@@ -103,7 +100,7 @@ def check(evidence: Evidence) -> dict[str, list[str]]:
 
 
 def _check_sale(
-    sale: Sale, order: Final | None, entry: Entry | None, row: Row, hooks: set[Webhook]
+    sale: Sale, order: Shown | None, entry: Entry | None, row: Row, hooks: set[Webhook]
 ) -> Iterator[Finding]:
     if order is None:
         yield "lost", "it was acknowledged, and is gone"
@@ -120,7 +117,7 @@ def _check_sale(
         yield "closed blind", f"its payment is still {entry.state}"
 
 
-def _check_ending(sale: Sale, order: Final, heard: Counter[str]) -> Iterator[Finding]:
+def _check_ending(sale: Sale, order: Shown, heard: Counter[str]) -> Iterator[Finding]:
     if order.stuck or order.status not in (["pending"] if sale.stays_open else ["closed", "confirmed"]):
         yield "lost", f"it is left {order.status}, with cases {order.stuck}"
     if sale.told_closed and order.status != "closed" and not sale.reopen_asked:
@@ -134,7 +131,7 @@ def _check_ending(sale: Sale, order: Final, heard: Counter[str]) -> Iterator[Fin
 
 
 def _check_shop(
-    sale: Sale, order: Final, entry: Entry | None, row: Row, heard: Counter[str]
+    sale: Sale, order: Shown, entry: Entry | None, row: Row, heard: Counter[str]
 ) -> Iterator[Finding]:
     was_closed = (heard["order.closed"] or sale.told_closed) and not sale.reopen_asked
     if row.status == "paid" and (order.status == "closed" or was_closed):
@@ -164,16 +161,16 @@ def _check_timing(sale: Sale, entry: Entry | None, row: Row, hooks: set[Webhook]
         yield "early", f"the shop was asked to cancel it {sale.deadline - row.agreed_to_close_at:.3f} s early"
 
 
-def _check_money(sale: Sale, order: Final, entry: Entry | None, row: Row) -> Iterator[Finding]:
-    at_provider = (entry.taken, entry.refunded) if entry else (0, 0)
-    taken, refunded = at_provider[0] + row.taken, at_provider[1] + row.refunded
+def _check_money(sale: Sale, order: Shown, entry: Entry | None, row: Row) -> Iterator[Finding]:
+    truth = Truth(sale.amount, given_back=row.given_back, returned=sale.returned_in_dashboard)
+    if entry:
+        truth.paid += entry.taken
+        truth.given_back += entry.refunded - sale.returned_in_dashboard
     # Money that the shop took and gave back before it told anyone need not be known.
-    may_be_unknown = row.taken == row.refunded and not row.reported
-    shown = order.received, order.refunded
-    if shown != (taken, refunded) and not (may_be_unknown and shown == at_provider):
-        yield "money", f"it shows {order.received} in and {order.refunded} out, not {taken} and {refunded}"
-    if taken - refunded != (sale.amount if order.status == "confirmed" else 0):
-        yield "money", f"it is {order.status}, and the buyer is {taken - refunded} out of pocket"
+    if row.taken != row.refunded or row.reported or order.received != truth.paid:
+        truth.paid += row.taken
+        truth.returned += row.refunded
+    yield from (("money", wrong) for wrong in judge(truth, order))
 
 
 def _check_stock(evidence: Evidence) -> Iterator[str]:

@@ -78,15 +78,6 @@ class Buyer:
         else:
             self._refund()
 
-    def pays_and_the_shop_reports_it_too(self):
-        """The provider calls the shop back, and Orderwatch as well."""
-        self._wait_until(-2 * self.luck)
-        if self._pay():
-            callback = gevent.spawn_later(self._dice.random() / 10, self.rig.notify, self.sale.number)
-            self.shop.mark_paid(self.sale.number)
-            self._tell("pay", reference=self.gateway.payments[self.sale.number].transaction_id)
-            callback.get()
-
     def pays_the_shop(self):
         self._wait_until(-3 * self.luck)
         self._pay_the_shop()

@@ -6,7 +6,7 @@ import time
 import gevent
 from gevent.pool import Pool
 
-from chaos import checker, faults, people, stories
+from chaos import checker, faults, payers, stories
 from chaos.checker import Evidence
 from chaos.endpoint import Endpoint
 from chaos.shop import Shop
@@ -64,7 +64,7 @@ class Run:
         for sale, story, luck in drawn:
             self.evidence.sales[sale.number] = sale
             if story.play:
-                self._buyers.spawn(self._noting, story.play, people.Buyer(self.rig, self.shop, sale, luck))
+                self._buyers.spawn(self._noting, story.play, payers.Payer(self.rig, self.shop, sale, luck))
 
     def _noting(self, work, argument):
         try:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from chaos.checker import Sale
+from chaos.payers import Payer
 from chaos.people import Buyer
 from chaos.shop import rfc3339
 
@@ -12,12 +13,12 @@ from chaos.shop import rfc3339
 class Story(NamedTuple):
     percent: int
     has_attempt: bool
-    play: Callable[[Buyer], None] | None = None
+    play: Callable[[Payer], None] | None = None
     stays_open: bool = False
 
 
 STORIES = [
-    Story(43, False),
+    Story(33, False),
     Story(1, False, stays_open=True),
     Story(12, True),
     Story(6, True, Buyer.pays),
@@ -30,7 +31,12 @@ STORIES = [
     Story(1, True, Buyer.pays_while_staff_close_it),
     Story(1, True, Buyer.pays_too_little),
     Story(1, True, Buyer.pays_after_the_close),
-    Story(1, True, Buyer.pays_and_the_shop_reports_it_too),
+    Story(2, True, Payer.pays_and_the_shop_reports_it_too),
+    Story(3, False, Payer.pays_and_the_shop_reports_it_too),
+    Story(1, True, Payer.pays_by_card_and_by_transfer),
+    Story(2, False, Payer.pays_by_card_and_by_transfer),
+    Story(2, True, Payer.pays_part_by_card_and_the_rest_in_cash),
+    Story(1, True, Payer.returns_some_of_the_goods),
     Story(2, False, Buyer.pays_the_shop),
     Story(1, True, Buyer.pays_the_shop),
     Story(3, False, Buyer.pays_the_shop_at_the_last_moment),

@@ -2,7 +2,8 @@
 
 import time
 
-from chaos.checker import Entry, Final
+from chaos.checker import Entry
+from chaos.truth import shown
 
 
 class Witnesses:
@@ -21,8 +22,7 @@ class Witnesses:
             taken, told_at = payment.amount * (payment.state == "paid"), self._told_to_close_at.get(reference)
             evidence.books[reference] = Entry(payment.state, taken, payment.refunded, told_at)
         for order in all_orders(rig):
-            final = Final(order["status"], order["received"], order["refunded"], tuple(order["stuck"]))
-            evidence.orders[order["number"]] = final
+            evidence.orders[order["number"]] = shown(order, order["currency"])
         evidence.stock = {sku: rig.read(f"/stock/{sku}") for sku in evidence.stocked}
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from chaos import checker
-from chaos.checker import Entry, Evidence, Final, Row, Sale, Webhook
+from chaos import checker, truth
+from chaos.checker import Entry, Evidence, Row, Sale, Webhook
+from chaos.truth import Shown, Truth, judge
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def evidence():
     evidence.rows["A"] = Row("cancelled", agreed_to_close_at=10.15)
     evidence.available["lamp"] = 5
     evidence.webhooks["A"] = {Webhook(1, "order.closed", 10.2, "sweep")}
-    evidence.orders["A"] = Final("closed", 0, 0, ())
+    evidence.orders["A"] = Shown("closed", 0, 0, ())
     evidence.stock["lamp"] = {"on_hand": 5, "held": 0}
     assert not any(checker.check(evidence).values())
     return evidence
@@ -30,7 +31,7 @@ def evidence():
     [
         ("lost", lambda e: e.orders.clear()),
         ("lost", lambda e: e.webhooks.clear()),
-        ("lost", lambda e: e.orders.update(A=Final("pending", 0, 0, ()))),
+        ("lost", lambda e: e.orders.update(A=Shown("pending", 0, 0, ()))),
         ("early", lambda e: setattr(e.sales["A"], "deadline", 10.15)),
         ("early", lambda e: e.webhooks.update(A={Webhook(1, "order.closed", 9.999, "sweep")})),
         ("doubled", lambda e: e.webhooks["A"].add(Webhook(2, "order.closed", 11, "sweep"))),
@@ -49,7 +50,7 @@ def pay_the_shop(evidence):
     """The same order, had the shop taken its money and answered "paid"."""
     evidence.rows["A"] = Row("paid", taken=100)
     evidence.webhooks["A"] = {Webhook(1, "order.paid", 10.2, None), Webhook(2, "order.confirmed", 15, None)}
-    evidence.orders["A"] = Final("confirmed", 100, 0, ())
+    evidence.orders["A"] = Shown("confirmed", 100, 0, ())
     evidence.stock["lamp"]["on_hand"] = evidence.available["lamp"] = 3
 
 
@@ -59,7 +60,7 @@ def pay_and_cancel(evidence):
     evidence.rows["A"] = Row("cancelled", taken=100, refunded=100, reported=True)
     types = ("order.paid", "order.closed", "payment.refunded")
     evidence.webhooks["A"] = {Webhook(id, type, 9, "api") for id, type in enumerate(types)}
-    evidence.orders["A"] = Final("closed", 100, 100, ())
+    evidence.orders["A"] = Shown("closed", 100, 100, ())
 
 
 def abandon(evidence):
@@ -122,7 +123,7 @@ def test_it_notices_what_disagrees_with_the_shop(evidence, story, spoil, kind, w
 
 
 def test_a_cancelled_order_that_is_before_a_person_is_only_unfinished(evidence):
-    evidence.orders["A"] = Final("paid", 0, 0, ("shop_unreachable",))
+    evidence.orders["A"] = Shown("paid", 0, 0, ("shop_unreachable",))
     found = checker.check(evidence)
     assert found["lost"]
     assert not found["open though cancelled"]
@@ -131,12 +132,34 @@ def test_a_cancelled_order_that_is_before_a_person_is_only_unfinished(evidence):
 def test_money_that_the_shop_gave_back_untold_may_be_unknown_but_not_half_known(evidence):
     evidence.rows["A"] = Row("cancelled", taken=100, refunded=100)
     assert not any(checker.check(evidence).values())
-    evidence.orders["A"] = Final("closed", 100, 0, ())
+    evidence.orders["A"] = Shown("closed", 100, 0, ())
     assert checker.check(evidence)["money"]
 
 
-def test_it_shares_no_code_with_the_product():
-    nodes = list(ast.walk(ast.parse(Path(checker.__file__).read_text())))
+@pytest.mark.parametrize(
+    ("really", "order", "words"),
+    [
+        (Truth(100, 100), Shown("paid", 200, 0, ("overpaid",)), None),
+        (Truth(100, 100), Shown("paid", 200, 0, ("on_hold",)), "shows 200 in"),
+        (Truth(100, 200), Shown("confirmed", 100, 0, ()), "not 200 and 0"),
+        (Truth(100, 100, given_back=100), Shown("paid", 200, 100, ("overpaid",)), "paid twice: the goods"),
+        (Truth(100, 100, 100, returned=100), Shown("closed", 100, 200, ()), "paid twice: 200 back"),
+        (Truth(100, 100, returned=40), Shown("confirmed", 100, 40, ()), None),
+        (Truth(100, 100, charged_back=100), Shown("confirmed", 100, 0, ()), "not 100 and 100"),
+        (Truth(100, 60), Shown("confirmed", 60, 0, ()), "for 60 of 100"),
+        (Truth(100, 150), Shown("confirmed", 150, 0, ()), "150 out of pocket"),
+        (Truth(100, 150, kept=50), Shown("confirmed", 150, 0, ()), None),
+        (Truth(100, 30), Shown("closed", 30, 0, ()), "30 out of pocket"),
+    ],
+)
+def test_money_is_held_against_the_truth(really, order, words):
+    wrong = list(judge(really, order))
+    assert any(words in each for each in wrong) if words else not wrong
+
+
+@pytest.mark.parametrize("module", [checker, truth])
+def test_it_shares_no_code_with_the_product(module):
+    nodes = list(ast.walk(ast.parse(Path(module.__file__).read_text())))
     imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
     imported |= {name.name for node in nodes if isinstance(node, ast.Import) for name in node.names}
-    assert {name.partition(".")[0] for name in imported} <= sys.stdlib_module_names
+    assert {name.partition(".")[0] for name in imported - {"chaos.truth"}} <= sys.stdlib_module_names

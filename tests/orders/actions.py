@@ -1,43 +1,21 @@
 """All that can happen to two orders, as the rules of a state machine. test_promises.py judges the outcome.
 
-The rules run on a real database, with a clock that the test moves and a provider of a few lines.
+Nobody here need be honest: a report may be wrong, and staff press any button. For honest trade, see trade.py.
 """
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
-from sqlalchemy import delete, select
+from hypothesis.stateful import precondition, rule
 
+from tests.orders.machine import ACCOUNT, PROVIDER, SHOP, STAFF, TIMER, Machine, Provider, mugs, reopen
 from webapp.actions import pausing
 from webapp.actions import unmatched_money as decisions
 from webapp.actions.stock import recount
-from webapp.calls import leases
-from webapp.clock import HOUR, MINUTE, SECOND
-from webapp.orders import review
-from webapp.orders.book import Book
-from webapp.orders.model import Actor, Call, Priority
-from webapp.orders.timers import Timer, Trigger
-from webapp.payments import attempts, refund_news, refunds, reports, unmatched
-from webapp.payments.attempts import AccountPolicy, NewAttempt
-from webapp.providers.protocol import Answer, Money, NoAnswer, RefundAnswer, RefundNotice, RefundState, State
-from webapp.queries import listing
-from webapp.refusals import Refusal
-from webapp.store.tables.base import metadata
-from webapp.store.tables.orders import case_is_open, cases
+from webapp.clock import MINUTE
+from webapp.payments import attempts, refunds, reports, unmatched
+from webapp.payments.attempts import NewAttempt
+from webapp.providers.protocol import Money, RefundNotice, RefundState, State
+from webapp.store.tables.orders import cases
 from webapp.verbs import amending, casework, lifecycle, outcomes, placing, processing_errors
-
-ACCOUNT = AccountPolicy("gw", [30 * SECOND], 2 * HOUR)
-STAFF, SHOP = Actor("user:lead"), Actor("key:shop")
-TIMER, PROVIDER = Actor("timer:sweep"), Actor("provider:gw")
-
-
-def mugs(quantity):
-    return [{"sku": "mug", "quantity": quantity}]
-
-
-def reopen(book, order):
-    book.stock_changes.lock(["mug"])
-    lifecycle.reopen(book, order, listing.by_id(book.tx, [order.id])[order.id].items, MINUTE, None)
-
 
 VERBS = {
     "close": lambda book, order: lifecycle.close(book, order, None),
@@ -60,82 +38,15 @@ ATTEMPTS = ["A", "B", "A2", "B2"]
 references = st.sampled_from([*ATTEMPTS, "X"])  # no order ever has X
 
 
-class Provider:
-    def __init__(self):
-        self.states, self.money, self.refunded = {}, {}, {}
-        self.asked_at, self.told_to_close = {}, set()
-
-    def state(self, reference):
-        return Answer(reference, self.states.get(reference, State.NOT_FOUND), self.money.get(reference))
-
-    def answer(self, check):
-        if check.call == Call.QUERY:
-            self.asked_at[check.reference] = check.asked_at
-        else:
-            self.told_to_close.add(check.reference)
-            if self.states.get(check.reference) == State.OPEN:
-                self.states[check.reference] = State.CLOSED
-        return self.state(check.reference)
-
-    def refund(self, id, reference, amount, state):
-        paid_out = sum(
-            n for r, n, s in self.refunded.values() if (r, s) == (reference, RefundState.SUCCEEDED)
-        )
-        if paid_out + amount > self.money[reference].amount:
-            state = RefundState.FAILED
-        return self.refunded.setdefault(id, (reference, amount, state))[2]
-
-
-class Actions(RuleBasedStateMachine):
+class Actions(Machine):
     def __init__(self, database):
-        super().__init__()
-        self.database, self.now, self.provider = database, 1_800_000_000 * SECOND, Provider()
-        self.in_flight, self.uncounted = [], []
+        super().__init__(database, Provider())
+        self.uncounted = []
         # What was asked for and said, kept apart from the database so that it can be held against it.
-        self.heard, self.counted, self.close_asked = set(), {}, set()
+        self.counted, self.close_asked = {}, set()
         self.attached, self.dismissed, self.given_back = {}, set(), set()
-        self.on_hand = self.paused_until = self.attended_at = 0
-        database.write(lambda tx: [tx.execute(delete(table)) for table in metadata.sorted_tables[::-1]])
+        self.on_hand = self.paused_until = 0
         self.stock_is_counted(3)
-
-    def change(self, actor, work):
-        """As `Services.change`, so that the machine can stand in for the services."""
-
-        def transact(tx):
-            tx.now = self.now
-            book = Book(tx, actor)
-            result = work(book)
-            book.write()
-            return book, result
-
-        self.now += 1
-        book, result = self.database.write(transact)
-        self.committed(book)
-        return result
-
-    def committed(self, book):
-        raise NotImplementedError
-
-    def act(self, number, verb, actor=STAFF):
-        """Whether it was done."""
-
-        def work(book):
-            for order in book.lock_numbers([number]).values():
-                before = repr(order)
-                try:
-                    verb(book, order)
-                except Refusal:
-                    assert repr(order) == before and not book.events, "a refusal changes nothing"
-                else:
-                    review.review(book, order)
-                    return True
-            return False
-
-        return self.change(actor, work)
-
-    def open_cases(self, *conditions):
-        with self.database.read() as tx:
-            return tx.execute(select(cases).where(case_is_open, *conditions).order_by(cases.c.id)).all()
 
     @rule(number=numbers, with_attempt=st.booleans())
     def place(self, number, with_attempt):
@@ -268,56 +179,3 @@ class Actions(RuleBasedStateMachine):
         state = self.provider.refund(f"re {reference}", reference, 40, RefundState.SUCCEEDED)
         notice = RefundNotice(f"txn {reference}", f"re {reference}", state, 40)
         self.change(PROVIDER, lambda book: attempts.record_callback(book, ACCOUNT, [notice]))
-
-    @rule(gap=st.sampled_from([0, SECOND, 59 * SECOND, MINUTE, 11 * MINUTE, 3 * HOUR]))
-    def time_passes(self, gap):
-        self.now += gap
-        for timer in Timer:
-            self.change(TIMER, lambda b, t=timer: review.settle_due(b, t, Trigger.SWEEP, b.claim_due(t, 10)))
-        self.unmatched_is_attended()
-
-    def unmatched_is_attended(self):
-        self.change(TIMER, lambda book: unmatched.attend(book, unmatched.needing_attention(book.tx)))
-        self.attended_at = self.now
-
-    @rule(up=st.booleans(), recorded=st.booleans())
-    def provider_is_called(self, up, recorded):
-        def begin(book):
-            leased = [
-                each for priority in Priority for each in leases.lease_attempts(book, "gw", priority, 10)
-            ]
-            return [attempts.begin_check(book, *each, sending=True, close_first=True) for each in leased]
-
-        checks = self.change(PROVIDER, begin)
-        self.in_flight += [(c, self.provider.answer(c) if up else NoAnswer("down")) for c in checks]
-        while recorded and self.in_flight:
-            self.answer_is_recorded(0)
-
-    @precondition(lambda self: self.in_flight)
-    @rule(which=st.sampled_from([0, -1]))
-    def answer_is_recorded(self, which):
-        check, result = self.in_flight.pop(which)
-
-        def record(book):
-            attempts.record_checks(book, ACCOUNT, [(check, result)], proven=True)
-
-        self.change(PROVIDER, record)
-        self.heard |= {check.reference} if getattr(result, "money", None) else set()
-
-    @precondition(lambda self: self.heard)
-    @rule(state=st.sampled_from([RefundState.SUCCEEDED, RefundState.FAILED]), reply_lost=st.booleans())
-    def refunds_are_sent(self, state, reply_lost):
-        for call in self.change(PROVIDER, lambda book: leases.lease_refunds(book.tx, "gw", 10)):
-            request = call.request
-            answer = RefundAnswer(
-                self.provider.refund(request.refund_id, request.reference, request.amount, state)
-            )
-            result = NoAnswer("lost") if reply_lost else answer
-
-            def record(book, call=call, result=result):
-                order = book.lock([call.order_id])[call.order_id]
-                refund = next(each for each in order.refunds if each.id == call.request.refund_id)
-                refund_news.record_call(book, order, refund, result, call.asked_at)
-                review.review(book, order)
-
-            self.change(PROVIDER, record)

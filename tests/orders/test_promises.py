@@ -1,18 +1,17 @@
 """Any sequence of actions, answers and passing time keeps the six promises.
 
+Whether the sums are true is judged in test_true_money.py.
 PROMISE_EXAMPLES=2000 makes a long run, with a fresh seed.
 """
 
-import os
 from collections import Counter
 
-import pytest
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, run_state_machine_as_test
 from sqlalchemy import select
 
 from tests.orders.actions import Actions
+from tests.orders.machine import runs
 from webapp.clock import DAY, MINUTE
 from webapp.orders import stock, tallies
 from webapp.orders.model import HOLDING, OPEN
@@ -20,8 +19,6 @@ from webapp.orders.records import CASES, PAYMENTS, REFUNDS
 from webapp.payments import unmatched
 from webapp.providers.protocol import RefundState
 from webapp.queries import history, listing
-from webapp.store.database import Database
-from webapp.store.migrate import migrate
 from webapp.store.tables.orders import holds
 
 MOVES = {
@@ -85,17 +82,13 @@ OPENINGS = [
 ]
 
 
-def kept(payments, refunds, kinds=("orderwatch", "elsewhere", "provider")):
+def kept(payments, refunds):
     """By payment and currency. Negative where more went back than came."""
     sums = Counter({(payment.id, payment.currency): payment.amount for payment in payments})
     for refund in refunds:
-        if refund.state != "failed" and refund.kind in kinds:
+        if refund.state != "failed":
             sums[refund.payment_id, refund.currency] -= refund.amount
     return sums
-
-
-def by_currency(sums):
-    return sum((Counter({currency: amount}) for (_, currency), amount in (+sums).items()), Counter())
 
 
 class Promises(Actions):
@@ -153,7 +146,6 @@ class Promises(Actions):
                 its_events = [event for event in events if event.order_id == order.id]
                 self.check_moves(order, its_events)
                 self.check_timers(order)
-                self.check_money(order, its_events)
                 self.check_reports(order)
             self.reported = {
                 (o.id, p.reference): p.amount for o in orders for p in o.payments if p.account is None
@@ -188,27 +180,6 @@ class Promises(Actions):
             being_checked = any(each.state == "paid" and each.due_at for each in order.attempts)
             assert order.confirm_due_at or order.stuck or being_checked, "never forgotten"
             assert not (order.confirm_due_at and order.stuck)
-
-    def check_money(self, order, events):
-        has = by_currency(kept(order.payments, order.refunds))
-        before_returns = by_currency(kept(order.payments, order.refunds, ["orderwatch", "elsewhere"]))
-        accepted = Counter({a.currency: a.amount for a in order.acceptances if a.withdrawn_at is None})
-        price = accepted or Counter(USD=order.amount)
-        welcome = price | Counter(USD=order.amount) if price.keys() == {"USD"} else price
-        has_goods = order.status in ("paid", "confirmed")
-        if not {"amount_mismatch", "overpaid", "paid_after_close", "refund_failed"} & set(order.stuck):
-            assert not -kept(order.payments, order.refunds, ["elsewhere"]), "more went back than came"
-            if order.status == "confirmed":
-                assert has <= welcome, "no money unexplained"
-                assert before_returns >= price or before_returns["USD"] >= order.amount, "goods for nothing"
-            elif has_goods:
-                assert has <= welcome and (has >= price or has["USD"] >= order.amount), "no money unexplained"
-            else:
-                assert not has, "no money unexplained"
-        corrected = any(event.type in ("payment.matched", "payment.withdrawn") for event in events)
-        assert not has_goods or corrected or before_returns >= price, "never both the goods and the money"
-        assert order.status not in OPEN or has["USD"] < order.amount, "money that covers an order pays it"
-        assert has or "paid_after_close" not in order.stuck
 
     def check_reports(self, order):
         """None is lost, and none counts beside the transaction that it names."""
@@ -268,14 +239,6 @@ class Promises(Actions):
                 assert order.status in ("closed", "confirmed") or order.stuck
 
 
-@pytest.fixture
-def database(database_url):
-    database = Database(database_url)
-    migrate(database)
-    yield database
-    database.close()
-
-
 def test_the_six_promises_hold_after_every_head_start(database):
     for opening in OPENINGS:
         machine = Promises(database)
@@ -284,13 +247,4 @@ def test_the_six_promises_hold_after_every_head_start(database):
 
 
 def test_the_six_promises_hold(database):
-    examples = os.environ.get("PROMISE_EXAMPLES")
-    options = settings(
-        max_examples=int(examples or 50),
-        stateful_step_count=40,
-        deadline=None,
-        derandomize=not examples,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(lambda: Promises(database), settings=options)
+    run_state_machine_as_test(lambda: Promises(database), settings=runs(50, steps=40))

@@ -30,6 +30,9 @@ def net(order: Order) -> Counter[str]:
 def returned_in_excess(order: Order) -> list[tuple[Refund, int]]:
     """What was given back elsewhere or moved, beyond what the provider then said there was."""
     left = Counter({payment.id: payment.amount for payment in order.payments})
+    for refund in order.refunds:
+        if refund.kind == RefundKind.AT_PROVIDER and refund.state != RefundState.FAILED and not refund.cause:
+            left[refund.payment_id] = max(left[refund.payment_id] - refund.amount, 0)
     excess = []
     for refund in order.refunds:
         if refund.kind == RefundKind.ELSEWHERE:

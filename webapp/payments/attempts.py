@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select
 
-from webapp.clock import Duration, Instant
+from webapp.clock import SECOND, Duration, Instant
 from webapp.orders import money, schedule, transitions
 from webapp.orders.book import Book
-from webapp.orders.model import Attempt, Call, Order, Source, Status
+from webapp.orders.model import Attempt, Call, Order, Payment, RefundKind, Source, Status
 from webapp.orders.review import review
 from webapp.payments.deleted import still_news
 from webapp.payments.ledger import Ledger
-from webapp.providers.protocol import Answer, NoAnswer, RefundNotice, State
+from webapp.providers.protocol import Answer, NoAnswer, RefundNotice, RefundState, State
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among, listed
 from webapp.store.tables.orders import attempts
 
 MOST_ATTEMPTS = 100
+_THROUGH_PROVIDER = (RefundKind.OURS, RefundKind.AT_PROVIDER)
 _OWNERS = select(attempts.c.reference, attempts.c.order_id).where(
     attempts.c.account == bindparam("account"), among(attempts.c.reference, listed("references"))
 )
@@ -270,6 +271,8 @@ def _apply(
         _heed_changed_total(book, ledger, attempt, answer, asked_at)
         ledger.receive(order, answer, answer.money, source)  # which looks at the attempt's earlier state
         attempt.state, attempt.closed_unseen = State.PAID, False
+        if answer.refunded_total and (attempt.requery_at or 0) <= (asked_at or 0):
+            _ask_after_our_refund(book, order, attempt, ledger.payment(answer.money.transaction_id), answer)
     elif was_paid and answer.closed_means_refunded and answer.state == State.CLOSED:
         for payment in order.payments:
             if (payment.account, payment.reference) == (attempt.account, attempt.reference):
@@ -279,6 +282,17 @@ def _apply(
             facts = {"provider": attempt.account, "reference": attempt.reference, "state": answer.state}
             book.record(order, "attempt.changed", **facts)
         attempt.state, attempt.closed_unseen = answer.state, False
+
+
+def _ask_after_our_refund(
+    book: Book, order: Order, attempt: Attempt, payment: Payment | None, answer: Answer
+) -> None:
+    """While ours is pending, a running total may mean that one, or one made in the dashboard."""
+    its = [each for each in order.refunds if payment and each.payment_id == payment.id]
+    done = sum(r.amount for r in its if r.state == RefundState.SUCCEEDED and r.kind in _THROUGH_PROVIDER)
+    pending = [r.due_at or 0 for r in its if (r.kind, r.state) == (RefundKind.OURS, RefundState.PENDING)]
+    if pending and (answer.refunded_total or 0) > done:
+        attempt.requery_at = max(book.now, *pending) + 5 * SECOND
 
 
 def _heed_changed_total(

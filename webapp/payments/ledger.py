@@ -169,11 +169,7 @@ class Ledger:
     def hear_refunded_total(self, transaction_id: str, total: int, cause: Cause | None = None) -> None:
         """Whatever exceeds the refunds that we know of was made at the provider."""
         _, payment, known = self._find(transaction_id)
-        known = [
-            refund
-            for refund in known
-            if refund.kind not in (RefundKind.SHOP, RefundKind.MOVED) and refund.cause != Cause.DISPUTE
-        ]
+        known = [refund for refund in known if _is_in_providers_total(refund, cause)]
         if payment and (more := money.unrefunded(payment, known) - max(payment.amount - total, 0)) > 0:
             id, detail = secrets.token_hex(16), _DETAILS.get(cause)
             self.hear_refund(RefundNotice(transaction_id, id, RefundState.SUCCEEDED, more, detail, cause))
@@ -196,6 +192,14 @@ class Ledger:
 
     def _payment_id(self, transaction_id: str) -> str:
         return f"{self._account}:{transaction_id}"
+
+
+def _is_in_providers_total(refund: Refund, cause: Cause | None) -> bool:
+    if refund.kind == RefundKind.ELSEWHERE:
+        # One that was ever sent is ours, which a person saw paid. After a lapse or a correction, the rest
+        # are held against what is left of the payment.
+        return refund.tried_at is not None or cause is not None
+    return refund.kind not in (RefundKind.SHOP, RefundKind.MOVED) and refund.cause != Cause.DISPUTE
 
 
 def _cause(answer: Answer) -> Cause | None:

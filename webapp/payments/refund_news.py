@@ -1,13 +1,11 @@
 """What providers say about refunds: ours, and those made without us."""
 
-from sqlalchemy import delete
-
 from webapp.clock import DAY, HOUR, MINUTE, SECOND, Duration, Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Refund, RefundKind
 from webapp.orders.schedule import back_off
+from webapp.payments import returns_by_hand
 from webapp.providers.protocol import Cause, NoAnswer, RefundAnswer, RefundNotice, RefundState
-from webapp.store.tables.orders import refunds
 
 # News can come out of order. A refund that succeeded can still bounce; one that failed is over.
 _PROGRESS: list[str] = [RefundState.PENDING, RefundState.SUCCEEDED, RefundState.FAILED]
@@ -68,28 +66,17 @@ def hear(
         theirs, order_id, payment_id, account, kind, notice.amount, currency, book.now, notice.state
     )
     refund.detail, refund.cause = notice.detail, notice.cause
-    if notice.state != RefundState.FAILED and notice.cause != Cause.DISPUTE:
-        _displace_shops_word(book, known, refund)
     book.add(None, refund)
     known.append(refund)
+    returns_by_hand.give_way(book, order, known, refund)
     announce(book, order, refund)
-
-
-def _displace_shops_word(book: Book, known: list[Refund], refund: Refund) -> None:
-    """A shop that says it has refunded has usually done so at the provider, which now tells us too."""
-    left = refund.amount
-    for said in [r for r in known if (r.kind, r.payment_id) == (RefundKind.SHOP, refund.payment_id)]:
-        share = min(left, said.amount)
-        said.amount, left = said.amount - share, left - share
-        if not said.amount:
-            known.remove(said)
-            book.tx.execute(delete(refunds).where(refunds.c.id == said.id))
 
 
 def adopt(book: Book, order: Order, payment: Payment, refund: Refund) -> None:
     """A refund that was heard of before we knew that this is its payment."""
     refund.order_id, refund.payment_id = order.id, payment.id
     order.refunds.append(refund)
+    returns_by_hand.give_way(book, order, order.refunds, refund)
     announce(book, order, refund)
 
 

@@ -67,8 +67,9 @@ def clarify(book: Book, order: Order, separate: bool, reference: str | None = No
     facts = {**unmatched.describe(payment), "reported_as": payment.reported_as, "separate": separate}
     book.record(order, "payment.clarified", **facts)
     if separate:
+        # It is not this payment, but may still be one that its provider has yet to name.
         amount = payment.reported_amount or payment.amount
-        row = _row(book, order, Report(str(payment.reported_as), amount, separate=True))
+        row = _row(book, order, Report(str(payment.reported_as), amount))
         row.reported_amount, payment.reported_as, payment.reported_amount = (
             payment.reported_amount,
             None,
@@ -133,7 +134,8 @@ def _repeat(book: Book, order: Order, earlier: Payment, report: Report) -> None:
     # It may now say what it left out.
     if earlier.unclear and (report.separate or report.provider == earlier.account):
         clarify(book, order, report.separate, report.reference)
-    elif earlier.awaits_provider and not earlier.stands_for:
+        earlier = _earlier(order, report) or earlier
+    if earlier.awaits_provider and not earlier.stands_for:
         earlier.stands_for = report.provider
         earlier.reported_as = None if report.separate else earlier.reported_as
 
