@@ -1,7 +1,7 @@
 """Any sequence of actions, answers and passing time keeps the six promises.
 
 Whether the sums are true is judged in test_true_money.py.
-PROMISE_EXAMPLES=2000 makes a long run, with a fresh seed.
+PROMISE_EXAMPLES=2000 and `--timeout 0` make a long run, with a fresh seed.
 """
 
 from collections import Counter

@@ -1,6 +1,6 @@
 """At rest, an order's money is the truth or is before a person, and no buyer was paid twice.
 
-PROMISE_EXAMPLES=2000 makes a long run, with a fresh seed.
+PROMISE_EXAMPLES=2000 and `--timeout 0` make a long run, with a fresh seed.
 """
 
 import pytest
