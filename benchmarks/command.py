@@ -18,7 +18,7 @@ from benchmarks.stores import STORES
 SCENARIOS = (
     *("burst", "ceiling", "intake", "webhooks", "screen", "pages", "follow"),
     *("sale:burst", "sale:shop", "sale:steady", "sale:limited"),
-    *("cases", "long_order", "exports", "statement"),
+    *("cases", "long_order", "exports", "reports", "statement"),
     *("shop:prompt", "shop:slow", "shop:hanging", "shop:nonsense"),
     *("steady", "memory", "idle", "million", "busy", "restart", "walls", "upgrade"),
 )

@@ -1,5 +1,7 @@
 """Growing a small store into a large one, in SQL."""
 
+from contextlib import closing
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -21,7 +23,10 @@ from sqlalchemy import (
 from benchmarks.orders import ON_HAND
 from webapp.clock import DAY
 from webapp.orders.terms import BACKWARDS
-from webapp.store.tables import operations, search
+from webapp.queries.feed import NEWEST
+from webapp.reports import counting
+from webapp.store.database import Database
+from webapp.store.tables import operations, reports, search
 from webapp.store.tables import orders as tables
 
 COPY_MARK = "z0000"  # wherever this is in an original's text, a copy has its own number
@@ -59,6 +64,23 @@ def multiply(url, times):
         if times > 1:
             _multiply(connection, times, on_postgres)
     engine.dispose()
+
+
+def count_for_reports(url):
+    """Afresh, as after an upgrade. Otherwise that work would go on during every scenario."""
+
+    def forget(tx):
+        tx.execute(delete(reports.report_entries))
+        tx.execute(delete(reports.report_sums))
+        last_order = select(func.coalesce(func.max(tables.orders.c.id), 0)).scalar_subquery()
+        tx.execute(
+            update(reports.report_progress).values(events_through=NEWEST.scalar_subquery(), older=last_order)
+        )
+
+    with closing(Database(url)) as database:
+        database.write(forget, seconds=None)
+        while counting.count_a_slice(database, through=0, size=5_000):
+            pass
 
 
 def _multiply(connection, times, on_postgres):

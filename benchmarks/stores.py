@@ -19,7 +19,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks import gateways, orders
-from benchmarks.multiplying import COPY_MARK, multiply
+from benchmarks.multiplying import COPY_MARK, count_for_reports, multiply
 from benchmarks.shop import open_shop
 from tests.support.processes import run
 from tests.support.released import run_released
@@ -93,6 +93,7 @@ def _build(url, store, count):
                 shop.place([_original(seeded, n) for n in range(ORIGINALS)])
             eventually(lambda: not shop.reader.value("SELECT count(*) FROM tally_log"))
     multiply(url, max(count // ORIGINALS, 1))
+    count_for_reports(url)
     return key
 
 

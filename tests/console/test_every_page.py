@@ -42,6 +42,7 @@ def test_axe_finds_nothing_and_nothing_is_wider_than_the_screen(visit, open_shop
         "/health",
         "/stuck",
         "/payments",
+        "/reports",
         "/statements",
         *stock,
         "/webhooks",

@@ -18,6 +18,7 @@ from webapp.api import (
     orders,
     payments,
     problems,
+    reports,
     statements,
     stats,
     stock,
@@ -38,6 +39,7 @@ ROUTES = [
     *stock.routes,
     *statements.routes,
     *stats.routes,
+    *reports.routes,
     *events.routes,
 ]
 

@@ -31,6 +31,7 @@ NAVIGATION: Sequence[NavEntry] = (
     NavEntry("orders.order_list", lazy_gettext("Orders"), "orders"),
     NavEntry("stuck.stuck_queue", lazy_gettext("Stuck"), "alert"),
     NavEntry("payments.payment_list", lazy_gettext("Payments"), "card"),
+    NavEntry("reports.report", lazy_gettext("Reports"), "chart"),
     NavEntry("trial.report", lazy_gettext("Trial"), "search"),
     NavEntry("stock.stock_list", lazy_gettext("Stock"), "box"),
     NavEntry("statements.statement_list", lazy_gettext("Statements"), "check"),

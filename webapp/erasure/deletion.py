@@ -9,6 +9,7 @@ from webapp.erasure import details
 from webapp.orders import search
 from webapp.orders.model import Actor, FullOrder, RefundKind, Source
 from webapp.queries import listing
+from webapp.reports import counting
 from webapp.store.database import Transaction
 from webapp.store.sets import among
 from webapp.store.tables.base import metadata
@@ -22,6 +23,8 @@ _LEFT_TO_SEARCH = "filter_terms"  # its index does not begin with the order
 
 def delete_orders(tx: Transaction, actor: Actor, locked: Sequence[FullOrder]) -> None:
     ids = [order.id for order in locked]
+    case_ids = tx.execute(details.cases_of(ids)).scalars().all()
+    counting.count_before_deleting(tx, ids, case_ids)
     details.erase(tx, locked)
     paid = select(events.c.order_id, events.c.details).where(
         among(events.c.order_id, ids), events.c.type == "order.paid"
@@ -38,7 +41,7 @@ def delete_orders(tx: Transaction, actor: Actor, locked: Sequence[FullOrder]) ->
     announcement = {"type": "history.pruned", "details": {"orders": len(ids)}}
     tx.execute(insert(events).values(**announcement, at=tx.now, actor=actor, by_staff=False))
     search.forget_orders(tx, ids)
-    tx.execute(delete(cases).where(among(cases.c.id, tx.execute(details.cases_of(ids)).scalars().all())))
+    tx.execute(delete(cases).where(among(cases.c.id, case_ids)))
     for table in BY_ORDER_ID:
         if table.name != _LEFT_TO_SEARCH:
             tx.execute(delete(table).where(among(table.c.order_id, ids)))

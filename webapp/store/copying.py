@@ -12,6 +12,7 @@ from webapp.store.migrate import upgrade
 from webapp.store.progress import Progress, Say
 from webapp.store.tables.base import metadata
 from webapp.store.tables.operations import continuity, seal
+from webapp.store.tables.reports import report_progress
 
 PAGE = 5_000
 _LAST_DRAWN = text("SELECT seq FROM sqlite_sequence WHERE name = :name")
@@ -40,7 +41,8 @@ def _copy_all(old: Transaction, new: Transaction, say: Say) -> int:
 
 def _refuse_unless_empty(new: Transaction) -> None:
     present = inspect(new.connection).get_table_names()
-    ours = [name for name in present if name in metadata.tables and name not in (continuity.name, seal.name)]
+    never_empty = (continuity.name, seal.name, report_progress.name)
+    ours = [name for name in present if name in metadata.tables and name not in never_empty]
     for name in ours:
         if "alembic_version" not in present or new.execute(text(f"SELECT 1 FROM {name} LIMIT 1")).first():
             raise CopyError(f"The target is not empty: see its table {name}. Create a new database.")

@@ -31,6 +31,7 @@ from webapp.workers.dispatcher import Dispatcher
 from webapp.workers.follower import Follower
 from webapp.workers.indexer import index_older_orders
 from webapp.workers.loop import repeat
+from webapp.workers.reporter import count_for_reports
 from webapp.workers.statements import FETCH_EVERY_SECONDS, StatementWorker
 from webapp.workers.sweep import SWEEP_EVERY_SECONDS, sweep
 
@@ -71,6 +72,7 @@ class Workers:
         self.repeat("Repairing times", partial(clock_repair.repair, services), 2)
         self.repeat("Bulk jobs", BulkRunner(services, self.stopping).step)
         self.repeat("Indexing older orders", partial(index_older_orders, services, self.stopping))
+        self.repeat("Counting for reports", partial(count_for_reports, services, self.stopping))
         self.repeat("Pruning previews", partial(prune_previews, services), 3600)
         self.repeat("Pruning webhook deliveries", partial(prune_log, services), 600)
         if rest := retention.seconds_between_rounds(services.settings):

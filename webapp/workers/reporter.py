@@ -1,0 +1,22 @@
+"""Keeps the reports' sums up with the event feed, and counts older orders after an upgrade."""
+
+import time
+
+from gevent.event import Event
+
+from webapp.reports import counting
+from webapp.runtime.services import Services
+from webapp.runtime.turns import let_others_run
+
+LOOK_EVERY_SECONDS = 2  # a report adds by itself what has happened since
+
+
+def count_for_reports(services: Services, stopping: Event) -> None:
+    stopping.wait(LOOK_EVERY_SECONDS)
+    through = services.feed.horizon()
+    while not stopping.is_set():
+        began = time.monotonic()
+        if not counting.count_a_slice(services.database, through):
+            return
+        stopping.wait(2 * (time.monotonic() - began))  # so that it takes a third of the time at most
+        let_others_run()
