@@ -15,7 +15,7 @@ test: .venv/tools
 		$(MAKE) --no-print-directory -k -j4 SHARE="$$share" share-1 share-2 share-3 share-4
 
 share-%:
-	$(BIN)/pytest -q --share $(SHARE)
+	$(BIN)/pytest -q --share=$(SHARE)
 
 chaos: .venv/tools  ## 200,000 orders under 100 faults; ARGS=--help lists the options
 	$(BIN)/python -m chaos $(ARGS)

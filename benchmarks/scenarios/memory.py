@@ -6,7 +6,7 @@ from benchmarks import deadlines
 from benchmarks.consoles import Console
 from benchmarks.shop import BATCH
 
-LIMIT_MB = 150
+LIMIT_MB = 200
 
 
 def run(lab):

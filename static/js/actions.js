@@ -79,7 +79,7 @@ let typing = 0;
 function previewSoon(field) {
   const form = /** @type {HTMLFormElement} */ (field.closest("form"));
   clearTimeout(typing);
-  const turn = (typing = window.setTimeout(async () => {
+  const turn = (typing = setTimeout(async () => {
     const url = new URL(form.getAttribute("action") ?? "", location.href);
     for (const each of all("[name=number], [name=amount], [name=currency]", form)) {
       const { name, value } = /** @type {HTMLInputElement} */ (each);

@@ -81,4 +81,4 @@ def test_asking_moves_from_one_endpoint_to_another_with_a_warning(open_shop, vis
     expect(page.locator("tbody tr", has_text="Asked before each close")).to_have_id("endpoint-2")
     log = desk.read("/admin/audit")
     assert f"Stopped asking http://127.0.0.1:{old.port}" in log
-    assert f"Made http://127.0.0.1:{new.port} the endpoint that is asked" in log
+    assert f"Made http://127.0.0.1:{new.port} (#2) the endpoint that is asked" in log
