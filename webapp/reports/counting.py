@@ -22,7 +22,7 @@ from webapp.store.tables.reports import report_entries, report_progress, report_
 
 # Each is a multiple of the next. Every time zone's midnight falls on a quarter of an hour.
 PERIODS = (16 * DAY, DAY, 2 * HOUR, 15 * MINUTE)
-SLICE = 100
+SLICE = 50
 Change = tuple[Instant, Line, int]  # 1 puts the line on, and -1 takes it off
 
 _PROGRESS = select(report_progress)
