@@ -29,6 +29,6 @@ _ACTIONS = {
     Role.LEAD: "refund accept keep move settle returned refund_arrived never_came mark_paid force_close "
     "force_confirm acknowledge clarify same_payment another_payment attach dismiss upload",
     Role.SHOP: "create amend add_attempt pay cancel set_stock",
-    Role.ADMIN: "pause erase edit_webhooks",
+    Role.ADMIN: "pause set_rules erase edit_webhooks",
 }
 ROLE_FOR = {action: role for role, actions in _ACTIONS.items() for action in actions.split()}

@@ -38,6 +38,7 @@ NAVIGATION: Sequence[NavEntry] = (
     NavEntry("bulk.job_list", lazy_gettext("Bulk actions"), "layers"),
     NavEntry("system.health_page", lazy_gettext("Health"), "pulse", section="manage"),
     NavEntry("pausing.switch", lazy_gettext("Automatic closing"), "pause", ROLE_FOR["pause"], "manage"),
+    NavEntry("rules.every_rule", lazy_gettext("Rules"), "check", ROLE_FOR["set_rules"], "manage"),
     NavEntry("people.everyone", lazy_gettext("People"), "people", Role.ADMIN, "manage"),
     NavEntry("api_keys.every_key", lazy_gettext("API keys"), "key", Role.ADMIN, "manage"),
     NavEntry("audit.log", lazy_gettext("Audit log"), "log", Role.ADMIN, "manage"),

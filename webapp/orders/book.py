@@ -12,10 +12,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, select
 
 from webapp.clock import MINUTE, Instant
-from webapp.orders import case_counts, outcomes, pauses, search, stock, tallies
+from webapp.orders import case_counts, case_endings, outcomes, pauses, search, stock, tallies
 from webapp.orders.model import Actor, Order, StaffKey
 from webapp.orders.pauses import Pause, PauseKind
 from webapp.orders.records import CASES, ORDERS, RECORDS, Changes, Mapping, load_records
+from webapp.orders.rules import Rules
+from webapp.orders.rules import current as current_rules
 from webapp.orders.timers import Alarm, Timer
 from webapp.orders.watching import Watch, shop_is_asked
 from webapp.providers.protocol import State
@@ -95,6 +97,10 @@ class Book:
     def refuse_if_watching(self) -> None:
         if self.watching:
             raise Refusal("watching_only", "Orderwatch only watches: it closes, reopens and refunds nothing.")
+
+    @cached_property
+    def rules(self) -> Rules:
+        return current_rules(self.tx)
 
     @cached_property
     def pause(self) -> Pause | None:
@@ -177,6 +183,7 @@ class Book:
         return order.version
 
     def write(self) -> None:
+        case_endings.note(self._changes[CASES].after(), self.events, self.now, self.actor)
         for changes in self._changes.values():
             changes.write(self.tx)
         self.findable.write(self.tx)

@@ -57,7 +57,7 @@ class RefundKind(StrEnum):
 
 
 class Actor(str):
-    """Who or what makes a change, as `kind:name`: user, key, timer, provider, shop or system."""
+    """Who or what makes a change, as `kind:name`: user, key, timer, provider, shop, rule or system."""
 
     __slots__ = ()
 
@@ -229,6 +229,9 @@ class Case:
     ended_at: Instant | None = None
     owner: str | None = None
     other_sums: str | None = None  # at risk in further currencies, as JSON
+    ruled_at: Instant | None = None
+    ended_by: str | None = None
+    outcome: str | None = None
 
     @property
     def sums(self) -> dict[str, int]:

@@ -6,7 +6,7 @@ Whatever changes an order (a timer, a callback, a click) records only that fact 
 from collections.abc import Sequence
 
 from webapp.clock import HOUR, Instant
-from webapp.orders import cases, confirming, money, schedule, transitions
+from webapp.orders import after_outage, cases, confirming, money, schedule, transitions
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Attempt, Order, Question, Status
 from webapp.orders.reasons import Reason
@@ -49,6 +49,8 @@ def _advance(book: Book, order: Order) -> bool:
         return False
     wanted_at = order.close_wanted_at
     if wanted_at is None or (order.counting_until and order.counting_until > book.now):
+        return False
+    if order.has_related_rows and after_outage.give_more_time(book, order):
         return False
     live = [attempt for attempt in order.attempts if not attempt.finished]
     if book.watching:

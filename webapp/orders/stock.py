@@ -84,12 +84,12 @@ class StockChanges:
 
     def take(self, items: Sequence[Item], own: Counter[str] | None = None) -> Counter[str]:
         """Set aside all of these locked items, or none. `own` is what the order is about to give back."""
-        wanted = self._require(items, own)
+        wanted = self.require(items, own)
         for sku, quantity in wanted.items():
             self._level_to_move(sku).held += quantity
         return wanted
 
-    def _require(self, items: Sequence[Item], own: Counter[str] | None) -> Counter[str]:
+    def require(self, items: Sequence[Item], own: Counter[str] | None = None) -> Counter[str]:
         wanted: Counter[str] = Counter()
         for item in items:
             if item["sku"] in self._levels:
@@ -111,7 +111,7 @@ class StockChanges:
         """Refuse if the order could not hold these items instead. Return what it holds now."""
         own = Counter(held_by(self._tx, order_id))
         self.lock([*own, *(item["sku"] for item in items)])
-        self._require(items, own)
+        self.require(items, own)
         return own
 
     def exchange(self, order_id: int, items: Sequence[Item]) -> None:

@@ -32,11 +32,13 @@ def defer_closing(book: Book, order: Order) -> None:
     _move(book, order, Status.PENDING, "order.close_deferred")
 
 
-def keep_open(book: Book, order: Order, deadline: Instant, **details: Any) -> None:
+def keep_open(
+    book: Book, order: Order, deadline: Instant, actor: Actor | None = None, /, **details: Any
+) -> None:
     previous, order.deadline = order.deadline, deadline
     withdraw_close(order)
     times = {"deadline": rfc3339(deadline), "previous": rfc3339(previous)}
-    _move(book, order, Status.PENDING, "order.extended", **times, **details)
+    _move(book, order, Status.PENDING, "order.extended", actor, **times, **details)
 
 
 def close(book: Book, order: Order, **details: Any) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from gevent.event import Event
 from gevent.pool import Group
 
-from webapp.actions import clock_repair
+from webapp.actions import clock_repair, rules
 from webapp.actions.unmatched_money import attend_to_unmatched
 from webapp.actions.webhooks import prune_log
 from webapp.bulk.starting import prune_previews
@@ -70,6 +70,7 @@ class Workers:
         self.repeat("The sweep", partial(sweep, services), SWEEP_EVERY_SECONDS)
         self.repeat("Housekeeping", self._keep_house, 2)
         self.repeat("Repairing times", partial(clock_repair.repair, services), 2)
+        self.repeat("The rules", partial(rules.attend_to_late_money, services), rules.LOOK_EVERY_SECONDS)
         self.repeat("Bulk jobs", BulkRunner(services, self.stopping).step)
         self.repeat("Indexing older orders", partial(index_older_orders, services, self.stopping))
         self.repeat("Counting for reports", partial(count_for_reports, services, self.stopping))

@@ -4,7 +4,7 @@ from flask_babel import gettext, lazy_gettext
 
 from webapp.access.audit import Entry
 from webapp.console.formats import count
-from webapp.console.words import bulk, events
+from webapp.console.words import bulk, events, rules
 from webapp.console.words.terms import ROLES
 from webapp.webhooks.endpoints import label
 
@@ -67,6 +67,8 @@ def sentence(entry: Entry) -> str:
     if entry.event:
         return events.sentence(entry.event)
     facts = dict(entry.details)
+    if entry.action == "rule.set":
+        return rules.now_set(facts["rule"], facts["value"])
     if entry.action not in SENTENCES:
         return " ".join([entry.action, *(f"{name}={value}" for name, value in facts.items())])
     for name in facts.keys() & {"role", "previous"}:

@@ -21,6 +21,11 @@ ROLES = {
     "shop": lazy_gettext("Shop"),
     "admin": lazy_gettext("Admin"),
 }
+RULES = {
+    "reopen_late_payments": lazy_gettext("Reopen late payments"),
+    "refund_late_up_to": lazy_gettext("Refund late payments"),
+    "seconds_after_outage": lazy_gettext("More time after an outage"),
+}
 ATTEMPT_STATES = {
     "unknown": lazy_gettext("No answer yet"),
     "open": lazy_gettext("Not paid"),
@@ -97,6 +102,8 @@ def who(name: str) -> str:
         return str(gettext("API key “%(name)s”", name=actor.name))
     if actor.kind == "provider":
         return str(gettext("provider %(name)s", name=actor.name))
+    if actor.kind == "rule":
+        return str(gettext("the rule “%(name)s”", name=RULES[actor.name]))
     if actor.kind == "shop":
         return str(gettext("the shop"))
     return str(gettext("the timer")) if actor.kind == "timer" else "Orderwatch"

@@ -11,4 +11,5 @@ alert_channels = Table(
     Column("digest_at", Micros, nullable=False),  # the earliest time for the next digest
     Column("troubles", Json, nullable=False),  # those seen, and not yet announced as over
     Column("leased_until", Micros, nullable=False),
+    Column("reminded_at", Micros),  # of cases that nobody owns
 )

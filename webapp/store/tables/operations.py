@@ -13,6 +13,28 @@ pauses = Table(
     Column("last_deadline", Micros),
 )
 
+# See orders/rules.py.
+rules = Table(
+    "rules",
+    metadata,
+    Column("name", Key, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+    Column("since", Micros, nullable=False),
+)
+
+# A run of cases about one provider account, or the shop, that did not answer.
+outages = Table(
+    "outages",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),  # its first case's
+    Column("reason", Key, nullable=False),
+    Column("account", Text, nullable=False),  # empty for the shop
+    Column("first_at", Micros, nullable=False),
+    Column("last_at", Micros, nullable=False),
+    Column("last_case_id", BigInteger, nullable=False),
+    Column("cases", BigInteger, nullable=False),
+)
+
 instances = Table(
     "instances",
     metadata,

@@ -249,6 +249,9 @@ cases = Table(
     Column("ended_at", Micros),
     Column("owner", Text),
     Column("other_sums", Text),
+    Column("ruled_at", Micros),  # when it came before the rules
+    Column("ended_by", Text),
+    Column("outcome", Text),  # the type of the event that ended it
     Index("cases_by_order", "order_id"),
 )
 case_is_open = cases.c.ended_at.is_(None)
@@ -257,4 +260,11 @@ partial_index(
     "cases_by_risk", cases.c.currency, cases.c.reason, cases.c.amount.desc(), cases.c.id, where=case_is_open
 )
 partial_index("cases_by_age", cases.c.reason, cases.c.opened_at, cases.c.id, where=case_is_open)
+partial_index(
+    "cases_to_rule", cases.c.reason, cases.c.opened_at, where=case_is_open & cases.c.ruled_at.is_(None)
+)
+Index("cases_by_opening", cases.c.reason, cases.c.opened_at, cases.c.id)
+partial_index(
+    "cases_by_ending", cases.c.reason, cases.c.ended_at, cases.c.id, where=cases.c.ended_at.is_not(None)
+)
 partial_index("cases_by_owner", cases.c.owner, where=case_is_open & cases.c.owner.is_not(None))
