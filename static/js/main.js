@@ -3,6 +3,7 @@ import { startClock } from "./clock.js";
 import { goLive } from "./live.js";
 import { revealCurrentEntries } from "./navigation.js";
 import { enablePreferences } from "./preferences.js";
+import { followQueueCounts } from "./queue.js";
 import { enableSelection } from "./selection.js";
 import { enableShortcuts } from "./shortcuts.js";
 import { expireToasts } from "./toasts.js";
@@ -15,6 +16,7 @@ if (shell instanceof HTMLElement) {
   enableActions();
   enableSelection();
   enableShortcuts();
+  followQueueCounts();
   expireToasts();
   goLive(shell.dataset.livePage ?? "");
 }

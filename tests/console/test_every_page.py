@@ -41,6 +41,8 @@ def test_axe_finds_nothing_and_nothing_is_wider_than_the_screen(visit, open_shop
         "/wall",
         "/health",
         "/stuck",
+        "/stuck/resolved",
+        "/admin/rules",
         "/payments",
         "/reports",
         "/statements",

@@ -15,8 +15,9 @@ def test_the_page_its_export_and_the_api_rank_cases_alike(shop, monkeypatch):
     client = signed_in_client(shop.url, "Ada")
 
     def rankings(**chosen):
-        page = client.get(f"{shop.url}/stuck", params=chosen).text
-        export = client.get(f"{shop.url}/export/stuck.csv", params=chosen).content.decode("utf-8-sig")
+        by_amount = chosen | {"sort": "amount"}
+        page = client.get(f"{shop.url}/stuck", params=by_amount).text
+        export = client.get(f"{shop.url}/export/stuck.csv", params=by_amount).content.decode("utf-8-sig")
         listed, cursor = [], ""
         while cursor is not None:
             answer = shop.ok("GET", "/cases", limit=1, cursor=cursor, **chosen)
@@ -31,3 +32,4 @@ def test_the_page_its_export_and_the_api_rank_cases_alike(shop, monkeypatch):
     assert rankings(currency="usd") == {"ca"}
     shop.act("b", "accept")
     assert rankings() == {"ca"}
+    assert re.findall(r'data-order="(\w)"', client.get(f"{shop.url}/stuck").text) == ["a", "c"]

@@ -19,7 +19,7 @@ PUBLIC = {"/login", "/login/code", "/login/sso", "/login/sso/callback", "/setup"
 NOT_LEADS = re.compile(r"/admin/|/stock-count")
 ABOUT_MONEY = re.compile(
     r"/order-actions/(mark_paid|refund|accept|force_close|returned|keep|move|never_came|\w+_payment)"
-    r"|/cases/1/(attach|dismiss|settle)"
+    r"|/cases/refund|/cases/1/(attach|dismiss|settle)"
 )
 VIEWERS_MAY_POST = {"/logout", "/password", "/two-step"}
 

@@ -16,6 +16,7 @@ from webapp.orders.model import Actor
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.tables.access import users
+from webapp.store.tables.orders import cases
 from webapp.store.tables.sessions import password_tries
 
 SHORTEST_PASSWORD = 8
@@ -112,6 +113,7 @@ def set_role(tx: Transaction, actor: Actor, name: str, role: Role) -> None:
 def remove(tx: Transaction, actor: Actor, name: str) -> None:
     member = _lock(tx, name, stays_admin=False)
     tx.execute(delete(users).where(users.c.id == member.id))
+    tx.execute(update(cases).where(cases.c.owner == member.name).values(owner=None))
     audit.record(tx, actor, "user.removed", name=member.name, role=member.role)
 
 

@@ -17,6 +17,20 @@ def assign(
     services.change(actor, work)
 
 
+def assign_orders(services: Services, actor: Actor, numbers: list[str], owner: str, note: str) -> int:
+    """Returns how many cases these orders still had."""
+
+    def work(book: Book) -> int:
+        stuck = [order for order in book.lock_numbers(numbers).values() if order.open_cases]
+        for order in stuck:
+            casework.assign_order(book, order, owner)
+            if note:
+                casework.add_note(book.tx, actor, note, order.id, order.open_cases[0].id)
+        return sum(len(order.open_cases) for order in stuck)
+
+    return services.change(actor, work)
+
+
 def note_on_case(services: Services, actor: Actor, case_id: int, text: str) -> None:
     services.write_and_broadcast(lambda tx: _note_on_case(tx, actor, case_id, text), CHANGED)
 

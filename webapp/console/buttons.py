@@ -10,6 +10,7 @@ from webapp.console.viewer import may, may_do
 from webapp.orders import cases, figures, money
 from webapp.orders.model import OPEN, Case, Order, Status
 from webapp.orders.reasons import REASONS, Button, Reason
+from webapp.queries import restocking
 from webapp.verbs import outcomes
 from webapp.web import services
 
@@ -32,8 +33,17 @@ _NEEDS: dict[Button, Callable[[Order], object]] = {
 }
 
 
-def case_buttons(case: Case, order: Order | None) -> list[Button]:
-    return [button for button in _ways_out(case, order) if may_do(button.action)]
+def case_buttons(case: Case, order: Order | None, supply: str | None = None) -> list[Button]:
+    """The way that can work comes first. A list gives the `supply` of each order; its own page need not."""
+    ways = [button for button in _ways_out(case, order) if may_do(button.action)]
+    if order is None or case.reason != Reason.PAID_AFTER_CLOSE:
+        return ways
+    if supply is None:
+        with services().database.read() as tx:
+            supply = restocking.supplies(tx, [order.id]).get(order.id)
+    if supply == "short":
+        return [button for button in ways if button is not Button.REOPEN]
+    return ways if money.covers(order) else sorted(ways, key=lambda button: button is Button.REOPEN)
 
 
 def _ways_out(case: Case, order: Order | None) -> list[Button]:

@@ -14,11 +14,14 @@ from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions import casework as case_actions
 from webapp.actions import unmatched_money
 from webapp.console import forms, guard
+from webapp.console.formats import count
 from webapp.console.guard import needs
 from webapp.console.live.views import live
+from webapp.console.words import cases as words
 from webapp.limits import LARGEST_ID
+from webapp.orders.model import Status
 from webapp.orders.reasons import Reason
-from webapp.queries import queue
+from webapp.queries import outages, queue, resolved, restocking
 from webapp.statements import cases as statement_cases
 from webapp.verbs import casework
 from webapp.web import services
@@ -28,7 +31,8 @@ blueprint = Blueprint("stuck", __name__)
 PAGE_SIZE = 50
 CASE = f"/cases/<int(max={LARGEST_ID}):case_id>"
 DIALOG = ["GET", "POST"]
-FILTERS = ("reason", "owner", "unowned", "currency", "provider")
+FILTERS = ("reason", "owner", "unowned", "currency", "provider", "sort")
+OUTAGES_LISTED = 20
 
 
 def current_filter() -> queue.Filter:
@@ -42,6 +46,7 @@ def current_filter() -> queue.Filter:
         owner=forms.text("owner"),
         unowned=forms.text("unowned") == "true",
         providers=providers.split(",") if providers else (),
+        by_age=forms.text("sort") != "amount",
     )
 
 
@@ -55,18 +60,47 @@ def stuck_queue() -> dict[str, Any]:
     with services().database.read() as tx:
         for risk in queue.at_risk(tx, replace(filter, currency=None)):
             at_risk[risk.currency] += risk.amount
-        page = queue.page(tx, PAGE_SIZE, cursor, filter)
-        notes = casework.latest_notes(tx, [entry.case.id for entry in page.entries if entry.case.id])
+        narrowed = filter.reason or filter.providers or filter.owner or filter.currency
+        open_outages = [] if narrowed else queue.open_outages(tx)
+        page = queue.page(tx, PAGE_SIZE, cursor, replace(filter, without={it.reason for it in open_outages}))
+        notes = casework.latest_notes(tx, [entry.case for entry in page.entries])
+        closed = [order.id for _, order, _ in page.entries if order and order.status == Status.CLOSED]
+        supplies = restocking.supplies(tx, closed)
+        by_owner = queue.open_by_owner(tx)
         by_reason = queue.open_by_reason(tx)
     return {
         "page": page,
         "notes": notes,
+        "open_outages": open_outages,
+        "supplies": supplies,
+        "words": words,
+        "by_owner": {name: count(number) for name, number in by_owner.items()},
         "by_reason": by_reason,
         "at_risk": at_risk,
         "oldest_first": page.oldest_first,
         "chosen": chosen,
         **chosen,
     }
+
+
+@blueprint.get("/stuck/resolved")
+@needs(Role.VIEWER)
+@live("stuck/resolved.html")
+def resolved_cases() -> dict[str, Any]:
+    cursor = forms.text("cursor") or None
+    with services().database.read() as tx:
+        latest = [] if cursor else outages.latest(tx, OUTAGES_LISTED)
+        return {"page": resolved.page(tx, PAGE_SIZE, cursor), "outages": latest, "words": words}
+
+
+@blueprint.get(f"/stuck/outages/<int(max={LARGEST_ID}):outage_id>")
+@needs(Role.VIEWER)
+@live("stuck/resolved.html")
+def outage_cases(outage_id: int) -> dict[str, Any]:
+    with services().database.read() as tx:
+        outage = outages.get(tx, outage_id)
+        page = outages.page(tx, outage, PAGE_SIZE, forms.text("cursor") or None)
+    return {"page": page, "outage": outage, "words": words}
 
 
 @blueprint.post(f"{CASE}/claim")
@@ -80,17 +114,20 @@ def claim(case_id: int) -> ResponseReturnValue:
 @blueprint.route(f"{CASE}/hand-over", methods=DIALOG)
 @needs(ROLE_FOR["assign"])
 def hand_over(case_id: int) -> ResponseReturnValue:
-    colleagues = _colleagues()
     if request.method != "POST":
-        return _dialog("hand_over", case_id, colleagues=colleagues)
-    if (owner := forms.text("to")) not in colleagues:
-        raise forms.invalid(gettext("Choose an agent, a lead or an admin."))
-    seen_owner = forms.text("owner") or None
+        return _dialog("hand_over", case_id, colleagues=colleagues())
+    owner, seen_owner = chosen_owner(), forms.text("owner") or None
     case_actions.assign(services(), guard.person().actor, case_id, owner, seen_owner, forms.text("note"))
     return forms.done(gettext("Handed over to %(name)s.", name=owner))
 
 
-def _colleagues() -> Sequence[str]:
+def chosen_owner() -> str:
+    if (owner := forms.text("to")) not in colleagues():
+        raise forms.invalid(gettext("Choose an agent, a lead or an admin."))
+    return owner
+
+
+def colleagues() -> Sequence[str]:
     roles = {role for role in Role if role.may(ROLE_FOR["assign"])}
     with services().database.read() as tx:
         return [member.name for member in users.everyone(tx) if member.role in roles]
@@ -100,7 +137,7 @@ def _colleagues() -> Sequence[str]:
 @needs(Role.VIEWER)
 def case_notes(case_id: int) -> ResponseReturnValue:
     with services().database.read() as tx:
-        notes = casework.notes_on_case(tx, case_id)
+        notes = casework.notes_on_case(tx, queue.get(tx, case_id).case)
     return _dialog("notes", case_id, notes=notes)
 
 

@@ -51,7 +51,8 @@ def open_case(book: Book, order: Order, reason: Reason, at_risk: AtRisk, detail:
     if case := find(order, reason):
         case.amount, case.currency, case.detail, case.other_sums = *first, detail, others
         return
-    book.add(order, Case(None, order.id, reason, *first, book.now, detail, other_sums=others))
+    owner = order.cases[-1].owner if order.cases else None  # whoever knows the order keeps it
+    book.add(order, Case(None, order.id, reason, *first, book.now, detail, owner=owner, other_sums=others))
     book.record(order, "order.stuck", reason=reason, detail=detail, **first._asdict())
 
 

@@ -179,4 +179,5 @@ class Reason(StrEnum):
 
 REASONS: dict[str, About] = {reason.value: reason.about for reason in Reason}
 STATEMENT_CASES = {Reason.ONLY_ON_STATEMENT, Reason.NOT_ON_STATEMENT, Reason.STATEMENT_DIFFERS}
+OUTAGE_CASES = {Reason.PROVIDER_UNREACHABLE, Reason.SHOP_UNREACHABLE}  # they end when the answers come back
 MONEY_CASES = {reason for reason in Reason if reason.about.money}

@@ -1,7 +1,7 @@
-"""The stuck queue: open cases, by money at risk if they are all in one currency, else by age."""
+"""The stuck queue: open cases, by age, or by money at risk if they are all in one currency."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,13 +10,15 @@ from sqlalchemy import ColumnElement, func, or_, select, text
 from webapp.orders import case_counts, tallies
 from webapp.orders.case_counts import Group
 from webapp.orders.model import Case, CustomersOrder, Payment
-from webapp.orders.reasons import Reason
+from webapp.orders.reasons import OUTAGE_CASES, Reason
 from webapp.orders.records import CASES, CUSTOMERS_ORDERS, PAYMENTS, load_records
 from webapp.queries.paging import read_cursor, write_cursor
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among
 from webapp.store.tables.orders import case_is_open, cases, orders, payments
+
+MOST_LISTED_OF_AN_OUTAGE = 4
 
 
 class Entry(NamedTuple):
@@ -38,6 +40,17 @@ class Risk(NamedTuple):
     amount: int
 
 
+class OpenOutage(NamedTuple):
+    reason: str
+    account: str
+    cases: int
+    sums: dict[str, int]
+
+
+def waits_for(account: str) -> ColumnElement[bool]:
+    return func.substr(cases.c.detail, 1, len(account) + 1) == f"{account}:"
+
+
 @dataclass(frozen=True, slots=True)
 class Filter:
     reason: str | None = None
@@ -46,6 +59,8 @@ class Filter:
     unowned: bool = False
     providers: Sequence[str] = ()  # cases that say that one of these accounts does not answer
     further: bool = False  # cases that have `currency` beside their first one, for which no index serves
+    by_age: bool = False  # even in one currency
+    without: Collection[str] = ()  # reasons
 
     def conditions(self) -> list[ColumnElement[bool]]:
         # People claim cases one by one, so theirs are few: the planner must not walk a reason to find them.
@@ -60,8 +75,7 @@ class Filter:
         if self.owner or self.unowned:
             found.append(cases.c.owner == (self.owner or None))
         if self.providers:
-            named = (func.substr(cases.c.detail, 1, len(name) + 1) == f"{name}:" for name in self.providers)
-            found += [reason == Reason.PROVIDER_UNREACHABLE, or_(*named)]
+            found += [reason == Reason.PROVIDER_UNREACHABLE, or_(*map(waits_for, self.providers))]
         return found
 
     def covers(self, group: Group) -> bool:
@@ -88,8 +102,9 @@ def sort_keys(
     """The (amount or minus the time, id) of the first cases after the cursor, and whether it is the time."""
     risks, after = at_risk(tx, filter), read_cursor(cursor) if cursor else None
     # With no exchange rates, amounts in different currencies cannot be ranked. A cursor keeps its order.
-    oldest_first = after[0] < 0 if after else len({risk.currency for risk in risks}) > 1
+    oldest_first = after[0] < 0 if after else filter.by_age or len({risk.currency for risk in risks}) > 1
     # Each part is a stretch of one index, already in order.
+    risks = [risk for risk in risks if risk.reason not in filter.without]
     parts = {(risk.reason, filter.currency if oldest_first else risk.currency) for risk in risks}
     keys = [
         key
@@ -181,6 +196,24 @@ def _owned(tx: Transaction, filter: Filter) -> list[tuple[Any, ...]]:
 
 def open_count(tx: Transaction, filter: Filter = EVERY_CASE) -> int:
     return sum(risk.cases for risk in at_risk(tx, filter))
+
+
+def open_by_owner(tx: Transaction) -> dict[str, int]:
+    owned = select(cases.c.owner, func.count()).where(case_is_open, cases.c.owner.is_not(None))
+    return dict(tx.execute(owned.group_by(cases.c.owner)).all())
+
+
+def open_outages(tx: Transaction) -> list[OpenOutage]:
+    """The outages of each reason that has too many cases to list among the others."""
+    found: dict[tuple[str, str], OpenOutage] = {}
+    counts: Counter[str] = Counter()
+    for group in case_counts.groups(tallies.totals(tx)):
+        if group.reason in OUTAGE_CASES:
+            key = group.reason, group.account
+            cases_before, sums = found[key][2:] if key in found else (0, {})
+            found[key] = OpenOutage(*key, cases_before + group.cases, sums | {group.currency: group.amount})
+            counts[group.reason] += group.cases
+    return [each for each in found.values() if counts[each.reason] > MOST_LISTED_OF_AN_OUTAGE]
 
 
 def open_by_reason(tx: Transaction) -> Counter[str]:

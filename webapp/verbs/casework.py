@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, insert, or_, select, update
 
 from webapp.clock import Instant
 from webapp.orders.book import Book
-from webapp.orders.model import Actor, Case
+from webapp.orders.model import Actor, Case, Order
 from webapp.queries import queue
 from webapp.queries.paging import NEWEST
 from webapp.refusals import Refusal
@@ -44,6 +44,14 @@ def assign(book: Book, case_id: int, owner: str, seen_owner: str | None) -> None
     book.record(order, "case.assigned", case_id=case_id, reason=case.reason, owner=owner)
 
 
+def assign_order(book: Book, order: Order, owner: str) -> None:
+    """All of its open cases, whoever has them."""
+    for case in order.open_cases:
+        if case.owner != owner:
+            case.owner = owner
+            book.record(order, "case.assigned", case_id=case.id, reason=case.reason, owner=owner)
+
+
 def add_note(tx: Transaction, actor: Actor, text: str, order_id: int | None, case_id: int | None) -> None:
     tx.execute(insert(notes).values(order_id=order_id, case_id=case_id, at=tx.now, actor=actor, text=text))
 
@@ -52,13 +60,24 @@ def notes_on_order(tx: Transaction, order_id: int, before: int = NEWEST) -> list
     return _newest_first(tx, (notes.c.order_id == order_id) & (notes.c.id < before))
 
 
-def notes_on_case(tx: Transaction, case_id: int) -> list[Note]:
-    return _newest_first(tx, notes.c.case_id == case_id)
+def notes_on_case(tx: Transaction, case: Case) -> list[Note]:
+    """Notes stay with the order, from one of its cases to the next."""
+    return (
+        notes_on_order(tx, case.order_id) if case.order_id else _newest_first(tx, notes.c.case_id == case.id)
+    )
 
 
-def latest_notes(tx: Transaction, case_ids: Collection[int]) -> dict[int | None, Note]:
-    latest = select(func.max(notes.c.id)).where(among(notes.c.case_id, case_ids)).group_by(notes.c.case_id)
-    return {note.case_id: note for note in _newest_first(tx, notes.c.id.in_(latest))}
+def latest_notes(tx: Transaction, some: Collection[Case]) -> dict[int | None, Note]:
+    """By case."""
+
+    def latest(column: ColumnElement[int], ids: list[int]) -> list[Note]:
+        last = select(func.max(notes.c.id)).where(among(column, ids)).group_by(column)
+        return _newest_first(tx, notes.c.id.in_(last)) if ids else []
+
+    by_order = {n.order_id: n for n in latest(notes.c.order_id, [c.order_id for c in some if c.order_id])}
+    alone = latest(notes.c.case_id, [case.id for case in some if case.id and not case.order_id])
+    found = {note.case_id: note for note in alone}
+    return found | {case.id: by_order[case.order_id] for case in some if case.order_id in by_order}
 
 
 def notes_around(tx: Transaction, some: Collection[Case]) -> dict[int | None, list[Note]]:

@@ -23,7 +23,7 @@ from webapp.runtime.accounts import missing_account
 from webapp.runtime.services import Services
 from webapp.statements.loading import discard_unfinished
 from webapp.store.database import DatabaseUnavailable
-from webapp.workers import alerter, going_live
+from webapp.workers import alerter, going_live, outages
 from webapp.workers.bulk_runner import BulkRunner
 from webapp.workers.calls import CallWorker
 from webapp.workers.closer import closer_count, settle_when_woken
@@ -71,6 +71,7 @@ class Workers:
         self.repeat("Housekeeping", self._keep_house, 2)
         self.repeat("Repairing times", partial(clock_repair.repair, services), 2)
         self.repeat("The rules", partial(rules.attend_to_late_money, services), rules.LOOK_EVERY_SECONDS)
+        self.repeat("Listing outages", partial(outages.list_outages, services), outages.LOOK_EVERY_SECONDS)
         self.repeat("Bulk jobs", BulkRunner(services, self.stopping).step)
         self.repeat("Indexing older orders", partial(index_older_orders, services, self.stopping))
         self.repeat("Counting for reports", partial(count_for_reports, services, self.stopping))

@@ -40,7 +40,7 @@ def verdict(statement: Statement, unsettled: Counter[str]) -> tuple[str, str]:
     if statement.stage != Stage.DONE:
         return gettext("Checking"), "info"
     if lines := unsettled[Outcome.CASE]:
-        return gettext("Needs a person: %(count)s", count=_count(lines)), "bad"
+        return gettext("Stuck: %(count)s", count=_count(lines)), "bad"
     if lines := unsettled[Outcome.ASKING]:
         return gettext("Asking the provider: %(count)s", count=_count(lines)), "warn"
     if lines := unsettled[Outcome.WAITING]:

@@ -1,0 +1,90 @@
+import re
+
+from playwright.sync_api import expect
+
+from tests.console import scenes
+from tests.console.desks import Desk
+from tests.support.money import paid_after_close, pay
+from tests.support.shops import TESTER
+from tests.support.waiting import eventually
+from webapp.access import users
+from webapp.queries import outages
+from webapp.workers.outages import list_outages
+
+
+def test_a_row_offers_the_way_that_can_work_and_resolved_says_who_took_it(open_shop):
+    shop = open_shop()
+    desk = Desk(shop)
+    shop.set_stock("MUG", 1)
+    number = paid_after_close(shop, items=[{"sku": "MUG", "quantity": 1}])
+
+    def first_offered(path):
+        return re.search(r'class="suggested"[^>]*>(\w+)', desk.read(path))[1]
+
+    assert (first_offered("/stuck"), "In stock" in desk.read("/stuck")) == ("Reopen", True)
+    shop.set_stock("MUG", 0)
+    assert first_offered("/stuck") == first_offered(f"/orders/{number}") == "Refund"
+    assert "Out of stock" in desk.read("/stuck")
+
+    assert desk.press("/stuck", "Refund")["ok"]
+    assert "Refund requested</strong><small>Ada" in desk.read("/stuck/resolved")
+
+
+def test_owner_and_notes_stay_with_the_order_until_the_owner_is_removed(open_shop):
+    shop = open_shop()
+    desk, other = Desk(shop), Desk(shop, "Bo", "agent")
+    number = shop.act(scenes.paid(shop), "hold")["number"]
+    other.press("/stuck", "Claim")
+    other.press("/stuck", "Notes", note="Calling the buyer")
+    shop.act(number, "release")
+    shop.gateway.open("again", 50, "USD")
+    shop.call("POST", f"/orders/{number}/payments", {"provider": "gw", "reference": "again"})
+    pay(shop, "again")
+
+    assert shop.order(number)["stuck"] == ["overpaid"]
+    assert "Calling the buyer" in desk.read("/stuck?owner=Bo")
+    assert "Calling the buyer" in desk.read(desk.buttons("/stuck")["Notes"][1])
+    shop.database.write(lambda tx: users.remove(tx, TESTER, "Bo"))
+    assert desk.every_order("/stuck?unowned=true") == [number]
+
+
+def test_an_outage_is_one_line_and_its_orders_can_be_listed_after_it(shop, monkeypatch):
+    monkeypatch.setattr(outages, "COMMITTED_AFTER", 0)
+    monkeypatch.setattr("webapp.console.stuck.PAGE_SIZE", 2)
+    desk, late = Desk(shop), paid_after_close(shop)
+    numbers = scenes.provider_outage(shop, 5)
+
+    assert desk.every_order("/stuck") == [late]
+    assert "Cases: 5" in desk.read("/stuck")
+    assert sorted(desk.every_order("/stuck?provider=gw")) == sorted(numbers)
+    shop.gateway.fault = None
+    for number in numbers:
+        shop.call("POST", f"/orders/{number}/requery", {})
+    eventually(lambda: len(shop.ok("GET", "/cases")["cases"]) == 1)
+    list_outages(shop.services)
+
+    resolved = desk.read("/stuck/resolved")
+    [link] = re.findall(r'href="(/stuck/outages/\d+)"', resolved)
+    assert "Cases: 5" in resolved
+    assert sorted(desk.every_order(link)) == sorted(numbers)
+
+
+def test_ticked_rows_are_handed_over_and_refunded_and_the_counts_follow(visit, open_shop):
+    shop = open_shop()
+    late = [paid_after_close(shop), paid_after_close(shop)]
+    held = shop.act(scenes.paid(shop), "hold")["number"]
+    page = visit(shop, "/stuck")
+    dialog, bar = page.get_by_role("dialog"), page.locator("#selection")
+    expect(page).to_have_title("(3) Stuck · Orderwatch")
+
+    page.locator("[data-select-all]").check()
+    scenes.do(page, bar, "Bulk hand over", note="Yours")
+    expect(page.locator("#mine-count")).to_have_text("3")
+    page.locator("[data-select-all]").check()
+    scenes.press(bar, "Bulk refund")
+    expect(dialog).to_contain_text("$2.00")
+    expect(dialog).to_contain_text(f"nothing to do: {held}")
+    dialog.locator("[type=submit]").click()
+
+    expect(page).to_have_title("(1) Stuck · Orderwatch")
+    eventually(lambda: [shop.order(number)["refunded"] for number in late] == [100, 100])
