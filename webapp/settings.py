@@ -93,6 +93,7 @@ class Settings(_Section):
     erase_after_days: float | None = Field(None, gt=0, le=10_000)
     delete_after_days: float | None = Field(None, gt=0, le=10_000)
     oidc: OidcSettings | None = None
+    public_url: str | None = None
     alert_urls: Annotated[tuple[str, ...], BeforeValidator(read_urls)] = Field((), repr=False)
     alert_language: Annotated[Language, BeforeValidator(read_language)] = "en"
     providers: dict[AccountName, AccountSettings] = {}
@@ -109,6 +110,13 @@ class Settings(_Section):
     def _read_networks(cls, given: object) -> list[IPv4Network | IPv6Network]:
         listed = " ".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
         return [ip_network(each, strict=False) for each in re.findall(r"[^\s,，;\[\]\"']+", listed)]
+
+    @field_validator("public_url")
+    @classmethod
+    def _check_public_url(cls, text: str) -> str:
+        if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", text := text.strip(), re.IGNORECASE):
+            raise ValueError("expected the console's address, such as https://orderwatch.example.com")
+        return text.rstrip("/")
 
     @field_validator("data_dir")
     @classmethod

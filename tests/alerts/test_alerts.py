@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.shops import TESTER
 from tests.support.waiting import eventually
+from webapp.actions import casework
 from webapp.actions.webhooks import add_endpoint
 from webapp.alerts import notices
 from webapp.clock import MILLISECOND, SECOND
@@ -99,7 +100,34 @@ def test_an_alert_is_retried_and_neither_its_token_nor_markup_gets_out(
     assert message["title"] == "1 case opened"
     assert "Orders: #7 ＜！channel＞ ＠everyone ＊［a］(http：//x．io)＊" in message["message"]
     assert caplog.text.count("could not be sent to json://") == 1
+    assert "will be retried: it answered HTTP 500" in caplog.text
     assert "t0ken" not in caplog.text
+
+
+def test_a_digest_has_only_what_is_still_open_and_repeats_until_it_has_an_owner(
+    open_alerting, database_url, chat, monkeypatch
+):
+    monkeypatch.setattr(notices, "LULL", 60 * SECOND)
+    shop = open_alerting(database_url, public_url="https://ow.example/console/")
+    underpay(shop, number="ended")
+    shop.act("ended", "accept")
+    shop.act(shop.place(number="open", amount=500_000), "pay", 202, reference="part", amount=123_456)
+    let_it_look(shop, 2)
+    monkeypatch.setattr(notices, "LULL", 0)
+
+    (digest,) = eventually(chat.accepted)
+    assert digest["title"] == "1 case opened"
+    assert digest["message"].splitlines() == [
+        *("Wrong amount: 1", "At risk: 1,234.56 USD", "Orders: open", "See the Stuck page."),
+        "Orderwatch https://ow.example/console/stuck",
+    ]
+    monkeypatch.setattr(notices, "REMIND_EVERY", 100 * MILLISECOND)
+    eventually(lambda: titles(chat).count("1 case still has no owner") >= 2)
+    casework.assign(shop.services, TESTER, shop.ok("GET", "/cases")["cases"][0]["id"], "Ada", None)
+    let_it_look(shop, 2)
+    told = len(titles(chat))
+    let_it_look(shop, 6)
+    assert len(titles(chat)) == told
 
 
 def test_a_provider_is_announced_as_down_and_then_as_back(open_alerting, chat):

@@ -24,7 +24,13 @@ def test_an_alert_arrives_in_chinese(open_shop, receiver, monkeypatch):
 
     (message,) = eventually(receiver.accepted)
     assert message["title"] == "新增 1 个工单"
-    assert message["message"].splitlines() == ["金额不符：1", "订单：A7", "详见“异常”页面。"]
+    assert message["message"].splitlines() == [
+        "金额不符：1",
+        "涉及金额：0.01 USD",
+        "订单：A7",
+        "详见“异常”页面。",
+        "Orderwatch",
+    ]
 
 
 def test_a_trouble_and_its_all_clear_are_translated():

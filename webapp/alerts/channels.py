@@ -17,6 +17,7 @@ class Message(NamedTuple):
     title: str
     body: str
     is_good_news: bool = False
+    page: str = "/"  # of the console, for its link
 
 
 class Channel:
@@ -26,15 +27,29 @@ class Channel:
         self.scheme = url.partition("://")[0]
         self._apprise = _open(url)
 
-    def send(self, message: Message) -> bool:
+    def send(self, message: Message) -> str | None:
+        """Returns why it could not be sent, or None if it was."""
         # On a thread, since a plug-in may load certificates or run a program.
-        return bool(gevent.get_hub().threadpool.apply(self._notify, (message,)))
+        failure: str | None = gevent.get_hub().threadpool.apply(self._notify, (message,))
+        return failure
 
-    def _notify(self, message: Message) -> bool:
+    def _notify(self, message: Message) -> str | None:
         kind = "success" if message.is_good_news else "warning"
-        with gevent.Timeout(TIMEOUT_SECONDS, False):
-            return bool(self._apprise.notify(message.body, message.title, kind, body_format="text"))
-        return False
+        with (
+            gevent.Timeout(TIMEOUT_SECONDS, False),
+            self._apprise.notify(message.body, message.title, kind, body_format="text") as result,
+        ):
+            return None if result else _cause(" ".join(entry.message for entry in result.logs()))
+        return f"no answer in {TIMEOUT_SECONDS} s"
+
+
+def _cause(logged: str) -> str:
+    """In our own words, since Apprise's can quote a token."""
+    if status := re.search(r"(?:error|status)[= ]([1-5]\d\d)\b", logged, re.IGNORECASE):
+        return f"it answered HTTP {status[1]}"
+    if re.search(r"connection error|socket|timed out", logged, re.IGNORECASE):
+        return "the connection failed or timed out"
+    return "the service did not take it; `apprise -vv` with its URL shows why"
 
 
 def read_urls(given: object) -> tuple[str, ...]:

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, select, update
+from sqlalchemy import func, or_, select, update
 
+from webapp.alerts import open_cases
 from webapp.alerts.channels import TIMEOUT_SECONDS, Message
 from webapp.alerts.wording import Trouble, Wording
-from webapp.clock import MINUTE, SECOND, Instant
+from webapp.clock import HOUR, MINUTE, SECOND, Instant
 from webapp.orders.reasons import Reason
-from webapp.queries import history
 from webapp.store.database import Transaction
 from webapp.store.sets import insert_rows
 from webapp.store.tables.alerts import alert_channels as table
-from webapp.store.tables.orders import events
+from webapp.store.tables.orders import cases, events
 
 LEASE = (TIMEOUT_SECONDS + 15) * SECOND
 RETRY_AFTER = 15 * SECOND
@@ -22,18 +22,22 @@ OVER_AFTER = 20 * SECOND  # for which no instance has seen the trouble
 LULL, LONGEST_GATHERING = 10 * SECOND, MINUTE
 DIGEST_GAP = 5 * MINUTE
 MOST_EVENTS_SCANNED = 200_000
-NUMBERS_SHOWN = 5
+REMIND_EVERY = HOUR
 
 _REASON = func.coalesce(events.c.details["reason"].as_string(), Reason.UNMATCHED_PAYMENT.value)
 _OPENS_A_CASE = events.c.type.in_(("order.stuck", "payment.unmatched")) & _REASON.not_in(
     [reason.value for reason in Reason if not reason.about.alerts]
 )
+# An outage has an alert of its own, and its cases need no owner.
+_NEEDS_AN_OWNER = cases.c.reason.in_(
+    [reason.value for reason in Reason if reason.about.alerts and reason != Reason.PROVIDER_UNREACHABLE]
+)
 
 
 class Notice(NamedTuple):
     message: Message
-    trouble: str | None = None  # its key, unless this is a digest
-    through: int = 0  # the last event that a digest covers
+    trouble: str | None = None  # its key, unless this is about cases
+    through: int = 0  # the last event that a digest covers; 0 for a reminder
 
 
 def enrol(tx: Transaction, channel_id: str, horizon: int) -> None:
@@ -65,6 +69,8 @@ def claim(
     notice = _about_troubles(troubles, has_mended, tx.now, wording)
     if notice is None and row.digest_at <= tx.now and row.told_through < horizon:
         notice = _digest(tx, channel_id, row.told_through, horizon, wording)
+    if notice is None and not 0 <= tx.now - (row.reminded_at or 0) < REMIND_EVERY:
+        notice = _reminder(tx, wording)
     if notice:
         _save(tx, channel_id, leased_until=tx.now + LEASE)
     return notice
@@ -72,7 +78,9 @@ def claim(
 
 def sent(tx: Transaction, channel_id: str, notice: Notice) -> None:
     troubles = _lock(tx, channel_id).troubles
-    if notice.trouble is None:
+    if notice.trouble is None and not notice.through:
+        _save(tx, channel_id, reminded_at=tx.now)
+    elif notice.trouble is None:
         _save(tx, channel_id, told_through=notice.through, digest_at=tx.now + DIGEST_GAP)
     elif notice.message.is_good_news:
         troubles.pop(notice.trouble, None)
@@ -101,17 +109,26 @@ def _digest(tx: Transaction, channel_id: str, after: int, horizon: int, wording:
     through = min(horizon, (following or horizon) + MOST_EVENTS_SCANNED - 1)
     opened = (events.c.id > after, events.c.id <= through, _OPENS_A_CASE)
     rows = select(_REASON.label("reason"), events.c.at).where(*opened).subquery()
-    summary = select(rows.c.reason, func.count(), func.min(rows.c.at), func.max(rows.c.at))
+    summary = select(rows.c.reason, func.min(rows.c.at), func.max(rows.c.at))
     groups = tx.execute(summary.group_by(rows.c.reason)).all()
     if not groups:
         _save(tx, channel_id, told_through=through)
         return None
-    reasons, counts, firsts, lasts = zip(*groups, strict=True)
+    _, firsts, lasts = zip(*groups, strict=True)
     if min(firsts) - LULL < tx.now < min(max(lasts) + LULL, min(firsts) + LONGEST_GATHERING):
         return None
-    first = history.load(tx, history.EVENTS.where(*opened).order_by(events.c.id).limit(NUMBERS_SHOWN))
-    numbers = list(dict.fromkeys(event.number for event in first if event.number))
-    return Notice(wording.digest(dict(zip(reasons, counts, strict=True)), numbers), through=through)
+    then = ((cases.c.reason == each) & cases.c.opened_at.between(first, last) for each, first, last in groups)
+    still_open = open_cases.summarise(tx, or_(*then))
+    if not still_open.by_reason:
+        _save(tx, channel_id, told_through=through)
+        return None
+    return Notice(wording.digest(still_open), through=through)
+
+
+def _reminder(tx: Transaction, wording: Wording) -> Notice | None:
+    long_open = cases.c.opened_at <= tx.now - REMIND_EVERY
+    unowned = open_cases.summarise(tx, _NEEDS_AN_OWNER, long_open, cases.c.owner.is_(None))
+    return Notice(wording.reminder(unowned)) if unowned.by_reason else None
 
 
 def _lock(tx: Transaction, channel_id: str) -> Any:

@@ -3,13 +3,16 @@
 import gettext
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from webapp.alerts.channels import Message
+from webapp.alerts.open_cases import OpenCases
 from webapp.clock import MINUTE, SECOND, Duration
+from webapp.currencies import decimals
 from webapp.orders.reasons import REASONS
 from webapp.queries.backlog import Backlog
 from webapp.webhooks.endpoints import Endpoint
@@ -55,7 +58,8 @@ def backlog_key(account: str | None) -> str:
 
 
 class Wording:
-    def __init__(self, language: Language) -> None:
+    def __init__(self, language: Language, public_url: str | None = None) -> None:
+        self._public_url = public_url
         self._catalog = gettext.translation("messages", _CATALOGS, [language], fallback=language == "en")
 
     def provider_down(self, account: str, error: str) -> Trouble:
@@ -154,14 +158,36 @@ class Wording:
     def all_clear(self, title: str) -> Message:
         return Message(title, self._catalog.gettext("Nothing needs doing."), is_good_news=True)
 
-    def digest(self, counts: Mapping[str, int], numbers: Sequence[str]) -> Message:
-        _, total = self._catalog.gettext, sum(counts.values())
+    def digest(self, cases: OpenCases) -> Message:
+        total = cases.by_reason.total()
+        title = self._catalog.ngettext("%(count)s case opened", "%(count)s cases opened", total)
+        return self._about(cases, title % {"count": total}, "/stuck")
+
+    def reminder(self, cases: OpenCases) -> Message:
+        total = cases.by_reason.total()
+        title = self._catalog.ngettext(
+            "%(count)s case still has no owner", "%(count)s cases still have no owner", total
+        )
+        return self._about(cases, title % {"count": total}, "/stuck?unowned=true")
+
+    def signed(self, message: Message) -> Message:
+        """Some chat robots take only messages with a keyword, so every one has the same word."""
+        link = f" {self._public_url}{message.page}" if self._public_url else ""
+        return message._replace(body=f"{message.body}\nOrderwatch{link}")
+
+    def _about(self, cases: OpenCases, title: str, page: str) -> Message:
+        _ = self._catalog.gettext
         lines = [
             _("%(reason)s: %(count)s") % {"reason": _(REASONS[reason].title), "count": count}
-            for reason, count in sorted(counts.items())
+            for reason, count in sorted(cases.by_reason.items())
         ]
-        if numbers:
-            listed = ", ".join(map(inert, numbers)) + (", …" if total > len(numbers) else "")
-            lines.append(_("Orders: %(numbers)s") % {"numbers": listed})
-        title = self._catalog.ngettext("%(count)s case opened", "%(count)s cases opened", total)
-        return Message(title % {"count": total}, "\n".join([*lines, _("See the Stuck page.")]))
+        sums = ", ".join(self._money(amount, currency) for currency, amount in sorted(cases.sums.items()))
+        lines.append(_("At risk: %(sums)s") % {"sums": sums})
+        if cases.numbers:
+            more = ", …" if cases.by_reason.total() > len(cases.numbers) else ""
+            lines.append(_("Orders: %(numbers)s") % {"numbers": ", ".join(map(inert, cases.numbers)) + more})
+        return Message(title, "\n".join([*lines, _("See the Stuck page.")]), page=page)
+
+    def _money(self, amount: int, currency: str) -> str:
+        places = decimals(currency)
+        return f"{Decimal(amount).scaleb(-places):,.{places}f} {inert(currency)}"

@@ -22,11 +22,11 @@ class Alerter:
     def __init__(self, services: Services, url: str) -> None:
         self._services = services
         self._channel = Channel(url)
-        self._wording = Wording(services.settings.alert_language)
+        self._wording = Wording(services.settings.alert_language, services.settings.public_url)
         self._enrolled = False
         self._was_behind = False
         self._were_queueing: set[str | None] = set()
-        self._failing = False
+        self._failure: str | None = None
 
     def step(self) -> None:
         write, channel_id = self._services.database.write, self._channel.id
@@ -42,13 +42,16 @@ class Alerter:
 
     def _tell(self, notice: notices.Notice) -> None:
         channel, write = self._channel, self._services.database.write
-        if delivered := channel.send(notice.message):
+        failure = channel.send(self._wording.signed(notice.message))
+        if failure is None:
             write(lambda tx: notices.sent(tx, channel.id, notice))
         else:
             write(lambda tx: notices.failed(tx, channel.id))
-            if not self._failing:
-                log.warning("An alert could not be sent to %s://, and will be retried", channel.scheme)
-        self._failing = not delivered
+            if failure != self._failure:
+                log.warning(
+                    "An alert could not be sent to %s://, and will be retried: %s", channel.scheme, failure
+                )
+        self._failure = failure
 
     def _troubles(self) -> list[Trouble]:
         wording, shop = self._wording, self._services.shop.breaker
