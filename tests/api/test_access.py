@@ -18,6 +18,8 @@ LEAST_ROLE = {
     **{f"GET /{path}": "viewer" for path in ("orders", "orders/0", "cases", "stock/0", "stats", "events")},
     "GET /payments": "viewer",
     "GET /reports/timeouts": "viewer",
+    "GET /rules": "viewer",
+    "PUT /rules": "admin",
     **{f"POST /orders/0/{action}": "agent" for action in AGENT},
     **{f"POST /orders{rest}": "shop" for rest in ("", "/batch", "/0/payments", "/0/pay", "/0/cancel")},
     **dict.fromkeys(("PATCH /orders/0", "PUT /stock/0"), "shop"),

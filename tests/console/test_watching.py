@@ -154,7 +154,7 @@ def test_a_burst_of_ten_thousand_closes_ends_up_correct_on_screen(visit, open_sh
     for _ in range(10):
         shop.place_many([shop.new_order(timeout_seconds=0.001) for _ in range(1000)])
     page = visit(shop, "/orders")
-    expect(page.get_by_role("link", name="Awaiting payment")).to_contain_text("10,001")
+    expect(page.get_by_role("link", name="Pending")).to_contain_text("10,001")
 
     pausing.resume(shop.services, TESTER)
     page.get_by_role("searchbox").press_sequentially("typed meanwhile")

@@ -83,7 +83,7 @@ def test_each_line_is_matched_or_goes_its_own_way(shop, monkeypatch):
     assert (rows_in(shop, statements), rows_in(shop, statement_lines)) == before
 
     desk = Desk(shop)
-    assert "Needs a person: 1" in desk.read("/statements")
+    assert "Stuck: 1" in desk.read("/statements")
     for shown, rows in {"open": 1, "all": 12, "matched": 9, "only_theirs": 2, "only_ours": 1}.items():
         assert desk.read(f"/statements/{second['id']}?show={shown}").count("data-found=") == rows
     assert desk.press(f"/orders/{unpaid}", "Dismiss", reason="A test line")["ok"]

@@ -25,7 +25,7 @@ def test_a_lead_uploads_a_file_and_follows_a_difference_to_its_case(visit, open_
     upload(noon(1).date())
     expect(page.locator("#dialog .form-error")).to_contain_text(f"The file has lines of {at.date()}")
     upload(at.date())
-    expect(page.get_by_text("Needs a person: 2")).to_be_visible()
+    expect(page.get_by_text("Stuck: 2")).to_be_visible()
     lines_page = page.url
     for url in (f"{lines_page}?show=all", f"{shop.url}/statements", f"{shop.url}/stuck"):
         page.goto(url)
@@ -36,5 +36,5 @@ def test_a_lead_uploads_a_file_and_follows_a_difference_to_its_case(visit, open_
     page.locator("[data-found=only_theirs]", has_text="made-up").get_by_role("button", name="Dismiss").click()
     page.locator("#dialog").get_by_role("button", name="Dismiss").click()
 
-    expect(page.get_by_text("Needs a person: 1")).to_be_visible()
+    expect(page.get_by_text("Stuck: 1")).to_be_visible()
     assert faults == []
