@@ -192,7 +192,8 @@ def test_cases_in_several_currencies_are_ranked_by_age_and_in_one_by_amount(shop
     desk = Desk(shop)
 
     assert desk.every_order("/stuck") == [small, yen, large]
-    assert desk.every_order("/stuck?currency=usd") == [large, small]
+    assert desk.every_order("/stuck?currency=usd") == [small, large]
+    assert desk.every_order("/stuck?currency=usd&sort=amount") == [large, small]
     export = re.search(r'href="([^"]+)" download', desk.read("/stuck?currency=JPY"))[1]
     assert [number in desk.read(export) for number in (small, yen)] == [False, True]
 
