@@ -14,9 +14,10 @@ from schemathesis import GenerationMode
 from schemathesis.specs.openapi import checks
 
 from tests.statements.helping import HEADINGS
-from tests.support.money import card
+from tests.support.money import card, hear
 from webapp.api import openapi
 from webapp.api.install import ROUTES
+from webapp.providers.protocol import Cause, RefundNotice, RefundState
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "6"))
 SEED = int(os.environ.get("FUZZ_SEED", "1"))
@@ -46,7 +47,11 @@ def order_ready_for(api, action):
     elif action == "clarify":
         card(api, number, 100)
         api.act(number, "pay", 202, reference="own id")
-    elif action in ("reopen", "refund"):
+    elif action == "acknowledge":
+        card(api, number, 100)
+        transaction = api.order(number)["transactions"][0]["transaction_id"]
+        hear(api, RefundNotice(transaction, f"dp {number}", RefundState.PENDING, 100, cause=Cause.DISPUTE))
+    elif action in ("reopen", "refund", "erase"):
         api.act(number, "close")
     if action == "refund":
         api.gateway.set_state(number, "paid")
@@ -78,6 +83,8 @@ def working_body(api, path, method):
         return EMPTY_DAY
     name = content["application/json"]["schema"]["$ref"].rpartition("/")[2]
     own = {"Register": {"provider": "gw"}}
+    if name == "EraseCustomer":
+        api.act(api.place(customer="Ada Lovelace"), "close")
     if name == "Move":
         return {"to": api.place()}
     if name in ("Attach", "NewPause"):

@@ -115,11 +115,7 @@ def test_only_settled_orders_go_and_late_news_of_them_does_no_harm(shop, databas
         (number, "Still Here") for number in (pending, on_delivery, late, paid)
     }
     assert shop.stats()["orders"] == totals and faults(shop) == []
-    left = {
-        row.number: (row.status, row.received, row.provider, row._mapping["items"])
-        for row in rows(shop, deleted_orders)
-    }
-    assert left == {sold: ("confirmed", 250, "gw", [["tee", 2]]), closed: ("closed", 0, None, None)}
+    assert dict(rows(shop, deleted_orders)) == {sold: "confirmed", closed: "closed"}
     assert [(row.number, row.amount) for row in rows(shop, deleted_money)] == [(sold, 250)]
     for table in deletion.BY_ORDER_ID:
         assert {row.order_id for row in rows(shop, table)} <= {None, 1, 2, 3, 4}, table.name

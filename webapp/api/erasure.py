@@ -16,10 +16,12 @@ routes = Routes()
 
 
 class EraseOrder(requests.Body):
-    pass
+    model_config = requests.example()
 
 
 class EraseCustomer(requests.Body):
+    model_config = requests.example(customer="Ada Lovelace")
+
     customer: fields.Text = Field(min_length=1, description="The whole of the orders' `customer`.")
 
 

@@ -19,7 +19,7 @@ _BASKET = [{"sku": "MUG", "quantity": 2}]
 _ORDER = {"number": "WEB-1001", "amount": 2500, "currency": "USD", "timeout_seconds": 900, "items": _BASKET}
 
 
-def _example(**body: Any) -> ConfigDict:
+def example(**body: Any) -> ConfigDict:
     return ConfigDict(json_schema_extra={"examples": [body]})
 
 
@@ -49,7 +49,7 @@ class NewPayment(Body):
 
 
 class NewOrder(Body):
-    model_config = _example(**_ORDER)
+    model_config = example(**_ORDER)
 
     number: fields.Number
     amount: fields.Amount
@@ -77,14 +77,14 @@ class NewOrder(Body):
 
 
 class Batch(Body):
-    model_config = _example(orders=[_ORDER])
+    model_config = example(orders=[_ORDER])
 
     # Each is validated later and by itself, so that it can fail alone.
     orders: list[SkipValidation[NewOrder]] = Field(max_length=MOST_PER_BATCH)
 
 
 class Action(Body):
-    model_config = _example()
+    model_config = example()
 
     version: fields.Version | None = Field(
         None, description="Refuse with `stale` unless this is the order's version."
@@ -92,19 +92,19 @@ class Action(Body):
 
 
 class Reasoned(Action):
-    model_config = _example(reason="The buyer called")
+    model_config = example(reason="The buyer called")
 
     reason: Note = None
 
 
 class Register(Action, NewPayment):
-    model_config = _example(provider="gateway", reference="WEB-1001-2")
+    model_config = example(provider="gateway", reference="WEB-1001-2")
 
 
 class Amend(Action):
     """Give at least one of `amount`, `items`, `deadline` and `replace_payments`."""
 
-    model_config = _example(amount=2000)
+    model_config = example(amount=2000)
 
     amount: fields.Amount | None = None
     items: Items | None = Field(None, description="The whole new basket.")
@@ -121,7 +121,7 @@ class Amend(Action):
 
 
 class Pay(Action):
-    model_config = _example(reference="txn_8341")
+    model_config = example(reference="txn_8341")
 
     reference: fields.Reference = Field(description="The provider's transaction id, where there is one.")
     amount: fields.Amount | None = Field(None, description="Default: what is still due.")
@@ -143,7 +143,7 @@ class Pay(Action):
 
 
 class Clarify(Action):
-    model_config = _example(separate=False)
+    model_config = example(separate=False)
 
     separate: bool = Field(
         description="True: the report is further money. False: it is the provider's payment."
@@ -154,7 +154,7 @@ class Clarify(Action):
 
 
 class Move(Reasoned):
-    model_config = _example(to="WEB-1002", amount=1000)
+    model_config = example(to="WEB-1002", amount=1000)
 
     to: fields.Number = Field(description="The order that the money belongs to.")
     amount: fields.Amount | None = Field(
@@ -191,7 +191,7 @@ class Acknowledge(Reasoned):
 class Extend(Reasoned):
     """Give either `seconds` or `deadline`."""
 
-    model_config = _example(seconds=900)
+    model_config = example(seconds=900)
 
     seconds: fields.Seconds | None = Field(
         None, description="Added to the deadline, or to now if that is later."
@@ -210,13 +210,13 @@ class Reopen(Reasoned):
 
 
 class Settlement(Body):
-    model_config = _example(reference="bank transfer 5521")
+    model_config = example(reference="bank transfer 5521")
 
     reference: fields.Reference = Field(description="Where the money was settled.")
 
 
 class SettleElsewhere(Action, Settlement):
-    model_config = _example(reference="bank transfer 5521", outcome="returned")
+    model_config = example(reference="bank transfer 5521", outcome="returned")
 
     outcome: outcomes.Settlement | None = Field(
         None,
@@ -226,19 +226,19 @@ class SettleElsewhere(Action, Settlement):
 
 
 class Dismiss(Body):
-    model_config = _example(reason="A test payment")
+    model_config = example(reason="A test payment")
 
     reason: Note = None
 
 
 class Attach(Dismiss):
-    model_config = _example(number="WEB-1001")
+    model_config = example(number="WEB-1001")
 
     number: fields.Number
 
 
 class Recount(Body):
-    model_config = _example(on_hand=40)
+    model_config = example(on_hand=40)
 
     on_hand: fields.Count = Field(description="Units in the warehouse, held ones included.")
     expected: fields.Count | None = Field(
@@ -247,7 +247,7 @@ class Recount(Body):
 
 
 class NewPause(Dismiss):
-    model_config = _example(until="2030-01-31T09:30:00+08:00", reason="Checkout is down")
+    model_config = example(until="2030-01-31T09:30:00+08:00", reason="Checkout is down")
 
     until: fields.Time = Field(description="In the future, and within 7 days.")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert
 
 from webapp.erasure import details
 from webapp.orders import search
@@ -26,16 +26,11 @@ def delete_orders(tx: Transaction, actor: Actor, locked: Sequence[FullOrder]) ->
     case_ids = tx.execute(details.cases_of(ids)).scalars().all()
     counting.count_before_deleting(tx, ids, case_ids)
     details.erase(tx, locked)
-    paid = select(events.c.order_id, events.c.details).where(
-        among(events.c.order_id, ids), events.c.type == "order.paid"
-    )
-    rescued = {id for id, facts in tx.execute(paid) if facts.get("rescued")}
-    erased = listing.by_id(tx, ids).values()
     tx.execute(
         insert(deleted_orders).returning(deleted_orders.c.number),
-        [_summary(order, order.id in rescued) for order in erased],
+        [{"number": order.number, "status": order.status} for order in locked],
     )
-    if money := [row for order in erased for row in _money(order)]:
+    if money := [row for order in listing.by_id(tx, ids).values() for row in _money(order)]:
         tx.execute(insert(deleted_money).returning(deleted_money.c.id), money)
     # Before the others go: SQLite would hand out their ids again, and feed readers would miss events.
     announcement = {"type": "history.pruned", "details": {"orders": len(ids)}}
@@ -46,29 +41,6 @@ def delete_orders(tx: Transaction, actor: Actor, locked: Sequence[FullOrder]) ->
         if table.name != _LEFT_TO_SEARCH:
             tx.execute(delete(table).where(among(table.c.order_id, ids)))
     tx.execute(delete(orders).where(among(orders.c.id, ids)))
-
-
-def _summary(order: FullOrder, rescued: bool) -> dict[str, Any]:
-    same = (
-        "number",
-        "status",
-        "amount",
-        "currency",
-        "received",
-        "refunded",
-        "created_at",
-        "paid_at",
-        "closed_by",
-    )
-    accounts = [each.account for each in order.payments if each.account] or [
-        each.account for each in order.attempts
-    ]
-    return {name: getattr(order, name) for name in same} | {
-        "settled_at": order.confirmed_at or order.closed_at,
-        "rescued": rescued,
-        "provider": accounts[-1] if accounts else None,
-        "items": [[item["sku"], item["quantity"]] for item in order.items] or None,
-    }
 
 
 def _money(order: FullOrder) -> Iterator[dict[str, Any]]:

@@ -1,25 +1,13 @@
-from sqlalchemy import BigInteger, Boolean, Column, Index, Table, Text
+from sqlalchemy import BigInteger, Column, Index, Table, Text
 
-from webapp.store.tables.base import Json, Key, Micros, Serial, metadata
+from webapp.store.tables.base import Key, Micros, Serial, metadata
 
-# What is left of a deleted order: enough to report its value by day, currency, provider and SKU.
+# So that a deleted order's number is not used again, and the counts by status can still be checked.
 deleted_orders = Table(
     "deleted_orders",
     metadata,
     Column("number", Key, primary_key=True),
     Column("status", Text, nullable=False),
-    Column("amount", BigInteger, nullable=False),
-    Column("currency", Text, nullable=False),
-    Column("received", BigInteger, nullable=False),
-    Column("refunded", BigInteger, nullable=False),
-    Column("created_at", Micros, nullable=False),
-    Column("paid_at", Micros),
-    Column("settled_at", Micros, nullable=False),  # when it was confirmed or closed
-    Column("closed_by", Text),
-    Column("rescued", Boolean, nullable=False),
-    Column("provider", Text),  # the account of its last payment, or else of its last attempt
-    Column("items", Json),  # [sku, quantity] for each
-    Index("deleted_orders_by_time", "created_at"),
     sqlite_with_rowid=False,
 )
 

@@ -14,21 +14,9 @@ def upgrade() -> None:
         "deleted_orders",
         sa.Column("number", key, nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
-        sa.Column("amount", sa.BigInteger(), nullable=False),
-        sa.Column("currency", sa.Text(), nullable=False),
-        sa.Column("received", sa.BigInteger(), nullable=False),
-        sa.Column("refunded", sa.BigInteger(), nullable=False),
-        sa.Column("created_at", sa.BigInteger(), nullable=False),
-        sa.Column("paid_at", sa.BigInteger(), nullable=True),
-        sa.Column("settled_at", sa.BigInteger(), nullable=False),
-        sa.Column("closed_by", sa.Text(), nullable=True),
-        sa.Column("rescued", sa.Boolean(), nullable=False),
-        sa.Column("provider", sa.Text(), nullable=True),
-        sa.Column("items", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("number", name=op.f("deleted_orders_pk")),
         sqlite_with_rowid=False,
     )
-    op.create_index("deleted_orders_by_time", "deleted_orders", ["created_at"])
     op.create_table(
         "deleted_money",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
