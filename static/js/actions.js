@@ -10,6 +10,7 @@ import { toast } from "./toasts.js";
  * @property {string} [tone]
  * @property {string} [go] a page to open
  * @property {string} [html] for the dialog
+ * @property {boolean} [final] sending it again cannot help
  * @property {Record<string, string>} [fields] new values for the form's hidden fields
  */
 
@@ -124,12 +125,16 @@ async function act(source, url, fields) {
  * @param {HTMLElement} source
  * @param {Answer} answer
  */
-function refuse(source, { message = "", fields = {}, html }) {
+function refuse(source, { message = "", fields = {}, html, final }) {
   const error = source.isConnected && source.querySelector(".form-error");
   if (!error) return toast(message, "bad");
   if (html) showPreview(source, html);
   error.textContent = message;
   error.scrollIntoView({ block: "nearest" });
+  if (final) {
+    all("[data-dismiss]", source)[0]?.focus();
+    for (const button of all("[type=submit]", source)) button.toggleAttribute("disabled", true);
+  }
   for (const [name, value] of Object.entries(fields)) {
     source.querySelector(`input[name="${name}"]`)?.setAttribute("value", value);
   }

@@ -85,6 +85,7 @@ def test_requery_states_its_result_and_close_is_refused_if_the_buyer_has_paid(vi
     do(page, page, "Close", reason="The buyer asked")
     expect(page.get_by_role("dialog")).to_contain_text("2 × TEA")
     expect(page.get_by_role("dialog")).to_contain_text("The order has been paid, so it was not closed.")
+    expect(page.get_by_role("dialog").locator("[type=submit]")).to_be_disabled()
     expect(row(page, number)).to_have_attribute("data-status", "paid")
 
 

@@ -44,7 +44,8 @@ def _refused(refusal: Refusal) -> ResponseReturnValue:
     if from_script():
         # An ordinary outcome, so 200. Having read why, the person can send the form again.
         known = {field: refusal.facts[fact] for field, fact in _SEEN.items() if fact in refusal.facts}
-        return jsonify(ok=False, message=explain(refusal), fields=known)
+        final = {"final": True} if refusal.code == "already_paid" else {}  # sending it again cannot help
+        return jsonify(ok=False, message=explain(refusal), fields=known, **final)
     if refusal.code in ("invalid", "bad_cursor"):
         return _failure(400, explain(refusal))
     return _failure(refusal.status if refusal.status in (404, 429) else 409, explain(refusal))
