@@ -45,6 +45,16 @@ def test_the_shops_refund_counts_once_when_the_provider_tells_of_it_too(shop, as
     assert shop.order(number)["refunded"] == really
 
 
+def test_a_repeated_cancel_does_not_call_newer_money_refunded(open_shop):
+    shop = open_shop()
+    shop.act(number := shop.place(), "pay", reference="first")
+    shop.act(number, "cancel", refunded=True)
+    shop.act(number, "pay", 202, reference="second", amount=100, separate=True)
+
+    assert shop.act(number, "cancel", refunded=True)["stuck"] == ["paid_after_close"]
+    assert shop.act(number, "cancel", refunded=200)["stuck"] == []
+
+
 def test_cancelling_an_unpaid_order_closes_its_payment_and_late_money_is_a_case(shop):
     unpaid, late = shop.place_with_attempt(), shop.place_with_attempt()
     shop.gateway.pay(late)

@@ -53,7 +53,12 @@ def made_by_shop(book: Book, order: Order, total: int | bool) -> None:
     order.withdraw_keeping(book.now)
     gone = order.received - money.net(order)[order.currency]
     left = total - gone
+    # The call may be a repeat, so "everything" does not reach money that came after the shop first refunded.
+    said = (r.requested_at for r in order.refunds if r.kind == RefundKind.SHOP)
+    first_said_at = min((at for at in said if at >= (order.closed_at or 0)), default=book.now)
     for payment, rest in money.surplus_by_payment(order):
+        if total is True and payment.received_at > first_said_at:
+            continue
         amount = rest if total is True else min(rest, left) if payment.currency == order.currency else 0
         if amount > 0:
             refund = _add(book, order, payment, secrets.token_hex(16), RefundKind.SHOP, amount)
