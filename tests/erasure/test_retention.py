@@ -7,7 +7,7 @@ from sqlalchemy import select
 from tests.console.desks import Desk
 from tests.erasure.test_erasing import BUYER, CUSTOMER, faults, left_in
 from tests.support.waiting import eventually
-from webapp.clock import DAY, rfc3339
+from webapp.clock import DAY
 from webapp.erasure import deletion, retention
 from webapp.queries import payment_listing
 from webapp.settings import BadSettings, load_settings
@@ -70,20 +70,6 @@ def rows(shop, table):
 def day_totals(shop):
     with shop.database.read() as tx:
         return payment_listing.latest_day(tx, payment_listing.Filter(), UTC)[0]
-
-
-def test_a_statement_finds_no_fault_with_a_payment_whose_order_was_deleted(open_shop):
-    shop = open_shop()
-    shop.act(sold := paid_at_the_gateway(shop), "confirm")
-    run(shop, 401, delete_after_days=400)
-    (money,) = rows(shop, deleted_money)
-    line = f"{rfc3339(money.at)},payment,{sold},{money.their_id},1.00,USD"
-    file = f"time,kind,reference,transaction_id,amount,currency\n{line}\n".encode()
-
-    sent = shop.call("POST", f"/statements?account=gw&date={rfc3339(money.at)[:10]}", raw=file).json()
-
-    eventually(lambda: shop.ok("GET", f"/statements/{sent['id']}")["state"] == "done")
-    assert shop.ok("GET", f"/statements/{sent['id']}").items() >= {"matched": 1, "only_theirs": 0}.items()
 
 
 def test_only_settled_orders_go_and_late_news_of_them_does_no_harm(shop, database_url):

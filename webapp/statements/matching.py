@@ -15,7 +15,6 @@ from webapp.providers.statements.protocol import PAYMENT, REFUND
 from webapp.statements.model import LINES, Found, Statement, StoredLine, is_current
 from webapp.store.database import Transaction
 from webapp.store.sets import among, listed
-from webapp.store.tables.deleted import deleted_money
 from webapp.store.tables.orders import orders, payments, refunds
 from webapp.store.tables.statements import statement_lines, statements
 
@@ -27,9 +26,6 @@ _BY_TRANSACTION = _PAYMENT.where(among(payments.c.transaction_id, listed("keys")
 _BY_ORDER = _PAYMENT.where(among(payments.c.order_id, listed("keys")))
 _BY_NUMBER = select(orders.c.number, orders.c.id).where(among(orders.c.number, listed("keys")))
 _REFUNDS = REFUNDS.select.where(among(refunds.c.payment_id, listed("keys")))
-_DELETED = select(*deleted_money.c["their_id", "account"]).where(
-    among(deleted_money.c.their_id, listed("keys"))
-)
 _OF_TRANSACTIONS = among(statement_lines.c.transaction_id, listed("keys"))
 _LINES = LINES.select.where(_OF_TRANSACTIONS)
 _PLACES = select(*statement_lines.c["transaction_id", "statement_id"]).where(
@@ -68,14 +64,8 @@ class Matcher:
         of_refunds = [line for line in lines if line.kind == REFUND]
         self._find_by_reference([line for line in of_refunds if not line.refund_id], known, owners)
         refunded, _ = self._pair_refunds(known, of_refunds) if of_refunds else ({}, None)
-        gone = deleted.counted(
-            self._tx, self._account, {line.transaction_id for line in lines} - known.keys()
-        )
         verdicts = []
         for line in lines:
-            if (PAYMENT, line.transaction_id) in gone:
-                verdicts.append(Verdict(Found.MATCHED))  # we had it, and its order has been deleted
-                continue
             if (payment := known.get(line.transaction_id)) is None:
                 verdicts.append(Verdict(Found.ONLY_THEIRS, owners.get(line.reference)))
                 continue
@@ -107,8 +97,8 @@ class Matcher:
 
     def deleted(self, transaction_ids: Collection[str]) -> set[str]:
         """The payments that we had, until their orders were deleted."""
-        rows = self._tx.execute(_DELETED, {"keys": transaction_ids}) if transaction_ids else ()
-        return {name for name, account in rows if account in (self._account, None)}
+        counted = deleted.counted(self._tx, self._account, transaction_ids)
+        return {name for kind, name in counted if kind == PAYMENT}
 
     def repeats(self, transaction_ids: Collection[str]) -> set[str]:
         """The payments that this statement has already."""
