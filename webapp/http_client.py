@@ -75,9 +75,15 @@ class Connections:
 
     def reach(self) -> None:
         """Make sure of one open connection, for the next request. Raises NotConnected."""
+        if not self.is_connected():
+            self._idle.append((self._connect(), time.monotonic()))
+
+    def is_connected(self) -> bool:
         while (kept := self._kept_connection()) and _was_dropped(kept):
             kept.close()
-        self._idle.append((kept or self._connect(), time.monotonic()))
+        if kept:
+            self._idle.append((kept, time.monotonic()))
+        return kept is not None
 
     def close(self) -> None:
         while self._idle:

@@ -21,7 +21,7 @@ from sqlalchemy import (
 
 from webapp.clock import SECOND, Instant
 from webapp.orders.book import Book
-from webapp.orders.model import Attempt, Order, Priority
+from webapp.orders.model import Attempt, Order, Priority, Question
 from webapp.orders.review import review
 from webapp.providers.protocol import RefundRequest
 from webapp.store.database import Transaction
@@ -125,14 +125,17 @@ def _lease(
             review(book, order)  # that may have begun while the call waited
         for record in getattr(order, table.name):
             # Read again under the lock, since another instance may have taken it a moment before.
-            if (
-                record.id == id
-                and record.due_at is not None
-                and max(record.due_at, record.leased_until or 0) <= now
-            ):
-                record.leased_until = now + LEASE
+            if record.id == id and take(record, now):
                 leased.append((order, record))
     return leased
+
+
+def take(record: Attempt | Question, now: Instant) -> bool:
+    """Lease it, if it is due and nobody has it. Its order is locked."""
+    if record.due_at is None or max(record.due_at, record.leased_until or 0) > now:
+        return False
+    record.leased_until = now + LEASE
+    return True
 
 
 def lease_refunds(tx: Transaction, account: str, limit: int) -> list[RefundCall]:

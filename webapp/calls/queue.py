@@ -9,7 +9,7 @@ from webapp.calls import watching
 from webapp.calls.leases import Head
 from webapp.clock import Instant
 from webapp.orders.book import Book
-from webapp.orders.model import Actor
+from webapp.orders.model import Actor, Order
 from webapp.providers.protocol import NoAnswer
 from webapp.runtime.accounts import Callee
 from webapp.runtime.isolation import in_halves
@@ -48,6 +48,10 @@ class CallQueue(ABC, Generic[J, A]):
     @abstractmethod
     def call(self, job: J) -> CallResult[J, A]:
         """In no transaction."""
+
+    @abstractmethod
+    def lease_own(self, book: Book, orders: Sequence[Order]) -> Sequence[J]:
+        """The calls that these locked orders need now, without a look at the queue."""
 
     @abstractmethod
     def _lease(self, book: Book, queue: int, limit: int, *, sending: bool) -> Sequence[J]: ...

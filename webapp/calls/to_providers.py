@@ -8,7 +8,7 @@ from webapp.calls.leases import REFUND_QUEUE, Head, RefundCall
 from webapp.calls.queue import CallQueue, CallResult
 from webapp.clock import Instant
 from webapp.orders.book import Book
-from webapp.orders.model import Call, Priority
+from webapp.orders.model import Attempt, Call, Order, Priority
 from webapp.orders.review import review
 from webapp.payments import attempts, proven_accounts, refund_news
 from webapp.payments.attempts import Check
@@ -37,18 +37,22 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
     def _lease(self, book: Book, queue: int, limit: int, *, sending: bool) -> Sequence[ProviderCall]:
         if queue == REFUND_QUEUE:
             return leases.lease_refunds(book.tx, self._account.name, limit)
-        # While the provider fails, asking first keeps orders pending.
-        healthy, provider = self._account.breaker.last_error is None, self._account.provider
+        leased = leases.lease_attempts(book, self._account.name, Priority(queue), limit)
+        return [self._begin(book, order, attempt, sending) for order, attempt in leased]
+
+    def lease_own(self, book: Book, orders: Sequence[Order]) -> Sequence[ProviderCall]:
         return [
-            attempts.begin_check(
-                book,
-                order,
-                attempt,
-                sending=sending,
-                close_first=healthy and provider.closes_safely(attempt.reference),
-            )
-            for order, attempt in leases.lease_attempts(book, self._account.name, Priority(queue), limit)
+            self._begin(book, order, attempt, True)
+            for order in orders
+            for attempt in order.attempts
+            if attempt.account == self._account.name and leases.take(attempt, book.now)
         ]
+
+    def _begin(self, book: Book, order: Order, attempt: Attempt, sending: bool) -> Check:
+        # While the provider fails, asking first keeps orders pending.
+        account = self._account
+        close_first = account.breaker.last_error is None and account.provider.closes_safely(attempt.reference)
+        return attempts.begin_check(book, order, attempt, sending=sending, close_first=close_first)
 
     def call(self, job: ProviderCall) -> ProviderResult:
         account = self._account

@@ -7,7 +7,7 @@ from webapp.calls.leases import Head
 from webapp.calls.queue import CallQueue, CallResult, Shares
 from webapp.clock import Instant
 from webapp.orders.book import Book
-from webapp.orders.model import SHOPS_ANSWER, Priority
+from webapp.orders.model import SHOPS_ANSWER, Order, Priority
 from webapp.providers.protocol import NoAnswer
 from webapp.runtime.breaker import Breaker
 from webapp.runtime.services import Services
@@ -45,6 +45,16 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
         if obstacle:
             self._unsendable |= dict.fromkeys(askings, obstacle)
         return askings
+
+    def lease_own(self, book: Book, orders: Sequence[Order]) -> Sequence[Asking]:
+        """Only over a connection that is open already, since nothing may connect within a transaction."""
+        if not book.shop_to_ask:
+            return []
+        self._use(endpoints.asking(book.tx))
+        if not (self._client and self._client.is_connected()):
+            return []
+        due = (order for order in orders if order.question and leases.take(order.question, book.now))
+        return [questions.begin(book, order, sending=True) for order in due]
 
     def call(self, job: Asking) -> ShopOutcome:
         result = self._unsendable.pop(job, None) or self._ask(job)

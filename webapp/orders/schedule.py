@@ -26,13 +26,20 @@ def back_off(key: str, failures: int, longest: Duration) -> Duration:
 
 
 def plan_calls(book: Book, order: Order) -> None:
-    soon, plan = book.now + SECOND, _plan_watching if book.watching else _plan
+    plan = _plan_watching if book.watching else _plan
     for attempt in order.attempts:
         attempt.next_call, attempt.priority, attempt.due_at = plan(order, attempt, book.now)
-        if attempt.due_at is not None and attempt.due_at <= soon and not attempt.leased_until:
-            book.accounts_to_call.add(attempt.account)
     for question in order.questions:
         question.priority, question.due_at = _plan_question(order, question)
+    note_calls(book, order)
+
+
+def note_calls(book: Book, order: Order) -> None:
+    """Whose worker the commit must wake."""
+    for attempt in order.attempts:
+        if attempt.due_at is not None and attempt.due_at <= book.now + SECOND and not attempt.leased_until:
+            book.accounts_to_call.add(attempt.account)
+    for question in order.questions:
         book.shop_to_ask |= question.due_at is not None and not question.leased_until
 
 

@@ -70,6 +70,9 @@ class WebhookClient:
         with _within(seconds):
             self._connections.reach()
 
+    def is_connected(self) -> bool:
+        return self._connections.is_connected()
+
     def close(self) -> None:
         self._connections.close()
 

@@ -5,6 +5,7 @@ Starting calls and recording their results are two loops: each works while the o
 
 import time
 from collections import Counter, deque
+from collections.abc import Sequence
 from itertools import islice
 from typing import Generic
 
@@ -14,9 +15,11 @@ from gevent.event import Event
 from webapp.calls.leases import QUEUES
 from webapp.calls.queue import A, CallQueue, CallResult, J, Shares
 from webapp.clock import SECOND
-from webapp.orders.model import Priority
+from webapp.orders.book import Book
+from webapp.orders.model import Order, Priority
 from webapp.providers.protocol import NoAnswer
 from webapp.runtime.turns import let_others_run, turn_the_loop
+from webapp.store import quick_replies
 
 MOST_AT_ONCE = 256  # leased or recorded in one transaction, which then holds the process for about 10 ms
 FEW = 16
@@ -33,6 +36,7 @@ class CallWorker(Generic[J, A]):
         self._results: deque[CallResult[J, A]] = deque()
         self._finished = Event()
         self._needs_room = False
+        self._is_behind = True  # calls are queued, or nobody has looked yet
         self._routine_credit = 0.0
         self._was_down = False
 
@@ -55,6 +59,22 @@ class CallWorker(Generic[J, A]):
             self.callee.work_arrived.set()
         self._was_down = self.callee.breaker.open
 
+    def lease_at_once(self, book: Book, orders: Sequence[Order]) -> Sequence[J]:
+        """For the closer's shortcut. Nothing, unless the calls would start within moments anyway."""
+        callee, calls = self.callee, len(self._under_way) + len(orders)
+        has_room = calls <= min(FEW, callee.pool // 2, callee.rate / 10)
+        if self._is_behind or callee.breaker.last_error or not has_room:
+            return []
+        return self._queue.lease_own(book, orders)
+
+    def start_leased(self, jobs: Sequence[J]) -> None:
+        self._under_way.update([gevent.spawn(self._call_within_rate, job) for job in jobs])
+
+    def _call_within_rate(self, job: J) -> None:
+        while not self.callee.rate_limit.take(1):
+            gevent.sleep(1 / self.callee.rate)
+        self._call(job)
+
     def wake(self) -> None:
         self._finished.set()
         self.callee.work_arrived.set()
@@ -67,10 +87,12 @@ class CallWorker(Generic[J, A]):
 
     def _take_turn(self) -> None:
         """A few calls are as urgent as their deadlines. A crowd of them is long work."""
-        if max(len(self._under_way), len(self._results)) > FEW:
-            let_others_run()
-        else:
+        are_few = max(len(self._under_way), len(self._results)) <= FEW
+        quick_replies.urgent.set(are_few)
+        if are_few:
             turn_the_loop()
+        else:
+            let_others_run()
 
     def _record(self) -> None:
         if results := list(islice(self._results, MOST_AT_ONCE)):
@@ -87,6 +109,7 @@ class CallWorker(Generic[J, A]):
         due = Counter({head.queue: head.due for head in heads})
         wanted = self._through_breaker(due) if callee.breaker.open else due.total()
         granted = callee.rate_limit.take(min(wanted, room))
+        self._is_behind = granted < due.total()
         jobs = self._queue.lease(self._shares(due, granted), granted) if granted else []
         self._under_way.update([gevent.spawn(self._call, job) for job in jobs])
         if callee.breaker.open and due[Priority.DEADLINE]:

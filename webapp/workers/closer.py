@@ -6,6 +6,8 @@ from webapp.actions.deadlines import settle_batch
 from webapp.orders.timers import Timer
 from webapp.runtime.services import Services
 from webapp.runtime.turns import right_of_way, turn_the_loop
+from webapp.store import quick_replies
+from webapp.workers.shortcut import Shortcut
 
 
 def closer_count(services: Services) -> int:
@@ -13,14 +15,15 @@ def closer_count(services: Services) -> int:
     return 1 if services.database.file else 2
 
 
-def settle_when_woken(services: Services, timer: Timer, stopping: Event) -> None:
+def settle_when_woken(services: Services, timer: Timer, stopping: Event, shortcut: Shortcut) -> None:
     wakeup = services.wakeups[timer]
     trigger = wakeup.wait()
     if not stopping.is_set():
         services.show_presence()
+        quick_replies.urgent.set(True)
         with right_of_way():
             since = None
-            while settle_batch(services, timer, trigger, since) and not stopping.is_set():
+            while settle_batch(services, timer, trigger, since, shortcut) and not stopping.is_set():
                 # PostgreSQL's index keeps what has been settled until a vacuum, so amid a crowd we skip to
                 # where the last sweep found it to begin. This wake, when answered, looks before that too.
                 since = wakeup.next_due

@@ -25,6 +25,7 @@ LEASE = 10 * SECOND
 LINGER_SECONDS = 3.0
 # Outcomes and events gather for this long, so that each transaction handles many.
 GATHER_SECONDS = 0.02
+TRICKLE_GATHER_SECONDS = 0.08  # with few in hand, a round costs more than its deliveries
 CLOSING_IS_BEHIND = 30 * MILLISECOND
 GIVE_WAY_SECONDS = 0.2
 # Only so much of the time: without Redis, some order is nearly always waiting for the next sweep.
@@ -73,7 +74,8 @@ class Sender:
             return
         self._lease_ends = began + LEASE / SECOND
         self._start(round, outcomes)
-        gevent.sleep(GIVE_WAY_SECONDS if round.giving_way else GATHER_SECONDS)
+        gather = GATHER_SECONDS if len(self._in_hand) > AT_ONCE else TRICKLE_GATHER_SECONDS
+        gevent.sleep(GIVE_WAY_SECONDS if round.giving_way else gather)
         if self._in_hand or round.endpoint.queued_through < horizon:
             self._busy_at = time.monotonic()
         if time.monotonic() - self._busy_at > LINGER_SECONDS:

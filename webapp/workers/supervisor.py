@@ -32,6 +32,7 @@ from webapp.workers.follower import Follower
 from webapp.workers.indexer import index_older_orders
 from webapp.workers.loop import repeat
 from webapp.workers.reporter import count_for_reports
+from webapp.workers.shortcut import Shortcut
 from webapp.workers.statements import FETCH_EVERY_SECONDS, StatementWorker
 from webapp.workers.sweep import SWEEP_EVERY_SECONDS, sweep
 
@@ -53,7 +54,10 @@ class Workers:
         services.broadcast.start()
         services.alarms.start()
         for timer in list(Timer) * closer_count(services):
-            self.repeat(f"The {timer} timer", partial(settle_when_woken, services, timer, self.stopping))
+            shortcut = Shortcut(self._calling.values())
+            self.repeat(
+                f"The {timer} timer", partial(settle_when_woken, services, timer, self.stopping, shortcut)
+            )
         for account in services.accounts.values():
             self._call(account.name, ProviderCalls(services, account))
             statements = StatementWorker(services, account, self.stopping)
