@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 from alembic import command
+from gevent.event import Event
 from playwright.sync_api import expect
 from sqlalchemy import select, text, update
 
@@ -71,7 +72,10 @@ def test_the_money_is_that_of_the_orders_and_a_bar_opens_its_own(shop, monkeypat
     )
 
     monkeypatch.setattr(falling_due, "SLICE", 1)
+    may_count_on = Event()  # or the count might end while the page is still being drawn
+    monkeypatch.setattr("webapp.console.due_counts.let_others_run", may_count_on.wait)
     assert "still counting" in tiles(desk)["ahead"]
+    may_count_on.set()
     eventually(lambda: tiles(desk) == wanted)
 
 

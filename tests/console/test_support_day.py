@@ -206,7 +206,7 @@ def test_a_skus_page_shows_who_holds_it_and_holds_a_confirmation(visit, shop):
     page = visit(shop, "/stock", "agent")
 
     page.get_by_role("link", name="TEA").click()
-    expect(row(page, number)).to_contain_text(re.compile(r"Paid\s*(2\d|30)m \d+s"))
+    expect(row(page, number)).to_contain_text(re.compile(r"Paid\s*(2\d|30)m\s\d+s"))
     do(page, row(page, number), "Hold", reason="Disputed")
 
     expect(row(page, number)).to_contain_text("On hold")
