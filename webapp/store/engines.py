@@ -6,8 +6,6 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.pool import ConnectionPoolEntry
 
-from webapp.store import quick_replies
-
 # Writers look rows up by key or by due time. Statistics lag a burst by a minute, so the planner is kept to
 # the indexes. That inflates the cost of any scan that cannot be avoided, which would set off the JIT.
 # The timeouts free the rows that a frozen instance holds, be it between statements or amid a reply.
@@ -68,10 +66,6 @@ def _postgres(url: URL, writer: bool, options: dict[str, Any]) -> Engine:
     settings = POSTGRES_WRITER if writer else POSTGRES_READER
     for_transaction = "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in settings.items())
     for_session = for_transaction.replace("LOCAL transaction_", "default_transaction_").replace("LOCAL ", "")
-
-    @event.listens_for(engine, "do_connect")
-    def connect(_dialect: object, _record: object, given: Any, named: Any) -> quick_replies.Connection:
-        return quick_replies.Connection.connect(*given, **named)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, record: ConnectionPoolEntry) -> None:

@@ -29,7 +29,7 @@ class Watchdog:
         self._silent = False
         self._watching = False
         for engine in (writer, reader):
-            event.listen(engine, "do_connect", self._refuse_while_silent, insert=True)
+            event.listen(engine, "do_connect", self._refuse_while_silent)
             event.listen(engine, "connect", self._remember, insert=True)
             event.listen(engine, "checkout", _reject_if_dropped)
 

@@ -19,7 +19,6 @@ from webapp.orders.book import Book
 from webapp.orders.model import Order, Priority
 from webapp.providers.protocol import NoAnswer
 from webapp.runtime.turns import let_others_run, turn_the_loop
-from webapp.store import quick_replies
 
 MOST_AT_ONCE = 256  # leased or recorded in one transaction, which then holds the process for about 10 ms
 FEW = 16
@@ -87,12 +86,10 @@ class CallWorker(Generic[J, A]):
 
     def _take_turn(self) -> None:
         """A few calls are as urgent as their deadlines. A crowd of them is long work."""
-        are_few = max(len(self._under_way), len(self._results)) <= FEW
-        quick_replies.urgent.set(are_few)
-        if are_few:
-            turn_the_loop()
-        else:
+        if max(len(self._under_way), len(self._results)) > FEW:
             let_others_run()
+        else:
+            turn_the_loop()
 
     def _record(self) -> None:
         if results := list(islice(self._results, MOST_AT_ONCE)):

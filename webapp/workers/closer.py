@@ -6,7 +6,6 @@ from webapp.actions.deadlines import settle_batch
 from webapp.orders.timers import Timer
 from webapp.runtime.services import Services
 from webapp.runtime.turns import right_of_way, turn_the_loop
-from webapp.store import quick_replies
 from webapp.workers.shortcut import Shortcut
 
 
@@ -20,7 +19,6 @@ def settle_when_woken(services: Services, timer: Timer, stopping: Event, shortcu
     trigger = wakeup.wait()
     if not stopping.is_set():
         services.show_presence()
-        quick_replies.urgent.set(True)
         with right_of_way():
             since = None
             while settle_batch(services, timer, trigger, since, shortcut) and not stopping.is_set():
