@@ -17,6 +17,8 @@ from urllib.parse import urlsplit
 from gevent import monkey
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
+from webapp.tls import cause_of
+
 # A firewall or NAT may drop a quiet connection without a word, and using it would then time out.
 _LONGEST_IDLE_SECONDS = 30
 _ROOM_FOR_HEADERS = 64 * 1024
@@ -101,7 +103,7 @@ class Connections:
             line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return self._tls.wrap_socket(line, server_hostname=self._server[0]) if self._tls else line
         except OSError as error:
-            raise NotConnected(error.errno, error.strerror or "no connection") from error
+            raise NotConnected(error.errno, cause_of(error)) from error
 
     def _exchange(self, line: socket.socket, request: bytes) -> Response:
         reader = _Reader(self._largest_reply)

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import sys
+import time
 
 from webapp.clock import rfc3339, seconds
 
@@ -17,6 +18,10 @@ _SECRETS = re.compile(
     """,
     re.VERBOSE,
 )
+
+REPEAT_AFTER_SECONDS = 300
+MOST_WARNINGS = 100  # different ones, in that time
+_warned_at: dict[str, float] = {}  # oldest first
 
 
 class JsonLines(logging.Formatter):
@@ -45,6 +50,16 @@ class PlainLines(JsonLines):
 def printable(text: str) -> str:
     """Users' text can neither start a line nor steer the terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def warn_sparingly(log: logging.Logger, message: str) -> None:
+    """For a fault that every order meets: a line for each cause, and again every few minutes."""
+    now = time.monotonic()
+    while _warned_at and now - _warned_at[oldest := next(iter(_warned_at))] >= REPEAT_AFTER_SECONDS:
+        del _warned_at[oldest]
+    if message not in _warned_at and len(_warned_at) < MOST_WARNINGS:
+        _warned_at[message] = now
+        log.warning("%s", message)
 
 
 def configure_logging(level: str = "info") -> None:

@@ -2,7 +2,9 @@ import hmac
 import secrets
 import time
 from base64 import b64decode, b64encode
+from contextlib import contextmanager
 from functools import cache
+from unittest.mock import patch
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
@@ -80,6 +82,21 @@ class Fake(SimulatedGateway):
             payment.amount,
             False,
         )
+
+    @contextmanager
+    def losing_refund_replies(self):
+        """A refund is paid, and a proxy on the way back answers 502. So does every call after it."""
+        respond, known = self._respond, len(self.refunds)
+
+        def lose(environ, body):
+            reply = respond(environ, body)
+            return reply if len(self.refunds) == known else (502, {}, b"bad gateway")
+
+        with patch.object(self, "_respond", lose):
+            yield
+
+    def refunds_of(self, reference):
+        return [(each.amount, each.state) for each in self.refunds.values() if each.reference == reference]
 
     def _reference_of(self, transaction_id):
         return next((p.reference for p in self.payments.values() if p.transaction_id == transaction_id), "")

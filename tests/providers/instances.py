@@ -4,19 +4,28 @@ from contextlib import ExitStack, contextmanager
 
 from tests.providers.fakes import FAKES, running
 
+WAYS = [*FAKES, "checkout"]
+
+
+def kind_of(way):
+    return "stripe" if way == "checkout" else way
+
+
+def open_payment(fake, way, amount):
+    reference = fake.new_reference("cs") if way == "checkout" else fake.new_reference()
+    return fake.open(reference, amount, "CNY").reference
+
 
 class Market:
     def __init__(self, shop, fakes):
         self.shop, self.fakes = shop, fakes
         self.stripe = fakes["stripe"]
 
-    def opened(self, way, amount=1000, **fields):
+    def opened(self, way, amount=1000, account=None, **fields):
         """An order with an open payment. `way` is a kind of provider, or "checkout" for Stripe's sessions."""
-        kind = "stripe" if way == "checkout" else way
-        fake = self.fakes[kind]
-        reference = fake.new_reference("cs") if way == "checkout" else fake.new_reference()
-        fake.open(reference, amount, "CNY")
-        payment = {"provider": kind, "reference": reference}
+        fake = self.fakes[kind_of(way)]
+        reference = open_payment(fake, way, amount)
+        payment = {"provider": account or kind_of(way), "reference": reference}
         return fake, reference, self.shop.place(amount=amount, currency="CNY", payment=payment, **fields)
 
     def paid(self, way, **fields):

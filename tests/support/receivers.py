@@ -3,6 +3,7 @@
 import json
 import socket
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -36,20 +37,26 @@ class _Server(WSGIServer):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         super().handle(connection, address)
 
+    def wrap_socket_and_handle(self, connection, address):
+        with suppress(OSError):  # a client that refuses our certificate
+            super().wrap_socket_and_handle(connection, address)
+
 
 class Receiver:
     """`answer(request)` gives a status, or (status, headers), or (status, headers, chunks of the body)."""
 
-    def __init__(self):
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}/hook"
+    def __init__(self, tls=None):
+        self.port, self._options = free_port(), {"ssl_context": tls} if tls else {}
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/hook"
         self.secret = self.id = None
         self.requests = []
         self.answer = lambda request: 204
         self.start()
 
     def start(self):
-        self._server = _Server(("127.0.0.1", self.port), self._serve, backlog=128, spawn=Pool(), log=None)
+        self._server = _Server(
+            ("127.0.0.1", self.port), self._serve, backlog=128, spawn=Pool(), log=None, **self._options
+        )
         self._server.start()
 
     def stop(self):
@@ -89,8 +96,8 @@ class Receiver:
 def new_receiver():
     started = []
 
-    def start():
-        started.append(Receiver())
+    def start(tls=None):
+        started.append(Receiver(tls))
         return started[-1]
 
     yield start

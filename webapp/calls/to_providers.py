@@ -7,6 +7,7 @@ from webapp.calls import leases
 from webapp.calls.leases import REFUND_QUEUE, Head, RefundCall
 from webapp.calls.queue import CallQueue, CallResult
 from webapp.clock import Instant
+from webapp.logs import warn_sparingly
 from webapp.orders.book import Book
 from webapp.orders.model import Attempt, Call, Order, Priority
 from webapp.orders.review import review
@@ -61,6 +62,7 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
         except NoAnswer as error:
             if isinstance(error, Unavailable):
                 account.breaker.failed(str(job.order_id), str(error))
+                warn_sparingly(log, f"A call to the account {account.name} failed: {error}")
             return CallResult(job, error)
         except Exception as error:
             log.exception("The adapter for %s failed", account.name)

@@ -1,11 +1,13 @@
 """Putting leased questions to the shop's asking endpoint, and recording its answers."""
 
+import logging
 from collections.abc import Sequence
 
 from webapp.calls import leases
 from webapp.calls.leases import Head
 from webapp.calls.queue import CallQueue, CallResult, Shares
 from webapp.clock import Instant
+from webapp.logs import warn_sparingly
 from webapp.orders.book import Book
 from webapp.orders.model import SHOPS_ANSWER, Order, Priority
 from webapp.providers.protocol import NoAnswer
@@ -18,6 +20,8 @@ from webapp.verbs.questions import Asking, NotSent, ShopAnswer
 from webapp.webhooks import endpoints
 from webapp.webhooks.client import NoReply, WebhookClient
 from webapp.webhooks.endpoints import Endpoint
+
+log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 3
 
@@ -62,6 +66,7 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
             self.callee.breaker.succeeded(str(job.order_id))
         elif self._client:
             self.callee.breaker.failed(str(job.order_id), str(result))
+            warn_sparingly(log, f"Asking {self._client.endpoint.label} failed. {result}")
         return CallResult(job, result)
 
     def _use(self, endpoint: Endpoint | None) -> None:

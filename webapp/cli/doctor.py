@@ -4,7 +4,7 @@ from itertools import chain
 import click
 
 from webapp.cli.findings import report
-from webapp.doctor import database, providers, redis
+from webapp.doctor import connections, database, providers, redis
 from webapp.settings import load_settings
 
 
@@ -14,4 +14,5 @@ def doctor() -> None:
     settings = load_settings()
     logging.disable(logging.WARNING)  # the findings say the same
     click.get_current_context().call_on_close(lambda: logging.disable(logging.NOTSET))
-    report(chain(*(part.examine(settings) for part in (database, redis, providers))))
+    parts = (part.examine(settings) for part in (database, redis, providers))
+    report(chain(connections.examine_authorities(), *parts))

@@ -9,6 +9,7 @@ from webapp.cli.backup import backup, restore
 from webapp.cli.copy import copy
 from webapp.cli.demo import demo
 from webapp.cli.doctor import doctor
+from webapp.cli.providers import provider
 from webapp.cli.serve import serve
 from webapp.cli.shop import shop
 from webapp.cli.webhooks import webhook
@@ -24,7 +25,9 @@ class Commands(click.Group):
             raise click.ClickException(explain(error)) from error
 
 
-@click.group(cls=Commands, commands=[serve, demo, doctor, backup, restore, copy, user, key, webhook, shop])
+@click.group(
+    cls=Commands, commands=[serve, demo, doctor, backup, restore, copy, user, key, webhook, shop, provider]
+)
 @click.version_option(package_name="orderwatch")
 def orderwatch() -> None:
     """Closes unpaid orders right at their deadline, and never a paid one."""

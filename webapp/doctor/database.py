@@ -6,7 +6,7 @@ from contextlib import closing
 from sqlalchemy import delete, exc, false, func, select, text
 
 from webapp.clock import MINUTE, SECOND, host_now
-from webapp.doctor import invariants, shop
+from webapp.doctor import connections, invariants, shop
 from webapp.doctor.findings import Finding, fault, note, ok
 from webapp.operator_errors import explain
 from webapp.queries import stats
@@ -54,8 +54,10 @@ def _examine(database: Database) -> Iterator[Finding]:
         yield _closing(tx)
         yield from invariants.check(tx)
         endpoint, waiting = endpoints.asking(tx), tx.execute(_WAITING_FOR_THE_SHOP).scalar_one()
+        receivers = endpoints.in_use(tx)
     yield _writing(database)
     yield from shop.examine(endpoint, waiting)  # not while a transaction is open
+    yield from connections.examine_endpoints(receivers)
 
 
 def _writing(database: Database) -> Finding:

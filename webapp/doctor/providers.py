@@ -16,11 +16,16 @@ def examine(settings: Settings) -> Iterator[Finding]:
         yield _ask(name, account)
 
 
+def means_not_found(error: NoAnswer) -> bool:
+    """Stripe's "not found", which it tells only a valid key."""
+    return "resource_missing" in str(error)
+
+
 def _ask(name: str, account: AccountSettings) -> Finding:
     try:
         connect(account).query(f"pi_doctor{secrets.token_hex(8)}")  # a form that every provider takes
     except NoAnswer as error:
-        if "resource_missing" not in str(error):  # Stripe's "not found", which it tells only a valid key
+        if not means_not_found(error):
             remedy = (
                 f"Check the address and credentials in {PREFIX}PROVIDERS__{name.upper()}__*, and the network."
             )

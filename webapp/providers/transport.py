@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import gevent
@@ -11,6 +13,27 @@ from webapp.providers.protocol import NoAnswer, Unavailable
 from webapp.providers.settings import CommonSettings
 
 LARGEST_REPLY = 1 << 20
+
+
+@dataclass(slots=True)
+class Exchange:
+    method: str
+    target: str
+    status: int | None = None  # of the reply, if one came
+
+
+_recorded: ContextVar[list[Exchange] | None] = ContextVar("recorded", default=None)
+
+
+@contextmanager
+def recording() -> Iterator[list[Exchange]]:
+    """The requests that this greenlet makes in the block. One call of an adapter can be several."""
+    exchanges: list[Exchange] = []
+    token = _recorded.set(exchanges)
+    try:
+        yield exchanges
+    finally:
+        _recorded.reset(token)
 
 
 class Refused(NoAnswer):
@@ -47,6 +70,9 @@ class Transport:
     def send(self, method: str, path: str, headers: Mapping[str, str], body: bytes | None = None) -> Response:
         """Call inside `deadline`, and only with a request that is safe to repeat."""
         target = "/" + (self._base_path + path).removeprefix("/")
+        exchange = Exchange(method, target)
+        if (recorded := _recorded.get()) is not None:
+            recorded.append(exchange)
         try:
             response = self._connections.send(method, target, headers, body)
         except OSError as error:
@@ -55,6 +81,7 @@ class Transport:
             ) from None
         except ValueError:
             raise Unavailable("the provider's reply is not valid HTTP") from None
+        exchange.status = response.status
         if response.too_large:
             raise NoAnswer("the provider's reply is too large")
         if response.cut_short:

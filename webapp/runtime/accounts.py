@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import NoReturn, TypeVar
 
 from gevent.event import Event
 
@@ -15,6 +15,8 @@ from webapp.redis.link import Link
 from webapp.redis.rate_limit import RateLimit
 from webapp.refusals import Refusal
 from webapp.runtime.breaker import Breaker
+
+T = TypeVar("T")
 
 
 @dataclass(kw_only=True)
@@ -64,7 +66,7 @@ def open_account(name: str, settings: AccountSettings, link: Link, instances: Ca
     return Account(policy, provider, rate_limit=rate_limit, rate=settings.rate, pool=settings.calls_at_once)
 
 
-def find_account(accounts: Mapping[str, Account], name: str) -> Account:
+def find_account(accounts: Mapping[str, T], name: str) -> T:
     if account := accounts.get(name.strip().lower()):
         return account
     known = ", ".join(accounts) or "none"

@@ -56,7 +56,7 @@ def examine_answer(endpoint: Endpoint) -> Iterator[Finding]:
     try:
         reply = _ask(endpoint)
     except NoReply as error:
-        yield Finding("fault", _why_no_reply(error), f"{shop} does not answer: {error}")
+        yield Finding("fault", why_no_reply(error), f"{shop} does not answer: {error}")
         return
     took = time.monotonic() - started
     yield _judge(shop, reply)
@@ -80,7 +80,7 @@ def _ask(endpoint: Endpoint) -> Response:
         return client.send(f"check_{secrets.token_hex(12)}", question, TIMEOUT_SECONDS)
 
 
-def _why_no_reply(error: NoReply) -> str:
+def why_no_reply(error: NoReply) -> str:
     cause = error.__cause__
     if not isinstance(cause, NotConnected):
         return "timeout" if isinstance(cause, TimeoutError) else "broken_reply"

@@ -1,5 +1,6 @@
 """Delivers one endpoint's webhooks while it has some, under a lease that keeps other instances off."""
 
+import logging
 import secrets
 import time
 from collections import deque
@@ -12,6 +13,7 @@ from gevent.pool import Pool
 
 from webapp.calls import watching
 from webapp.clock import MILLISECOND, SECOND, Instant
+from webapp.logs import warn_sparingly
 from webapp.queries import stats
 from webapp.refusals import Refusal
 from webapp.runtime.services import DELIVERIES_CHANGED, Services
@@ -20,6 +22,8 @@ from webapp.webhooks import endpoints, outbox, pacing
 from webapp.webhooks.client import AT_ONCE, WebhookClient
 from webapp.webhooks.endpoints import Endpoint
 from webapp.webhooks.outbox import BATCH, DeliveryResult, DueDelivery
+
+log = logging.getLogger(__name__)
 
 LEASE = 10 * SECOND
 LINGER_SECONDS = 3.0
@@ -149,6 +153,8 @@ class Sender:
         while self._ready and time.monotonic() < (self._lease_ends or 0):
             job = self._ready.popleft()
             result = self._client.post(job.event)
+            if result.error:
+                warn_sparingly(log, f"A webhook to {self._client.endpoint.label} failed: {result.error}")
             self._outcomes.append((job, result))
             self.wake.set()
             self._failed_in_a_row = self._failed_in_a_row + 1 if result.error else 0

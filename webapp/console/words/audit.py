@@ -28,6 +28,8 @@ SENTENCES = {
     "key.revoked": lazy_gettext("Revoked the API key “%(name)s” (…%(hint)s)."),
     "bulk.started": lazy_gettext("Started job %(job)s: %(verb)s. Orders: %(orders)s."),
     "bulk.cancelled": lazy_gettext("Cancelled job %(job)s: %(verb)s. Orders left untouched: %(orders)s."),
+    "provider.test_close": lazy_gettext("Began a test close of %(reference)s at %(account)s."),
+    "provider.test_refund": lazy_gettext("Began a test refund of all of %(reference)s at %(account)s."),
     "statement.uploaded": lazy_gettext("Uploaded the statement of %(account)s for %(day)s."),
     "statement.dismissed": lazy_gettext(
         "Dismissed a difference from the statement of %(account)s for %(day)s."

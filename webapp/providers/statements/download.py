@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from webapp.http_client import Dial
 from webapp.providers.protocol import NoAnswer
+from webapp.tls import cause_of
 
 PIECE = 64 * 1024
 LONGEST_SILENCE_SECONDS = 30
@@ -34,6 +35,6 @@ def pieces(url: str, headers: Mapping[str, str], dial: Dial) -> Iterator[bytes]:
                 if reply.length:
                     raise NoAnswer("the download was cut short")
     except OSError as error:
-        raise NoAnswer(f"the download failed: {error.strerror or 'connection lost'}") from None
+        raise NoAnswer(f"the download failed: {cause_of(error)}") from None
     except HTTPException:
         raise NoAnswer("the download was cut short, or is not HTTP") from None
