@@ -79,10 +79,20 @@ def _measure(lab, server, table, shop, rows):
 def _time_the_report(lab, shop):
     add_agent(shop.instance, "ada")
     client = signed_in_client(shop.instance.url, "ada")
-    for measure in ("/trial, worked out", "/trial, again"):
+    client.get(f"{shop.instance.url}/health")  # the first page of all also compiles the layout
+
+    def has_figures():
+        (answer := client.get(f"{shop.instance.url}/trial")).raise_for_status()
+        return "Orders read" in answer.text
+
+    def ms(work):
         began = time.monotonic()
-        client.get(f"{shop.instance.url}/trial").raise_for_status()
-        lab.record(measure, 1000 * (time.monotonic() - began), "ms")
+        work()
+        return 1000 * (time.monotonic() - began)
+
+    lab.record("/trial, the first view", first := ms(has_figures), "ms", under=50)
+    lab.record("/trial, until it has its figures", first + ms(lambda: eventually(has_figures)), "ms")
+    lab.record("/trial, again", ms(has_figures), "ms", under=50)
 
 
 def _scans(server):

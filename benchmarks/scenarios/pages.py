@@ -42,7 +42,10 @@ FILTERS = (
 )
 SIGNS_OF_A_ROW = (b"data-order=", b"data-kind=", b'"number":')
 GROUPS = {
-    "pages": ("/", "/orders", "/stuck", "/stock", "/orders/{number}"),
+    "pages": (
+        *("/", "/wall", "/health", "/orders", "/orders/{number}", "/stock"),
+        *("/stuck", "/stuck/resolved", "/cases/{case}/hand-over"),
+    ),
     "filters": (
         *(f"/orders?status={status}" for status in (*STATUSES, "all")),
         *("/orders?stuck=true", "/orders?sku={sku}", f"/orders?sku={orders.SKUS[0]}&status=pending"),
@@ -116,6 +119,7 @@ def _sample(shop, random):
         "spaced_phone": f"{phone[:3]} {phone[3:7]} {phone[7:]}",
         "phone_end": phone[-4:],
         "id": id,
+        "case": shop.reader.value("SELECT max(id) FROM cases"),
         "number": number,
         "tail": number.rpartition("-")[2],
         "paid": shop.reader.value(f"SELECT number {near} AND paid_at > 0"),

@@ -36,7 +36,7 @@ def run(lab):
             shop, deadlines.spread(steady.RATE, lab.seconds(15), lab.random), lab.random
         )
         deadlines.sleep_until(wave.deadlines[0])
-        watching = gevent.spawn(wave.watch, every=0.01)
+        watching = gevent.spawn(wave.watch)
         while not gevent.wait([watching], 0.5):
             _ms(http, page)
         steady.record(lab, watching.get().verify(), p99_under=10)

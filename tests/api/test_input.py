@@ -148,8 +148,8 @@ def test_a_batch_of_too_many_values_is_refused_before_it_is_parsed(api, nothing_
 
 def test_parsing_a_large_batch_lets_others_run(api, monkeypatch):
     turns = []
-    monkeypatch.setattr(reading, "TURN_SECONDS", -1)
-    monkeypatch.setattr(reading, "let_others_run", lambda: turns.append(1))
+    monkeypatch.setattr("webapp.runtime.turns.TURN_SECONDS", -1)
+    monkeypatch.setattr("webapp.runtime.turns.let_others_run", lambda: turns.append(1))
     raw = b'{"orders": [{}, {}, {}], "padding": "%s"}' % (b"x" * reading.MOST_VALUES)
 
     refused(api.call("POST", "/orders/batch", raw=raw), 422, "invalid", "padding")

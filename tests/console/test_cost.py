@@ -18,22 +18,25 @@ from webapp.access import keys, users
 from webapp.access.roles import Role
 from webapp.clock import DAY
 from webapp.console import exports, formats, frozen_list, health
+from webapp.orders.book import Book
 from webapp.orders.reasons import Reason
-from webapp.queries import queue, stats
+from webapp.payments import unmatched
+from webapp.queries import listing, payment_listing, pending_work, queue, stats
+from webapp.queries.filtering import Facts
 from webapp.store.database import Database
 from webapp.store.migrate import alembic_config, migrate
 from webapp.store.tables.operations import tally_log
-from webapp.store.tables.orders import cases, orders
+from webapp.store.tables.orders import cases, orders, payments
 
 
 def meter(shop):
     """Return a function that gives the hundreds of steps that one GET takes."""
     desk, steps = Desk(shop), []
 
-    def note():
-        steps.extend([1] * has_request_context())
+    def count_for_requests(connection, *_):
+        connection.set_progress_handler(partial(steps.append, 1) if has_request_context() else None, 100)
 
-    event.listen(shop.database._reader, "checkout", lambda it, *_: it.set_progress_handler(note, 100))
+    event.listen(shop.database._reader, "checkout", count_for_requests)
 
     def folded():
         with shop.database.read() as tx:
@@ -58,6 +61,7 @@ def place(shop, count, **fields):
 
 def test_no_page_costs_more_with_ten_times_the_cases(open_shop, monkeypatch):
     monkeypatch.setattr(health, "MOST_CASES_READ", 20)
+    monkeypatch.setattr(listing, "FEW_STUCK", 100)
     monkeypatch.setattr(health, "_judge", lambda name, *_: health.CallHealth(name, 0, 9, True, "refused"))
     shop = open_shop()
     cost, ids = meter(shop), place(shop, 2200, timeout_seconds=7200)
@@ -75,7 +79,7 @@ def test_no_page_costs_more_with_ten_times_the_cases(open_shop, monkeypatch):
             "/stuck?currency=usd",
         ),
         *("/stuck?reason=overpaid", "/stuck?owner=Ada", "/stuck?unowned=true", "/stuck?provider=gw"),
-        "/stuck?currency=usd&cursor=1990_100",
+        *("/stuck?currency=usd&cursor=1990_100", "/orders?stuck=true"),
     ]
 
     def costs(more):
@@ -89,6 +93,47 @@ def test_no_page_costs_more_with_ten_times_the_cases(open_shop, monkeypatch):
     assert {path: (few[path], many[path]) for path in paths if many[path] > few[path] * 1.3 + 10} == {}
     assert Desk(shop, "Bo").read("/stock").count("2,200 orders are kept open") == 2
     assert (shop.stats()["stuck"], shop.stats()["open_cases"]) == (2200, 6603)
+
+
+def test_stuck_orders_are_listed_alike_wherever_they_lie(shop, monkeypatch):
+    monkeypatch.setattr(listing, "FEW_STUCK", 5)
+    numbers = [shop.place(timeout_seconds=3600 + n) for n in range(20)]
+    stuck = [numbers[n] for n in (0, 1, 3, 4, 12, 13, 17, 19)]
+    lopsided.open_cases(shop.database, lopsided.ids_of(shop.database, stuck))
+
+    def listed(cursor=None):
+        with shop.database.read() as tx:
+            page = listing.page(tx, listing.Filter(["pending", "closing"], stuck=True), 2, cursor)
+        return [order.number for order in page.orders] + (
+            listed(page.next_cursor) if page.next_cursor else []
+        )
+
+    assert listed() == stuck
+
+
+def test_dismissed_money_costs_nothing_when_unmatched_money_is_looked_for(tmp_path):
+    def dismissed(n, now):
+        ids = dict.fromkeys(("id", "transaction_id", "reference"), f"old-{n}")
+        return ids | {
+            "amount": 1,
+            "currency": "USD",
+            "source": "callback",
+            "received_at": now,
+            "dismissed_at": now,
+        }
+
+    def cost(tx):
+        steps = []
+        tx.connection.connection.set_progress_handler(partial(steps.append, 1), 100)
+        assert not pending_work.look(tx).money_to_match
+        assert not unmatched.lock_by_transaction(Book(tx, lopsided.ACTOR), ["new"])
+        assert not payment_listing.unmatched(tx, "", Facts(), 10)
+        return len(steps)
+
+    with closing(Database(f"sqlite:///{tmp_path}/store.db")) as database:
+        migrate(database)
+        lopsided.add(database, payments, 2000, dismissed)
+        assert database.write(cost) < 10
 
 
 def test_cases_stored_by_the_first_release_are_counted(database_url):

@@ -21,6 +21,13 @@ def test_long_jobs_take_turns():
     assert "".join(slices) == "abcabcabc"
 
 
+def test_a_pace_lets_others_run_only_once_its_turn_is_over(monkeypatch):
+    for seconds, expected in ((3600, False), (-1, True)):
+        monkeypatch.setattr(turns, "TURN_SECONDS", seconds)
+        other = gevent.spawn(int)
+        assert (turns.Pace().keep("value"), other.ready()) == ("value", expected)
+
+
 def test_a_job_stands_aside_until_the_urgent_work_is_done(monkeypatch):
     monkeypatch.setattr(turns, "LONGEST_WAIT_SECONDS", 60)
     with right_of_way():

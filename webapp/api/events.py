@@ -7,9 +7,10 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from webapp.access.roles import Role
-from webapp.api import answers, reading, requests
+from webapp.api import answers, requests
 from webapp.api.routing import Routes
 from webapp.limits import LARGEST_ID
+from webapp.runtime.turns import Pace
 from webapp.web import services
 
 routes = Routes()
@@ -35,7 +36,7 @@ def list_events(query: EventQuery) -> EventPage:
     A page ends early once it passes 4 MiB.
     """
     shown: list[answers.Event] = []
-    after, size, pace = query.after, 0, reading.Pace()
+    after, size, pace = query.after, 0, Pace()
     while len(shown) < query.limit and size < answers.FULL_PAGE_BYTES:
         wanted = min(query.limit - len(shown), EVENTS_PER_READ)
         found = pace.keep(services().feed.page(after, wanted))

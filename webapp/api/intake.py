@@ -16,6 +16,7 @@ from webapp.clock import seconds
 from webapp.payments.attempts import NewAttempt
 from webapp.queries import listing
 from webapp.refusals import Refusal
+from webapp.runtime.turns import Pace
 from webapp.verbs.placing import Draft, Placement
 from webapp.web import services
 
@@ -54,7 +55,7 @@ def create_orders(caller: Caller, body: requests.Batch) -> answers.BatchResults:
     Results come in the order given, and one bad order fails alone.
     """
     parsed: list[Draft | Refusal] = []
-    for given in map(reading.Pace().keep, body.orders):
+    for given in map(Pace().keep, body.orders):
         try:
             parsed.append(_new_order(parse(requests.NewOrder, given)))
         except Refusal as refusal:

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 from webapp.access.keys import Caller
 from webapp.access.roles import ROLE_FOR, Role
 from webapp.actions.orders import OrderActions, only
-from webapp.api import answers, fields, reading, requests
+from webapp.api import answers, fields, requests
 from webapp.api.callers import require
 from webapp.api.intake import ATTEMPT_REFUSALS, new_attempt
 from webapp.api.routing import Routes
@@ -19,6 +19,7 @@ from webapp.payments.reports import Report
 from webapp.queries import history, listing
 from webapp.queries.filtering import Facts
 from webapp.queries.paging import write_cursor
+from webapp.runtime.turns import Pace
 from webapp.store.database import Transaction
 from webapp.verbs.amending import Amendment
 from webapp.verbs.placing import DEFAULT_TIMEOUT
@@ -56,7 +57,7 @@ def list_orders(query: requests.OrderQuery) -> answers.OrderPage:
 def _fill_page(tx: Transaction, ids: list[int]) -> list[answers.Order]:
     """A few at a time, since each may have a thousand items."""
     orders: list[answers.Order] = []
-    size, pace = 0, reading.Pace()
+    size, pace = 0, Pace()
     while len(orders) < len(ids) and size < answers.FULL_PAGE_BYTES:
         wanted = ids[len(orders) : len(orders) + ORDERS_PER_READ]
         found = pace.keep(listing.by_id(tx, wanted))

@@ -2,9 +2,7 @@
 
 import json
 import math
-import time
 from collections.abc import Iterator
-from typing import TypeVar
 from urllib.parse import parse_qsl
 
 from flask import request
@@ -14,26 +12,11 @@ from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 from webapp.api import problems
 from webapp.api.fields import MOST_DIGITS
 from webapp.refusals import Refusal
-from webapp.runtime.turns import let_others_run
+from webapp.runtime.turns import Pace
 
 MOST_BYTES = 1024 * 1024
 MOST_BATCH_BYTES = 8 * MOST_BYTES
 MOST_VALUES = 300_000
-TURN_SECONDS = 0.005
-T = TypeVar("T")
-
-
-class Pace:
-    """Passes values through, and lets other greenlets run whenever this one has had its turn."""
-
-    def __init__(self) -> None:
-        self._until = time.monotonic() + TURN_SECONDS
-
-    def keep(self, value: T) -> T:
-        if time.monotonic() > self._until:
-            let_others_run()
-            self._until = time.monotonic() + TURN_SECONDS
-        return value
 
 
 def body(most_bytes: int = MOST_BYTES) -> bytes:

@@ -49,12 +49,14 @@ def confirm_going_live(database: Database) -> None:
     with database.read() as tx:
         if watch.by_setting or not watch.applies(tx):
             return
-        overdue = Trial(tx, 0).would_close()
-    lines = [f"Asking the shop ends the watching. Overdue orders that would close at once: {len(overdue):,}."]
-    for line in overdue[:ORDERS_NAMED]:
+        overdue = Trial(tx, 0).would_close(ORDERS_NAMED)
+    lines = [
+        f"Asking the shop ends the watching. Overdue orders that would close at once: {overdue.count:,}."
+    ]
+    for line in overdue.first:
         lines.append(
             printable(f"  {line.number}  {in_major_units(line.amount, line.currency):f} {line.currency}")
         )
-    click.echo("\n".join(lines + ["  …"] * (len(overdue) > ORDERS_NAMED)), err=True)
+    click.echo("\n".join(lines + ["  …"] * (overdue.count > ORDERS_NAMED)), err=True)
     if sys.stdin.isatty():
         click.confirm("Go live?", abort=True, err=True)

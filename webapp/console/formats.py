@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
+from babel import Locale
 from babel.dates import format_datetime, format_timedelta
 from babel.numbers import format_compact_decimal, format_currency
 from flask import request
@@ -18,6 +19,7 @@ from webapp.currencies import decimals, in_major_units
 T = TypeVar("T")
 
 SECTION_ROWS = 50
+_locale = cache(Locale.parse)
 _PATTERNS = {
     "en": {"short": "MMM d, HH:mm:ss", "full": "MMM d, y, HH:mm:ss", "clock": "HH:mm:ss", "minute": "HH:mm"},
     "zh_Hans": {
@@ -38,7 +40,7 @@ def _money(amount: int, currency: str, language: str) -> str:
     digits = decimals(currency)
     pattern = f"¤#,##0.{'0' * digits}".rstrip(".")
     value = in_major_units(amount, currency)
-    text = format_currency(value, currency, pattern, locale=language, currency_digits=False)
+    text = format_currency(value, currency, pattern, locale=_locale(language), currency_digits=False)
     return text.replace(currency, f"{currency}\N{NO-BREAK SPACE}")
 
 
@@ -74,7 +76,7 @@ def when(at: Instant, style: str = "full") -> str:
 @lru_cache(maxsize=8192)
 def _when(second: int, style: str, reader: Viewer) -> str:
     moment = to_datetime(second * SECOND).astimezone(reader.zone)
-    text = format_datetime(moment, _PATTERNS[reader.language][style], locale=reader.language)
+    text = format_datetime(moment, _PATTERNS[reader.language][style], locale=_locale(reader.language))
     if style != "full":
         return text
     offset = f"{moment:%z}"

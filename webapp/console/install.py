@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from flask import Flask
-from flask_babel import Babel
+from babel.support import NullTranslations
+from flask import Flask, g
+from flask_babel import Babel, get_translations
 from flask_wtf.csrf import generate_csrf
 
 from webapp.access import first_run
@@ -91,6 +92,9 @@ def install_console(app: Flask, services: Services) -> None:
 def _equip_templates(app: Flask, services: Services) -> None:
     jinja = app.jinja_env
     jinja.trim_blocks = jinja.lstrip_blocks = True
+    jinja.install_gettext_callables(  # type: ignore[attr-defined]
+        lambda text: _catalog().gettext(text), lambda *forms: _catalog().ngettext(*forms), newstyle=True
+    )
     jinja.filters.update(
         {each.__name__: each for each in (*formats.FILTERS, terms.who, events.sentence, events.tone)}
     )
@@ -115,6 +119,12 @@ def _equip_templates(app: Flask, services: Services) -> None:
     )
     jinja.globals.update({each.__name__: each for each in functions})
     jinja.globals.update(csrf_token=generate_csrf, languages=LANGUAGES, terms=terms)
+
+
+def _catalog() -> NullTranslations:
+    """Flask-Babel looks for it anew for each phrase, which is a sixth of a list's rendering."""
+    found: NullTranslations = g.get("catalog") or g.setdefault("catalog", get_translations())
+    return found
 
 
 def print_invitation(app: Flask) -> None:

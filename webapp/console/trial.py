@@ -1,7 +1,7 @@
 """The trial's report, its export, and what every page says while Orderwatch only watches or follows."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,9 +17,8 @@ from webapp.console.guard import needs
 from webapp.console.live.views import live
 from webapp.currencies import in_major_units
 from webapp.orders.watching import shop_is_asked
-from webapp.queries.trial import Kind, Trial, summarise
-from webapp.runtime.services import Services
-from webapp.runtime.turns import let_others_run
+from webapp.queries.trial import Kind, Trial
+from webapp.runtime.services import CHANGED, Services
 from webapp.shop import progress
 from webapp.store.database import DatabaseUnavailable, Transaction
 from webapp.web import services
@@ -85,11 +84,27 @@ def report() -> dict[str, Any]:
             "by_setting": watch.by_setting,
             "shop_is_asked": shop_is_asked(tx),
         }
-    return values | _figures()
+        is_quick = _trial(tx, services()).orders_read(QUICK_UP_TO_ORDERS + 1) <= QUICK_UP_TO_ORDERS
+        if is_quick:
+            return values | _work_out(tx, services())
+    figures: Figures = current_app.extensions.setdefault("trial", Figures(services()))
+    return values | figures.latest()
+
+
+def _work_out(tx: Transaction, services: Services) -> dict[str, Any]:
+    trial = _trial(tx, services)
+    return {
+        "found": {kind: trial.summary(kind, SHOWN) for kind in Kind},
+        "would_close": trial.would_close(SHOWN),
+        "lateness": trial.lateness(),
+        "asking": trial.asking(),
+        "orders_read": trial.orders_read(),
+        "bad_rows": progress.some_problems(tx, SHOWN),
+    }
 
 
 class Figures:
-    """They take reading every unpaid order. Where that is slow, they are worked out anew behind the page."""
+    """They take reading every unpaid order. In a large shop they are worked out behind the page."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -97,40 +112,20 @@ class Figures:
         self._good_until = 0.0
         self._working = Pool(1)
 
-    def get(self) -> dict[str, Any]:
-        if not self._kept:
-            return self._work_out()
+    def latest(self) -> dict[str, Any]:
+        """Empty at first."""
         if time.monotonic() >= self._good_until and self._working.free_count():
             self._working.spawn(self._refresh)
         return self._kept
 
     def _refresh(self) -> None:
-        with suppress(DatabaseUnavailable):  # the page's own reads tell of that
-            self._work_out(between=let_others_run)
-
-    def _work_out(self, between: Callable[[], None] = lambda: None) -> dict[str, Any]:
-        began = time.monotonic()
-        with self._services.database.read() as tx:
-            trial, found = _trial(tx, self._services), {}
-            for kind in Kind:
-                found[kind] = summarise(trial.lines(kind), SHOWN)
-                between()
-            figures = {
-                "found": found,
-                "would_close": summarise(trial.would_close(), SHOWN),
-                "lateness": trial.lateness(),
-                "asking": trial.asking(),
-                "orders_read": (orders_read := trial.orders_read()),
-                "bad_rows": progress.some_problems(tx, SHOWN),
-            }
-        self._kept = figures if orders_read > QUICK_UP_TO_ORDERS else {}
+        began, is_first = time.monotonic(), not self._kept
+        # The page's own reads tell of an outage.
+        with suppress(DatabaseUnavailable), self._services.database.read() as tx:
+            self._kept = _work_out(tx, self._services)
         self._good_until = began + (time.monotonic() - began) * REST_PER_SECOND_OF_WORK
-        return figures
-
-
-def _figures() -> dict[str, Any]:
-    figures: Figures = current_app.extensions.setdefault("trial", Figures(services()))
-    return figures.get()
+        if is_first:
+            self._services.broadcast.send(CHANGED)
 
 
 @blueprint.get("/export/trial.csv")
@@ -177,5 +172,5 @@ def going_live_by_asking() -> int | None:
     watch = services().watch
     with services().database.read() as tx:
         return (
-            len(_trial(tx, services()).would_close()) if watch.applies(tx) and not watch.by_setting else None
+            _trial(tx, services()).would_close().count if watch.applies(tx) and not watch.by_setting else None
         )

@@ -1,5 +1,6 @@
 """All that a live view may know of who is looking, since those who agree on it share one rendering."""
 
+from functools import cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -20,22 +21,26 @@ class Viewer(NamedTuple):
 
 
 def viewer() -> Viewer:
-    if "viewer" not in g:
+    found: Viewer | None = g.get("viewer")
+    if found is None:
         person = signed_in()
-        g.viewer = Viewer(_language(), _zone(), person.role if person else None)
-    found: Viewer = g.viewer
+        found = g.viewer = Viewer(_language(), _zone(), person.role if person else None)
     return found
 
 
 def may(needed: str) -> bool:
-    role = viewer().role
-    return role is not None and role.may(Role(needed))
+    return _may(viewer().role, needed)
 
 
 def may_do(*actions: str) -> bool:
     """Any of them."""
-    refused = NOT_WHILE_WATCHING if services().watch.last_seen else ()
-    return any(may(ROLE_FOR[action]) and action not in refused for action in actions)
+    role, refused = viewer().role, NOT_WHILE_WATCHING if services().watch.last_seen else ()
+    return any(_may(role, ROLE_FOR[action]) and action not in refused for action in actions)
+
+
+@cache
+def _may(role: Role | None, needed: str) -> bool:
+    return role is not None and role.may(Role(needed))
 
 
 def _language() -> str:

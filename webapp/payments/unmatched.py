@@ -18,7 +18,7 @@ from webapp.providers.protocol import State
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among, listed
-from webapp.store.tables.orders import attempts, cases, is_unmatched, orders, payments
+from webapp.store.tables.orders import attempts, awaits_a_match, cases, is_unmatched, orders, payments
 
 WAIT_FOR_A_MATCH = 5 * MINUTE
 
@@ -47,9 +47,7 @@ _ITS_ORDER = (
 )
 _NEEDING_ATTENTION = (
     select(payments.c.id, *_ITS_ORDER)
-    .where(
-        is_unmatched, payments.c.dismissed_at.is_(None), ~exists().where(cases.c.payment_id == payments.c.id)
-    )
+    .where(awaits_a_match, ~exists().where(cases.c.payment_id == payments.c.id))
     .where(or_(payments.c.received_at <= bindparam("before"), *(id.is_not(None) for id in _ITS_ORDER)))
     .limit(500)
 )

@@ -12,6 +12,7 @@ from webapp.currencies import decimals
 from webapp.limits import MOST_MONEY
 from webapp.orders.search import amount_term, provider_term
 from webapp.store.database import Transaction
+from webapp.store.long_reads import long_read
 from webapp.store.tables.orders import orders
 from webapp.store.tables.search import filter_terms
 
@@ -96,7 +97,7 @@ class Selection:
         """Go through the few orders that meet the conditions instead."""
         kept = select(orders.c.created_at, orders.c.id).where(*conditions, *self._conditions)
         newest = kept.order_by(orders.c.created_at.desc(), orders.c.id.desc()).limit(limit)
-        return [(created_at, id) for created_at, id in self._tx.execute(newest)]
+        return [(created_at, id) for created_at, id in self._tx.execute(long_read(newest))]
 
     def _entries(self, term: str, since: Instant | None = None) -> Select[Any, Any]:
         key = (filter_terms.c.created_at, filter_terms.c.order_id)

@@ -1,24 +1,26 @@
 """Finding and listing orders. Every list walks an index, so its cost does not grow with the table."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, select, tuple_
 
 from webapp.clock import Instant
-from webapp.orders import tallies
+from webapp.orders import case_counts, tallies
 from webapp.orders.model import HOLDING, OPEN, FullOrder
 from webapp.orders.records import FULL_ORDERS, load_records
-from webapp.queries import falling_due, filtering, matching
+from webapp.queries import falling_due, filtering, matching, queue
 from webapp.queries.filtering import Facts
 from webapp.queries.paging import read_cursor, write_cursor
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
+from webapp.store.long_reads import long_read
 from webapp.store.sets import among, listed
 from webapp.store.tables.orders import case_is_open, cases, holds, orders, status_time
 
 FEW_HOLDS = 4_000  # a SKU with more is quicker to meet by walking the list than by sorting its holders
+FEW_STUCK = 2_500  # so many can all be sorted
 _BY_NUMBER = FULL_ORDERS.select.where(among(orders.c.number, listed("keys")))
 _BY_ID = FULL_ORDERS.select.where(among(orders.c.id, listed("keys")))
 
@@ -93,6 +95,9 @@ def sort_keys(
             truncated = False
         else:
             narrow.append(among(orders.c.id, matches))
+    by_status = filter.statuses and not (selection or narrow)
+    if by_status and (first := _stuck_at_the_start(tx, filter, limit, cursor)) is not None:
+        return first, False
     if filter.stuck:
         stuck = select(cases.c.order_id).where(case_is_open, cases.c.order_id.is_not(None))
         alone = not (filter.statuses or selection or narrow or filter.sku)
@@ -118,13 +123,25 @@ def sort_keys(
         return [(0, id) for id in ids], truncated
     ascending = OPEN.issuperset(filter.statuses)
     statuses = [each for each in filter.statuses if each in HOLDING or not filter.sku]
-    # With a narrow condition at hand, the planner must not walk a whole status in search of its few rows.
-    status = orders.c.status.concat("") if narrow else orders.c.status
     keyed = _within(select(status_time, orders.c.id).where(*narrow, *broad), filter, after, ascending)
-    keys = [
-        (key, id) for each in statuses for key, id in tx.execute(keyed.where(status == each).limit(limit))
-    ]
+    if narrow:  # the planner must not walk a whole status in search of its few rows
+        parts = [long_read(keyed.where(orders.c.status.concat("").in_(statuses)))]
+    else:
+        parts = [keyed.where(orders.c.status == each) for each in statuses]
+    keys = [(key, id) for part in parts for key, id in tx.execute(part.limit(limit)).all()]
     return sorted(keys, reverse=not ascending)[:limit], truncated
+
+
+def _stuck_at_the_start(
+    tx: Transaction, filter: Filter, limit: int, cursor: str | None
+) -> list[tuple[int, int]] | None:
+    """Where very many are stuck, the list's start often has a page of them. None if it has not."""
+    if not filter.stuck or tallies.totals(tx)[case_counts.STUCK_ORDERS] <= FEW_STUCK:
+        return None
+    first, _ = sort_keys(tx, replace(filter, stuck=False), FEW_STUCK, cursor)
+    stuck = queue.stuck_among(tx, [id for _, id in first])
+    enough = len(stuck) >= limit or len(first) < FEW_STUCK
+    return [key for key in first if key[1] in stuck][:limit] if enough else None
 
 
 def _newest(order_ids: Select[Any], after: tuple[int, int] | None, limit: int) -> Select[Any]:

@@ -8,6 +8,7 @@ from sqlalchemy import JSON, Column, ColumnElement, Select, and_, func, or_, sel
 
 from webapp.orders import terms
 from webapp.store.database import Transaction
+from webapp.store.long_reads import long_read
 from webapp.store.tables.orders import orders
 from webapp.store.tables.search import payment_terms, search_terms
 
@@ -85,14 +86,18 @@ def _read(tx: Transaction, key: Column[Any], starts: Sequence[str]) -> list[Any]
     found: dict[Any, None] = {}
     for start in starts:
         if len(found) <= MOST_MATCHES:
-            # As one value: ten thousand rows would take longer to fetch than to find.
             first = _entries(key, start).limit(MOST_MATCHES + 1).subquery()
-            gather = func.json_agg if tx.on_postgres else func.json_group_array
-            keys = tx.execute(select(gather(first.c[0], type_=JSON))).scalar() or []
+            keys = _gathered(tx, first.c[0])
             if len(keys) > MOST_MATCHES:
                 return [*found, *keys]
             found |= dict.fromkeys(keys)
     return list(found)
+
+
+def _gathered(tx: Transaction, key: ColumnElement[Any], *conditions: ColumnElement[bool]) -> list[Any]:
+    """As one value: ten thousand rows would take longer to fetch than to find."""
+    gather = func.json_agg if tx.on_postgres else func.json_group_array
+    return tx.execute(long_read(select(gather(key, type_=JSON)).where(*conditions))).scalar() or []
 
 
 def _has(rank: ColumnElement[int], starts: Sequence[str]) -> ColumnElement[bool]:
@@ -115,5 +120,5 @@ def _with_every_word(tx: Transaction, words: Sequence[str]) -> tuple[list[int], 
     for start in terms.starts(rarest):
         first = _entries(search_terms.c.rank, start).limit(MOST_COMPARED).subquery()
         others = (_has(first.c.rank, terms.starts(word)) for word in words if word != rarest)
-        ranks += tx.execute(select(first.c.rank).where(*others)).scalars()
+        ranks += _gathered(tx, first.c.rank, *others)
     return ranks, sizes[rarest] > MOST_COMPARED

@@ -27,9 +27,11 @@ from webapp.queries import matching
 from webapp.queries.filtering import Facts
 from webapp.queries.paging import bad_cursor
 from webapp.store.database import Transaction
+from webapp.store.long_reads import long_read
 from webapp.store.sets import among
 from webapp.store.tables.deleted import deleted_money
 from webapp.store.tables.orders import (
+    awaits_a_match,
     is_unmatched,
     orders,
     payment_time,
@@ -44,10 +46,14 @@ _SOURCES: dict[str, tuple[Table, ColumnElement[Any]]] = {
     PAYMENT: (payments, payment_time),
     REFUND: (refunds, refund_time),
 }
-# Spelt as its index is, and sorted so that the planner takes it.
+# Money that moved between orders neither came nor went. It has no account, which the index alone shows.
+_NOT_MOVED = {
+    PAYMENT: or_(payments.c.account.is_not(None), payments.c.source != Source.MOVED),
+    REFUND: refunds.c.kind != RefundKind.MOVED,
+}
 _AWAITING = payments.c.id.in_(
     select(payments.c.id)
-    .where(is_unmatched, payments.c.dismissed_at.is_(None), payments.c.received_at > 0)
+    .where(awaits_a_match)
     .order_by(payments.c.received_at.desc())
     .limit(matching.MOST_MATCHES)
     .correlate(None)
@@ -124,8 +130,7 @@ def search(tx: Transaction, text: str) -> Matches | None:
 def _conditions(kind: str, filter: Filter) -> list[ColumnElement[bool]]:
     table, at = _SOURCES[kind]
     account: ColumnElement[Any] = table.c.account
-    # Money that moved between orders neither came nor went.
-    found = [payments.c.source != Source.MOVED if kind == PAYMENT else refunds.c.kind != RefundKind.MOVED]
+    found = [_NOT_MOVED[kind]]
     if filter.matches:
         payment_id = payments.c.id if kind == PAYMENT else refunds.c.payment_id
         found.append(
@@ -178,7 +183,7 @@ def _newest(
 ) -> list[Entry]:
     table, exact_time = _SOURCES[kind]
     first = select(table.c.id).where(*conditions).order_by(at.desc(), table.c.id.desc()).limit(limit)
-    if not (ids := tx.execute(first).scalars().all()):
+    if not (ids := tx.execute(long_read(first)).scalars().all()):
         return []
     state: ColumnElement[Any] = refunds.c.state
     source: FromClause = refunds.outerjoin(payments, payments.c.id == refunds.c.payment_id)
@@ -243,16 +248,17 @@ def latest_day(tx: Transaction, filter: Filter, zone: tzinfo) -> tuple[list[Tota
 
 
 def _sums(tx: Transaction, filter: Filter) -> Iterator[tuple[Any, ...]]:
+    any_account = replace(filter, account="")  # the index of accounts lacks the amounts
     for kind, (live, _) in _SOURCES.items():
-        deleted = [deleted_money.c.kind == kind, *_of_deleted(filter)]
-        for table, conditions in ((live, _conditions(kind, filter)), (deleted_money, deleted)):
+        deleted = [deleted_money.c.kind == kind, *_of_deleted(any_account)]
+        for table, conditions in ((live, _conditions(kind, any_account)), (deleted_money, deleted)):
             # Hidden from its index, which a planner might otherwise read whole to save a sort.
             account = func.coalesce(table.c.account, literal_column("''"))
             sums = select(account, table.c.currency, func.count(), func.sum(table.c.amount))
             if kind == REFUND:
                 sums = sums.where(table.c.state == RefundState.SUCCEEDED, table.c.currency != "")
-            for row in tx.execute(sums.where(*conditions).group_by(account, table.c.currency)):
-                yield kind, *row
+            rows = tx.execute(long_read(sums.where(*conditions).group_by(account, table.c.currency)))
+            yield from ((kind, *row) for row in rows if filter.account in ("", row[0]))
 
 
 def _of_deleted(filter: Filter) -> list[ColumnElement[bool]]:

@@ -9,11 +9,11 @@ from webapp.orders.book import DUE_AT
 from webapp.orders.timers import Timer
 from webapp.store.database import Transaction
 from webapp.store.tables.operations import tally_log
-from webapp.store.tables.orders import is_unmatched, payments
+from webapp.store.tables.orders import awaits_a_match
 
 _OUTLOOK = select(
     exists(select(tally_log.c.id)),
-    exists().where(is_unmatched, payments.c.dismissed_at.is_(None)),
+    exists().where(awaits_a_match),
     *(select(at).where(at.is_not(None)).order_by(at).limit(1).scalar_subquery() for at in DUE_AT.values()),
 )
 

@@ -13,6 +13,7 @@ from webapp.orders.pauses import Pause
 from webapp.orders.timers import Timer
 from webapp.queries import pending_work
 from webapp.store.database import Transaction
+from webapp.store.long_reads import long_read
 from webapp.store.tables.orders import orders, status_time
 
 MOST_OVERDUE_COUNTED = 50_000
@@ -36,13 +37,16 @@ def read(tx: Transaction) -> Stats:
 
 def overdue(tx: Transaction) -> tuple[int, Instant | None]:
     """Open orders past their deadline, whatever they wait for, and the oldest such deadline."""
-    late = select(status_time.label("deadline")).where(status_time <= tx.now).order_by(status_time)
     count, oldest = 0, []
     for status in OPEN:
-        rows = late.where(orders.c.status == status).limit(MOST_OVERDUE_COUNTED).subquery()
-        found, first = tx.execute(select(func.count(), func.min(rows.c.deadline))).one()
-        count += found
-        oldest += [first] if found else []
+        late = (
+            select(status_time).where(orders.c.status == status, status_time <= tx.now).order_by(status_time)
+        )
+        if (first := tx.execute(late.limit(1)).scalar()) is not None:
+            # Counted in the index alone.
+            rows = late.with_only_columns(orders.c.id).limit(MOST_OVERDUE_COUNTED).subquery()
+            count += tx.execute(long_read(select(func.count()).select_from(rows))).scalar_one()
+            oldest.append(first)
     return count, min(oldest, default=None)
 
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, Table, exists, func, or_, select
+from sqlalchemy import ColumnElement, Select, Subquery, Table, exists, func, or_, select
 
 from webapp.clock import SECOND, Duration, Instant
 from webapp.orders.model import Status
 from webapp.providers.protocol import RefundState, State
 from webapp.store.database import Transaction
+from webapp.store.long_reads import long_read
 from webapp.store.sets import among
 from webapp.store.tables.following import followed_orders, following
 from webapp.store.tables.orders import attempts, case_is_open, cases, orders, payments, refunds, status_time
@@ -98,12 +99,31 @@ class Trial:
 
     def lines(self, kind: Kind) -> list[Line]:
         """The largest first."""
-        return _largest_first(self._tx.execute(self._query(kind)).all())
+        return self._largest(self._query(kind).subquery(), None)
 
-    def would_close(self) -> list[Line]:
+    def summary(self, kind: Kind, shown: int) -> Summary:
+        return self._summarise(self._query(kind), shown)
+
+    def would_close(self, shown: int = 0) -> Summary:
         """On going live: these are put to their providers and the shop at once."""
         overdue = _lines(orders.c.amount, orders.c.status == Status.PENDING, status_time <= self._tx.now)
-        return _largest_first(self._tx.execute(overdue.where(_KEPT <= 0)).all())
+        return self._summarise(overdue.where(_KEPT <= 0), shown)
+
+    def _summarise(self, query: Query, shown: int) -> Summary:
+        found = query.subquery()
+        sums = select(found.c.currency, func.count(), func.sum(found.c.amount)).group_by(found.c.currency)
+        rows = self._tx.execute(long_read(sums)).all()
+        return Summary(
+            sum(count for _, count, _ in rows),
+            Counter({currency: int(amount) for currency, _, amount in rows}),
+            self._largest(found, shown) if rows and shown else [],
+        )
+
+    def _largest(self, found: Subquery, limit: int | None) -> list[Line]:
+        rows = self._tx.execute(
+            long_read(select(found).order_by(found.c.amount.desc(), found.c.id).limit(limit))
+        )
+        return [Line(id, number, int(amount), *rest) for id, number, amount, *rest in rows]
 
     def lateness(self) -> Lateness | None:
         """Of the cancellations that came after their deadline. Earlier ones were somebody's choice."""
@@ -113,8 +133,12 @@ class Trial:
         else:
             late = orders.c.closed_at - orders.c.deadline
             found = select(late).where(orders.c.status == Status.CLOSED, self._recent)
-        spans = sorted(self._tx.execute(found.where(late >= 0)).scalars())
-        return Lateness(len(spans), spans[len(spans) // 2], spans[-1]) if spans else None
+        found = found.where(late >= 0)
+        count, worst = self._tx.execute(
+            long_read(found.with_only_columns(func.count(), func.max(late)))
+        ).one()
+        median = long_read(found.order_by(late).offset(count // 2).limit(1))
+        return Lateness(count, self._tx.execute(median).scalar_one(), worst) if count else None
 
     def asking(self) -> Asking:
         due = select(func.count()).where(attempts.c.due_at.is_not(None), _UNFINISHED)
@@ -123,7 +147,7 @@ class Trial:
             due.where(attempts.c.tried_at.is_(None)),
             due.where(attempts.c.error.is_not(None)),
         )
-        total, waiting, failing = (self._tx.execute(each).scalar_one() for each in counts)
+        total, waiting, failing = (self._tx.execute(long_read(each)).scalar_one() for each in counts)
         error = self._tx.execute(counts[2].with_only_columns(attempts.c.error).limit(1)).scalar()
         return Asking(total, waiting, failing, error)
 
@@ -135,9 +159,9 @@ class Trial:
             found[order_id].append((account, reference))
         return found
 
-    def orders_read(self) -> int:
-        table = followed_orders if self._followed else orders
-        return int(self._tx.execute(select(func.count()).select_from(table)).scalar_one())
+    def orders_read(self, most: int | None = None) -> int:
+        some = select(_row.order_id if self._followed else orders.c.id).limit(most).subquery()
+        return int(self._tx.execute(long_read(select(func.count()).select_from(some))).scalar_one())
 
     def _query(self, kind: Kind) -> Query:
         closed = orders.c.status == Status.CLOSED
@@ -181,15 +205,3 @@ class Trial:
             orders.c.amount > _RECEIVED,
         )
         return found.where(self._recent)
-
-
-def summarise(lines: list[Line], shown: int) -> Summary:
-    sums: Counter[str] = Counter()
-    for line in lines:
-        sums[line.currency] += line.amount
-    return Summary(len(lines), sums, lines[:shown])
-
-
-def _largest_first(rows: Sequence[Sequence[Any]]) -> list[Line]:
-    lines = (Line(id, number, int(amount), *rest) for id, number, amount, *rest in rows)
-    return sorted(lines, key=lambda line: (-line.amount, line.id))

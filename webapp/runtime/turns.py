@@ -5,14 +5,18 @@ calls `let_others_run` between them. Only one such slice runs in each turn of th
 orders are being closed. Closing takes a dozen turns, and would otherwise wait for every slice in each.
 """
 
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import gevent
 from gevent.event import Event
 
 LONGEST_WAIT_SECONDS = 0.03  # so that a long burst of closes slows the rest, but does not stop it
+TURN_SECONDS = 0.005
+T = TypeVar("T")
 
 _queue: deque[Event] = deque()
 _urgent: set[Event] = set()
@@ -40,6 +44,19 @@ def let_others_run() -> None:
         _queue.remove(mine)
         if _queue:
             _queue[0].set()
+
+
+class Pace:
+    """Passes values through, and lets other greenlets run whenever this one has had its turn."""
+
+    def __init__(self) -> None:
+        self._until = time.monotonic() + TURN_SECONDS
+
+    def keep(self, value: T) -> T:
+        if time.monotonic() > self._until:
+            let_others_run()
+            self._until = time.monotonic() + TURN_SECONDS
+        return value
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from wsgiref.types import InputStream, StartResponse, WSGIApplication, WSGIEnvir
 import gevent
 from werkzeug.wsgi import ClosingIterator, get_content_length
 
-from webapp.api.reading import Pace
+from webapp.runtime.turns import Pace
 
 PIECE = 1024  # a sender may make a chunk of every byte, and each takes microseconds
 CHEAP_TO_SKIP = 16 * 1024

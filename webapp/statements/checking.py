@@ -17,9 +17,9 @@ from webapp.runtime.turns import let_others_run
 from webapp.statements import accounts, only_ours, settling
 from webapp.statements.asking import Asker
 from webapp.statements.kinds import matcher
-from webapp.statements.loading import insert_lines
 from webapp.statements.matching import Paid
 from webapp.statements.model import LINES, STATEMENTS, Outcome, Stage, Statement, StoredLine, is_current, save
+from webapp.statements.storing import insert_lines
 from webapp.store.database import Transaction
 from webapp.store.tables.statements import statement_lines, statements
 

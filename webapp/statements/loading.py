@@ -3,10 +3,9 @@
 import hashlib
 import marshal
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from datetime import date, timedelta
-from functools import partial
 from itertools import islice
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -14,9 +13,9 @@ from typing import IO, Any
 from sqlalchemy import delete, insert, select
 
 from webapp.access import audit
-from webapp.clock import HOUR, Instant, to_datetime
+from webapp.clock import HOUR, to_datetime
 from webapp.orders.model import Actor
-from webapp.providers.statements.protocol import PAYMENT, PENDING, Line
+from webapp.providers.statements.protocol import Line
 from webapp.refusals import Refusal
 from webapp.runtime.accounts import Account
 from webapp.runtime.services import CHANGED, Services
@@ -24,24 +23,19 @@ from webapp.runtime.turns import let_others_run
 from webapp.statements import accounts
 from webapp.statements.files import packing
 from webapp.statements.files.layout import Layout
-from webapp.statements.kinds import KINDS, matcher
-from webapp.statements.matching import Verdict
+from webapp.statements.kinds import KINDS
 from webapp.statements.model import (
     COUNTED,
-    LINES,
     STATEMENTS,
     STATEMENTS_CHANGED,
-    Found,
-    Outcome,
     Stage,
     Statement,
-    StoredLine,
     is_current,
     save,
     start_of,
 )
+from webapp.statements.storing import store_lines
 from webapp.store.database import Transaction
-from webapp.store.sets import insert_columns
 from webapp.store.tables.statements import statement_lines, statements
 
 BATCH = 400
@@ -77,7 +71,7 @@ def load(
         if same := services.database.write(lambda tx: _begin(tx, new)):
             return same, False
         try:
-            counts = _store(services, account, new, _kept_batches(kept))
+            counts = store_lines(services, account, new, _kept_batches(kept))
         except Refusal:
             _discard(services, new.id)
             raise
@@ -92,13 +86,6 @@ def discard_unfinished(services: Services) -> None:
         ids = tx.execute(select(statements.c.id).where(*old)).scalars().all()
     for id in ids:
         _discard(services, id)
-
-
-def insert_lines(tx: Transaction, lines: Sequence[StoredLine]) -> None:
-    if lines:
-        columns = zip(LINES.names, zip(*map(LINES.values, lines), strict=True), strict=True)
-        filled = {name: values for name, values in columns if values.count(None) < len(values)}
-        insert_columns(tx, statement_lines, filled)
 
 
 def _keep(lines: Iterator[Line], kept: IO[bytes]) -> tuple[str, int]:
@@ -139,51 +126,6 @@ def _begin(tx: Transaction, new: Statement) -> Statement | None:
     values = {name: value for name, value in asdict(new).items() if name != "id"}
     new.id = tx.execute(insert(statements).values(values).returning(statements.c.id)).scalar_one()
     return None
-
-
-def _store(
-    services: Services, account: Account, new: Statement, batches: Iterator[list[Any]]
-) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    with services.database.read() as tx:
-        began_at = accounts.began_at(tx, account.name)
-    for batch in batches:
-        lines = [StoredLine(new.id, place, *given[:-1]) for place, given in enumerate(batch, counts.total())]
-        with services.database.read() as tx:
-            books = matcher(services, tx, new)
-            paid = Counter(line.transaction_id for line in lines if line.kind == PAYMENT)
-            for name in books.repeats(paid) or [name for name, times in paid.items() if times > 1]:
-                raise packing.unreadable(f"It has the payment {name} twice.")
-            verdicts = books.judge(lines)
-            unknown = [
-                line.transaction_id for line, it in zip(lines, verdicts, strict=True) if not it.payment
-            ]
-            deleted = books.deleted(unknown)
-        for line, given, verdict in zip(lines, batch, verdicts, strict=True):
-            line.found, line.order_id = verdict.found, verdict.order_id
-            if verdict.found != Found.MATCHED:
-                excuse = Outcome.DELETED if line.transaction_id in deleted else given[-1]
-                _set_apart(line, verdict, excuse, account, began_at)
-        counts.update(line.found for line in lines)
-        let_others_run()
-        services.database.write(partial(insert_lines, lines=lines))
-        let_others_run()
-    return counts
-
-
-def _set_apart(
-    line: StoredLine, verdict: Verdict, excuse: str | None, account: Account, began_at: Instant
-) -> None:
-    line.our_amount, line.our_currency = verdict.ours or (None, None)
-    is_ours = verdict.order_id is not None
-    if excuse == PENDING and not verdict.payment:
-        line.found, line.outcome = Found.PENDING, Outcome.PENDING
-    elif not is_ours and account.policy.shared:
-        line.outcome = Outcome.SHARED
-    elif not (is_ours or verdict.payment) and (excuse or line.at < began_at):
-        line.outcome = excuse or Outcome.BEFORE
-    else:
-        line.outcome, line.due_at = Outcome.ASKING, 0
 
 
 def _show(tx: Transaction, new: Statement, counts: Counter[str]) -> Statement:

@@ -6,6 +6,8 @@ from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from webapp.store.long_reads import execute_in_a_thread
+
 # Writers look rows up by key or by due time. Statistics lag a burst by a minute, so the planner is kept to
 # the indexes. That inflates the cost of any scan that cannot be avoided, which would set off the JIT.
 # The timeouts free the rows that a frozen instance holds, be it between statements or amid a reply.
@@ -106,4 +108,5 @@ def _sqlite(url: URL, writer: bool, options: dict[str, Any]) -> Engine:
     def begin(connection: Connection) -> None:
         connection.connection.cursor().execute("BEGIN IMMEDIATE" if writer else "BEGIN")
 
+    event.listen(engine, "do_execute", execute_in_a_thread)
     return engine

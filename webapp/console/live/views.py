@@ -14,6 +14,7 @@ from werkzeug.test import create_environ
 from webapp.console.guard import View, this_page
 from webapp.console.layout import render_surroundings
 from webapp.console.viewer import Viewer
+from webapp.runtime.turns import Pace
 
 SURROUNDINGS = ""  # in place of a page: what every page has around it
 
@@ -68,6 +69,7 @@ def part(name: str, subject: object = None, *, caller: Callable[[], str]) -> str
 
     Given a `subject` that is all it shows, it is not even rendered while that stays equal.
     """
+    (g.get("pace") or g.setdefault("pace", Pace())).keep(None)  # a page of rows takes several turns
     if not in_frame():
         return caller()
     unchanged = subject is not None and g.previous.subjects.get(name) == subject

@@ -1,6 +1,9 @@
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, ColumnElement, Index, Integer, MetaData, Text
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 metadata = MetaData(
     naming_convention={
@@ -21,3 +24,15 @@ VACUUM_OFTEN = {"autovacuum_vacuum_threshold": 50_000, "autovacuum_vacuum_scale_
 
 def partial_index(name: str, *columns: Any, where: ColumnElement[bool], unique: bool = False) -> Index:
     return Index(name, *columns, unique=unique, sqlite_where=where, postgresql_where=where)
+
+
+class OfManyRows(FunctionElement[bool]):
+    """A condition that narrows little. SQLite has no statistics, and takes any equality to find ten rows."""
+
+    inherit_cache = True
+
+
+@compiles(OfManyRows)
+def _of_many_rows(element: OfManyRows, compiler: SQLCompiler, **options: Any) -> str:
+    hint = "likely" if compiler.dialect.name == "sqlite" else ""
+    return f"{hint}({compiler.process(element.clauses, **options)})"

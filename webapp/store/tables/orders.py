@@ -14,7 +14,16 @@ from sqlalchemy import (
     literal_column,
 )
 
-from webapp.store.tables.base import VACUUM_OFTEN, Json, Key, Micros, Serial, metadata, partial_index
+from webapp.store.tables.base import (
+    VACUUM_OFTEN,
+    Json,
+    Key,
+    Micros,
+    OfManyRows,
+    Serial,
+    metadata,
+    partial_index,
+)
 
 # Closing rewrites the row and so every index on it: each index added here slows a burst.
 orders = Table(
@@ -182,16 +191,19 @@ payments = Table(
     UniqueConstraint("transaction_id", "account"),
     Index("payments_by_order", "order_id"),
 )
-is_unmatched = payments.c.order_id.is_(None)
+_has_no_order = payments.c.order_id.is_(None)
+is_unmatched = OfManyRows(_has_no_order)
+# The bound on the time leads to `payments_awaiting_a_match`.
+awaits_a_match = is_unmatched & payments.c.dismissed_at.is_(None) & (payments.c.received_at > 0)
 payment_time = func.coalesce(payments.c.paid_at, payments.c.received_at)
 # With all that a day's totals read.
 Index("payments_by_time", payment_time, payments.c.account, payments.c.currency, payments.c.amount)
 Index("payments_by_account", payments.c.account, payment_time)
-partial_index("payments_unmatched", payments.c.reference, where=is_unmatched)
+partial_index("payments_unmatched", payments.c.reference, where=_has_no_order)
 partial_index(
     "payments_awaiting_a_match",
     payments.c.received_at,
-    where=is_unmatched & payments.c.dismissed_at.is_(None),
+    where=_has_no_order & payments.c.dismissed_at.is_(None),
 )
 
 refunds = Table(
