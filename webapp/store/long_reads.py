@@ -7,7 +7,8 @@ import sqlite3
 from functools import cache
 from typing import Any, TypeVar
 
-from gevent.threadpool import ThreadPoolExecutor
+from gevent.threadpool import ThreadPool
+from gevent.util import wrap_errors
 from sqlalchemy import Executable
 from sqlalchemy.engine.interfaces import ExecutionContext
 
@@ -25,16 +26,18 @@ def execute_in_a_thread(
     """SQLAlchemy's `do_execute` event: False leaves the statement to it."""
     if not context.execution_options.get("long_read"):
         return False
-    work = _threads().submit(cursor.execute, statement, parameters)
+    # Returned and not raised, since gevent would print it.
+    work = _threads().spawn(wrap_errors((Exception,), cursor.execute), statement, parameters)
     try:
-        work.result()
+        result = work.get()
     finally:
-        # This only waits. A killed greenlet closes its connection, which the thread must have left by then.
-        work.exception()
+        work.wait()  # a killed greenlet closes its connection, which the thread must have left by then
+    if isinstance(result, Exception):
+        raise result
     return True
 
 
 @cache
-def _threads() -> ThreadPoolExecutor:
+def _threads() -> ThreadPool:
     """Not the hub's, which slow name lookups can fill."""
-    return ThreadPoolExecutor(4)
+    return ThreadPool(4)
