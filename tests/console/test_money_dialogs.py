@@ -31,6 +31,7 @@ STATES = {
     "overpaid in two currencies": [120, "EUR 90"],
     "overpaid by hand": [100, "hand 100"],
     "unclear": [100, "vague"],
+    "unclear, with no amount": [60, "vague"],
     "accepted": [60, "accept"],
     "confirmed and overpaid": [100, "confirm", "USD 50"],
     "cash on delivery, short": ["unpaid", "hand 60"],

@@ -109,14 +109,6 @@ def test_a_report_that_says_more_takes_the_payment_from_one_that_said_nothing(sh
         assert standing(shop, number) == ("paid", 200, ["overpaid"]), steps
 
 
-def test_a_report_with_no_amount_is_what_is_due(shop):
-    number = shop.place()
-    card(shop, number, 60)
-
-    for _ in range(2):
-        assert shop.act(number, "pay", reference="the rest")["received"] == 100
-
-
 def test_a_reference_with_another_amount_is_refused_and_a_request_id_tells_transfers_apart(shop):
     for says in ({}, {"separate": True}, {"provider": "gw"}):
         number = shop.place()

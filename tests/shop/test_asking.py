@@ -69,7 +69,7 @@ def test_paid_from_the_shop_gives_way_to_the_providers_payment_but_not_to_a_seco
 
     shop.gateway.open(number, 100, "USD")
     pay(shop, number)
-    order = shop.act(number, "pay", reference=shop.order(number)["transactions"][0]["transaction_id"])
+    order = shop.act(number, "pay", reference=shop.gateway.payments[number].transaction_id)
 
     assert [(each["provider"], each["amount"]) for each in order["transactions"]] == [("gw", 100)]
     assert shop.act(number, "pay", 202, reference="transfer", separate=True)["stuck"] == ["overpaid"]

@@ -84,5 +84,5 @@ def move_money(caller: Caller, number: fields.Number, body: requests.Move) -> an
 @routes.add(f"POST {ORDER}/clarify", ROLE_FOR["clarify"], *ANY_ACTION, "nothing_to_clarify")
 def clarify_payment(caller: Caller, number: fields.Number, body: requests.Clarify) -> answers.Order:
     """Say whether an unclear report is the provider's payment, or another."""
-    rule = partial(reports.clarify, separate=body.separate, reference=body.reference)
+    rule = partial(reports.clarify, separate=body.separate, reference=body.reference, amount=body.amount)
     return answers.order(_decide(caller, number, body, rule)[1])

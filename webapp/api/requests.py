@@ -151,6 +151,9 @@ class Clarify(Action):
     reference: fields.Reference | None = Field(
         None, description="Which report. Default: the oldest in doubt."
     )
+    amount: fields.Amount | None = Field(
+        None, description="With `separate`, for a report that gave no amount. Default: what was due."
+    )
 
 
 class Move(Reasoned):

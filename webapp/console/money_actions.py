@@ -20,7 +20,7 @@ from webapp.console.words import money as words
 from webapp.console.words.refusals import explain
 from webapp.orders import figures, money
 from webapp.orders.model import FullOrder
-from webapp.payments import moving, refunds, reports
+from webapp.payments import moving, refunds, reports, vague_reports
 from webapp.payments.reports import Report
 from webapp.queries import listing, queue
 from webapp.refusals import Refusal
@@ -55,6 +55,7 @@ def outcome(read_form: Callable[[FullOrder], Rule | Plan]) -> None:
             "name": name,
             "currencies": [(code, code) for code in money.net(order)],
             "currency": currency,
+            "unreported": vague_reports.unreported(order),
             **usual,
         }
         return _serve("orders/dialogs/money.html", plan, asks_for_order=name == "move", **facts)
@@ -157,8 +158,8 @@ def same_payment(_order: FullOrder) -> Rule:
 
 
 @outcome
-def another_payment(_order: FullOrder) -> Rule:
-    return partial(reports.clarify, separate=True)
+def another_payment(order: FullOrder) -> Rule:
+    return partial(reports.clarify, separate=True, amount=_amount(order.currency))
 
 
 @outcome

@@ -84,7 +84,7 @@ def _money_findings(order: Order) -> Iterator[Finding]:
         owed = _total((each.currency, each.amount) for each in unknown) + (surplus if refused else Counter())
         yield Reason.REFUND_FAILED, owed, refund.detail
     if unclear := [payment for payment in order.payments if payment.unclear]:
-        yield Reason.UNCLEAR_PAYMENT, _total((each.currency, each.amount) for each in unclear), None
+        yield Reason.UNCLEAR_PAYMENT, _total((it.currency, it.unclear_amount) for it in unclear), None
     if excess := money.returned_in_excess(order):
         at_risk = _total((refund.currency, amount) for refund, amount in excess)
         yield Reason.AMOUNT_MISMATCH, at_risk, "More was given back than the provider says came."

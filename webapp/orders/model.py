@@ -180,6 +180,13 @@ class Payment:
         """A report that a provider's payment may yet replace."""
         return self.source == Source.REPORT and self.reported_as is not None
 
+    @property
+    def unclear_amount(self) -> int:
+        """A bare "paid" has given way by that much, and keeps the sum as its `reported_amount`."""
+        if not self.unclear:
+            return 0
+        return (self.reported_amount or 0) if self.source == Source.SHOP else self.amount
+
 
 @dataclass(slots=True)
 class Refund:

@@ -110,7 +110,7 @@ class Reason(StrEnum):
     UNCLEAR_PAYMENT = About(
         "unclear_payment",
         N_("One payment or two?"),
-        N_("The shop reported the same amount as a provider. It counts once until you say which it is."),
+        N_("The shop's report may be a provider's payment, or another. Check with the shop, and say which."),
         (Button.SAME, Button.ANOTHER),
         money=True,
     )

@@ -8,7 +8,7 @@ from webapp.clock import SECOND
 from webapp.orders import money
 from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Source, is_the_shop
-from webapp.payments import stand_ins, transaction_locks, unmatched
+from webapp.payments import stand_ins, transaction_locks, unmatched, vague_reports
 from webapp.payments.stand_ins import names
 from webapp.payments.unmatched import Unmatched
 from webapp.refusals import Refusal
@@ -57,13 +57,24 @@ def refuse_if_taken(book: Book, report: Report) -> None:
         raise Refusal("transaction_taken", message, number=number)
 
 
-def clarify(book: Book, order: Order, separate: bool, reference: str | None = None) -> None:
-    """The answer to "the same payment, or another?", for this report or the oldest in doubt."""
-    payment = next((p for p in order.payments if p.unclear and reference in (None, p.reported_as)), None)
+def clarify(
+    book: Book, order: Order, separate: bool, reference: str | None = None, amount: int | None = None
+) -> None:
+    """The answer to "the same payment, or another?", for this report or the oldest in doubt.
+
+    `amount` is that of another payment, whose report gave none.
+    """
+    unclear = (each for each in order.payments if each.unclear)
+    payment = next((p for p in unclear if reference in (None, p.reported_as or p.reference)), None)
     if payment is None:
         raise Refusal("nothing_to_clarify", "The order has no such report that is unclear.")
-    payment.unclear = False
+    if amount is not None and not (separate and payment.source == Source.REPORT):
+        raise Refusal("invalid", "amount: only for another payment, whose report gave no amount.")
     order.version += 1
+    if payment.account is None:
+        vague_reports.clarify(book, order, payment, separate, amount)
+        return
+    payment.unclear = False
     facts = {**unmatched.describe(payment), "reported_as": payment.reported_as, "separate": separate}
     book.record(order, "payment.clarified", **facts)
     if separate:
@@ -124,6 +135,10 @@ def _earlier(order: Order, report: Report) -> Payment | None:
 
 
 def _repeat(book: Book, order: Order, earlier: Payment, report: Report) -> None:
+    if earlier.unclear and earlier.account is None:
+        if report.amount is not None or report.provider:
+            vague_reports.complete(book, order, earlier, report.amount, report.provider)
+        return
     if _has_another_amount(order, earlier, report):
         said = earlier.reported_amount or earlier.amount
         message = (
@@ -152,6 +167,7 @@ def _has_another_amount(order: Order, earlier: Payment, report: Report) -> bool:
 
 def _count_new(book: Book, order: Order, report: Report) -> None:
     row = _row(book, order, report)
+    row.unclear = vague_reports.may_not_be_the_rest(order, row) or None
     if report.separate:
         _enter(book, order, row)
     elif named := _named(order, report):
@@ -192,8 +208,13 @@ def _claim(book: Book, order: Order, payment: Payment, row: Payment) -> None:
         amount = payment.reported_amount or payment.amount
         ousted = _row(book, order, Report(payment.reported_as, amount, provider=payment.stands_for))
         ousted.reported_amount = payment.reported_amount
+    # The shop has now said which payment its bare "paid" was for.
+    words = [each for each in order.payments if each.source == Source.SHOP and each.unclear and not ousted]
+    for word in words[:1]:
+        same_currency = payment.currency == word.currency
+        stand_ins.explain(book, order, word, payment.amount if same_currency else word.unclear_amount)
     stand_ins.claim(payment, row)
-    order.version += bool(ousted or payment.unclear)
+    order.version += bool(ousted or words or payment.unclear)
     if ousted is None or _named(order, Report(ousted.reference)):
         return
     if entry := _unmatched_named(book, Report(ousted.reference)):

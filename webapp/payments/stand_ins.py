@@ -7,6 +7,8 @@ from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Source, Status
 from webapp.store.tables.orders import payments
 
+ANY_ACCOUNT = "*"  # as a `stands_for`: whichever payment comes is the one that was meant
+
 
 def names(reference: str | None, payment: Payment) -> bool:
     return reference in (payment.transaction_id, payment.reference)
@@ -47,28 +49,59 @@ def _reports_of(order: Order, payment: Payment) -> list[Payment]:
 def _replace_shops_word(book: Book, order: Order, payment: Payment) -> list[Payment]:
     """A bare "paid" may stand for several payments, so it gives way only as far as this one goes."""
     left, replaced = payment.amount, []
-    for word in [each for each in order.payments if each.source == Source.SHOP]:
-        if payment.source == Source.SHOP or (
-            payment.account and word.stands_for not in (None, payment.account)
-        ):
-            continue
+    is_reported = payment.source == Source.REPORT or bool(payment.reported_as)
+    for word in [each for each in order.payments if each.source == Source.SHOP and _may_mean(each, payment)]:
         rest = money.unrefunded(word, order.refunds)
         whole = left >= word.amount or payment.currency != word.currency
         # Once that money has gone back and the order is open again, what comes is a new payment.
         if whole and (rest == word.amount or order.status == Status.CLOSED):
-            remove(book, order, word, payment)
-            left = max(left - word.amount, 0)
+            share = word.amount
+            _hand_on_refunds(order, word, payment)
+        else:
+            share = min(left, rest)
+        word.amount, left = word.amount - share, max(left - share, 0)
+        if share:
             replaced.append(word)
-        elif share := min(left, rest):
-            word.amount, left = word.amount - share, left - share
-            replaced.append(word)
+        if share and not is_reported and word.stands_for is None:
+            # Nothing says that the shop meant this payment: the buyer may have paid twice.
+            word.reported_amount, word.unclear = word.unclear_amount + share, True
+        elif word.unclear and is_reported:
+            explained = min(left, word.unclear_amount)
+            explain(book, order, word, explained)
+            left -= explained
+        elif share and not (word.amount or word.unclear):
+            _delete(book, order, word)
     return replaced
 
 
+def _may_mean(word: Payment, payment: Payment) -> bool:
+    if payment.source == Source.SHOP:
+        return False
+    is_separate = payment.source == Source.REPORT and not payment.awaits_provider
+    taken_by = "" if is_separate else payment.account or payment.stands_for
+    return taken_by is None or word.stands_for in (None, ANY_ACCOUNT, taken_by)
+
+
+def explain(book: Book, order: Order, word: Payment, amount: int) -> None:
+    """So much of what a bare "paid" left unclear is now known."""
+    word.reported_amount = max(word.unclear_amount - amount, 0) or None
+    word.unclear = bool(word.reported_amount)
+    if not (word.amount or word.unclear):
+        _delete(book, order, word)
+
+
 def remove(book: Book, order: Order, report: Payment, successor: Payment) -> None:
+    _delete(book, order, report)
+    _hand_on_refunds(order, report, successor)
+
+
+def _delete(book: Book, order: Order, report: Payment) -> None:
     """History keeps it."""
     order.payments.remove(report)
     book.tx.execute(delete(payments).where(payments.c.id == report.id))
+
+
+def _hand_on_refunds(order: Order, report: Payment, successor: Payment) -> None:
     for refund in order.refunds:
         if (refund.payment_id, refund.currency) == (report.id, successor.currency):
             refund.payment_id = successor.id

@@ -114,10 +114,11 @@ def attach(book: Book, entry: Unmatched, order: Order, **details: Any) -> None:
         order.withdraw_acceptance(book.now)  # it was of a sum that never came
     for report in reports:
         record_match(book, order, payment, report.reference, **details)
-    if not reports:
-        book.record(
-            order, "payment.matched" if replaced else "payment.received", **describe(payment), **details
-        )
+    if replaced and not reports:
+        unclear = any(each.unclear for each in replaced) or None
+        book.record(order, "payment.matched", **describe(payment), unclear=unclear, **details)
+    elif not reports:
+        book.record(order, "payment.received", **describe(payment), **details)
     for refund in entry.refunds:
         refund_news.adopt(book, order, payment, refund)
 

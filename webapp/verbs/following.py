@@ -12,7 +12,7 @@ from webapp.clock import MINUTE, SECOND, Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Actor, Order, Status
 from webapp.orders.review import review
-from webapp.payments import attempts, reports
+from webapp.payments import attempts, reports, stand_ins
 from webapp.payments.attempts import NewAttempt
 from webapp.refusals import Refusal
 from webapp.store.sets import among, insert_rows, listed, update_rows
@@ -131,7 +131,8 @@ def _apply(book: Book, order: Order, row: ShopOrder, seen: Seen | None) -> str |
             with step():
                 lifecycle.add_attempt(book, order, new)
     if row.state == RowState.PAID and not (seen and seen.state == RowState.PAID):
-        reports.count(book, order, reports.Report(""))  # it stands in until a provider names the money
+        # A table says "paid" of every order, often ahead of the provider, so that is no cause for doubt.
+        reports.count(book, order, reports.Report("", provider=stand_ins.ANY_ACCOUNT))
     elif row.state == RowState.CANCELLED:
         if order.status != Status.CLOSED and order.payments:
             lifecycle.ask_again(book, order, finished_too=True)  # the shop may have refunded it there

@@ -114,6 +114,24 @@ _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
     ),
     (
         "payment.matched",
+        lambda event: event.details.get("unclear") and not event.details.get("reported_as"),
+        lazy_gettext(
+            "Payment %(transaction_id)s of %(money)s may be the money counted on the shop's word. "
+            "It counts once for now."
+        ),
+    ),
+    (
+        "payment.clarified",
+        lambda event: event.details.get("separate") and not event.details.get("reported_as"),
+        lazy_gettext("%(who)s said that the shop meant another payment than %(transaction_id)s."),
+    ),
+    (
+        "payment.clarified",
+        lambda event: not event.details.get("reported_as"),
+        lazy_gettext("%(who)s said that the shop meant payment %(transaction_id)s."),
+    ),
+    (
+        "payment.matched",
         lambda event: event.details.get("unclear"),
         lazy_gettext(
             "The payment reported as %(reported_as)s may be transaction %(transaction_id)s. "
