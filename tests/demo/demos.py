@@ -15,13 +15,22 @@ from tests.support.waiting import eventually
 
 
 class RunningDemo:
-    def __init__(self, folder, command=COMMAND, **variables):
+    def __init__(self, folder, command=COMMAND, pace=1, **variables):
         self.cwd, self.temp, self.log = folder / "cwd", folder / "tmp", folder / "output"
         self.cwd.mkdir(exist_ok=True)
         self.temp.mkdir(exist_ok=True)
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self._command = [*command, "demo", "--port", str(self.port)]
+        self._command = [
+            *command,
+            "demo",
+            "--port",
+            str(self.port),
+            "--history-days",
+            "2",
+            "--pace",
+            str(pace),
+        ]
         self._environment = environment() | {"TMPDIR": str(self.temp)} | variables
 
     def __enter__(self):
@@ -44,11 +53,14 @@ class RunningDemo:
         assert self.process.poll() is None, self.log.read_text()
         return re.search(r"owk_\w{48}", self.log.read_text())
 
-    def rows(self, query, *values):
+    def rows(self, query, *values, file="orderwatch.db"):
         """From the stored data, with no help from the product."""
-        (file,) = self.temp.glob("*/*/orderwatch.db")
+        (file,) = self.temp.glob(f"*/*/{file}")
         with closing(sqlite3.connect(f"file:{file}?mode=ro", uri=True)) as database:
             return database.execute(query, values).fetchall()
+
+    def shop_rows(self, query, *values):
+        return self.rows(query, *values, file="shop.db")
 
     def client(self, role=None):
         """A `requests` session that sends the CSRF token; with a role, it has signed in with one click."""
@@ -56,7 +68,7 @@ class RunningDemo:
         client.trust_env = False
         client.headers["X-CSRFToken"] = csrf_token(client, f"{self.url}/login")
         if role:
-            assert client.post(f"{self.url}/demo/sign-in", {"role": role}).url == f"{self.url}/demo"
+            assert client.post(f"{self.url}/demo/sign-in", {"role": role}).url == f"{self.url}/"
             client.headers["X-CSRFToken"] = csrf_token(client, f"{self.url}/demo")
         return client
 

@@ -48,12 +48,27 @@ def test_a_buyer_can_pay_or_walk_away(demo, visit):
     ]
 
 
+def test_a_buyer_whose_callback_is_lost_sees_who_found_the_money(demo, visit):
+    page = demo.enter(visit, "viewer")
+    page.get_by_role("link", name="Storefront").click()
+    page.get_by_role("button", name="Buy Canvas bag").click()
+    page.get_by_role("button", name="Pay, but lose").click()
+    expect(page.locator("#unheard")).to_contain_text("still looks unpaid")
+
+    number = page.locator("#seen [data-order]").get_attribute("data-order")
+    demo.api.call("POST", f"/orders/{number}/requery", {})
+
+    expect(page.locator("#seen")).to_contain_text("$24.00 found by asking demopay")
+    expect(page.locator("#unheard")).to_contain_text("rescued $24.00")
+
+
 def test_the_way_in_and_the_tour_work_in_chinese_on_a_dark_phone(demo, visit):
     page = visit.signed_out(locale="zh-CN", color_scheme="dark", viewport={"width": 390, "height": 800})
     page.goto(demo.url)
     assert axe_violations(page) == {}
 
     page.get_by_role("button", name="以管理员身份进入").click()
+    page.get_by_role("link", name="观看导览").click()
 
     expect(page.get_by_role("button", name="开始导览")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") == 390
@@ -101,7 +116,22 @@ def test_no_webhook_can_be_added(demo):
     answer = demo.client("admin").post(f"{demo.url}/webhooks/add", {"url": f"{demo.url}/hook"})
 
     assert "switched off" in answer.json()["message"]
-    assert demo.rows("SELECT * FROM webhook_endpoints") == []
+    assert demo.rows("SELECT name, asks FROM webhook_endpoints") == [("Paper Lantern", 1)]
+
+
+def test_the_shop_refuses_a_question_that_is_not_signed(demo):
+    [(url,)] = demo.rows("SELECT url FROM webhook_endpoints")
+    [(number,)] = demo.shop_rows("SELECT max(number) FROM orders WHERE status = 'unpaid'")
+    question = {"type": "order.close_proposed", "data": {"number": number}}
+
+    assert demo.client().post(url, json=question).status_code == 401
+    assert demo.shop_rows("SELECT answer FROM orders WHERE number = ?", number) == [(None,)]
+
+
+def test_each_past_day_has_statements_and_one_finds_money_that_nobody_announced(demo):
+    checked = "SELECT count(*), sum(only_theirs), sum(booked), sum(only_ours + different) FROM statements"
+
+    eventually(lambda: demo.rows(f"{checked} WHERE done_at") == [(4, 1, 1, 0)])
 
 
 def test_the_first_overview_is_of_a_healthy_shop_with_orders_coming_and_cases_to_resolve(demo):
@@ -140,10 +170,16 @@ def test_the_shop_and_one_click_outlast_an_admin(demo):
     assert admin.post(f"{demo.url}/admin/keys/{key}/revoke").json()["ok"]
     [(agent,)] = demo.rows("SELECT id FROM users WHERE role = 'agent'")
     assert admin.post(f"{demo.url}/admin/people/{agent}/remove").json()["ok"]
+    [(endpoint,)] = demo.rows("SELECT id FROM webhook_endpoints")
+    assert admin.post(f"{demo.url}/webhooks/{endpoint}/remove").json()["ok"]
     [(before,)] = demo.rows("SELECT max(id) FROM orders")
 
     assert demo.client("agent").post(f"{demo.url}/demo/shop/buy/MUG").json()["ok"]
     eventually(lambda: demo.rows("SELECT 1 FROM orders WHERE id > ? AND number LIKE 'WEB-%'", before))
+    eventually(lambda: demo.rows("SELECT 1 FROM webhook_endpoints WHERE asks"))
+    [(number,)] = demo.shop_rows("SELECT max(number) FROM orders WHERE number LIKE 'SHOP-%'")
+    demo.api.call("POST", f"/orders/{number}/close", {})
+    eventually(lambda: demo.shop_rows("SELECT answer FROM orders WHERE number = ?", number) == [("closed",)])
 
 
 def test_one_scene_plays_at_a_time_and_says_what_is_in_its_way(demo):
@@ -163,10 +199,21 @@ def test_reset_repairs_everything_and_keeps_visitors_signed_in(demo, visit):
     demo.api.ok("PUT", "/pause", {"until": (datetime.now(UTC) + timedelta(hours=1)).isoformat()})
     demo.api.ok("POST", "/orders", {"number": "MINE", "amount": 1, "currency": "USD"}, 201)
     page, bystander = demo.enter(visit), demo.enter(visit, "agent")
+    bystander.goto(f"{demo.url}/orders/MINE")
+    is_live(bystander)
+    buyer = demo.client("viewer")
+    pay_page = demo.url + buyer.post(f"{demo.url}/demo/shop/buy/MUG").json()["go"]
 
     page.get_by_role("button", name="Reset").click()
     page.get_by_role("dialog").get_by_role("button", name="Reset").click()
 
+    expect(bystander.get_by_text("The demo was reset")).to_be_visible()
+    expect(bystander.locator("#runway")).to_be_visible()
+    # One tab presses Pay. Another, with the token that it had, loads that page and then buys again.
+    assert buyer.post(pay_page).json()["message"] == "The demo was reset."
+    again = buyer.get(pay_page, headers={"X-CSRFToken": None})
+    assert (again.url, "The demo was reset" in again.text) == (f"{demo.url}/demo/shop", True)
+    assert demo.url + buyer.post(f"{demo.url}/demo/shop/buy/MUG").json()["go"] != pay_page
     for each, name in ((bystander, "Demo agent"), (page, "Demo admin")):
         expect(each.get_by_text("Automatic closing is paused until")).to_have_count(0)
         expect(each.get_by_role("button", name=f"Account: {name}")).to_be_visible()

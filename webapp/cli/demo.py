@@ -7,12 +7,22 @@ from webapp.serving import server
 @click.command()
 @host_option
 @port_option
-def demo(host: str, port: int) -> None:
+@click.option(
+    "--history-days",
+    type=click.IntRange(1, 60),
+    default=21,
+    show_default=True,
+    help="Days of simulated trade.",
+)
+@click.option(
+    "--pace", type=click.FloatRange(0.25, 20), default=1, show_default=True, help="How fast the tour plays."
+)
+def demo(host: str, port: int, history_days: int, pace: float) -> None:
     """Serve a simulated shop on throwaway data, with a guided tour. No setting applies."""
-    from webapp.demo.host import run  # no other command loads the demo
+    from webapp.demo.host import Options, run  # no other command loads the demo
 
     server.check_port(host, port)
-    run(host, port, _announce)
+    run(host, port, Options(history_days, pace), _announce)
 
 
 def _announce(url: str, api_key: str) -> None:

@@ -1,7 +1,7 @@
 """The health page's charts as coordinates, which a template draws as SVG, so they are live."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import log10
 from typing import NamedTuple
 
@@ -15,12 +15,14 @@ FLOWS = ("created", "paid", "closed")
 # Lateness spans milliseconds to minutes, so each step of this scale is ten times the last.
 DELAY_STEPS_MS = (10, 100, 1000, 10_000)
 FEWEST_BARS = 7
+SPIKE, FEWEST_TO_JUDGE = 5, 8
 
 Buckets = Sequence[tuple[Instant, Counter[str]]]
 
 
 class Flow(NamedTuple):
     top: int
+    peak: int  # above the top, if a spike is cut off
     lines: dict[str, str]  # SVG points, by name
 
 
@@ -30,13 +32,23 @@ def buckets(series: Mapping[Instant, Counter[str]], period: Duration, count: int
 
 
 def flow(found: Buckets) -> Flow:
-    top = _round_up(max(counts[name] for _, counts in found for name in FLOWS))
+    top = _round_up(top_without_spikes(max(counts[name] for name in FLOWS) for _, counts in found))
 
     def line(name: str) -> str:
-        heights = (HEIGHT * (1 - counts[name] / top) for _, counts in found)
+        heights = (HEIGHT * (1 - min(counts[name] / top, 1)) for _, counts in found)
         return " ".join(f"{x + 0.5},{y:.1f}" for x, y in enumerate(heights))
 
-    return Flow(top, {name: line(name) for name in FLOWS})
+    return Flow(
+        top, max(counts[name] for _, counts in found for name in FLOWS), {name: line(name) for name in FLOWS}
+    )
+
+
+def top_without_spikes(values: Iterable[int]) -> int:
+    """A scale that held a flash sale would flatten all the rest. A spike is several times a busy period."""
+    busy = sorted(filter(None, values))
+    if len(busy) < FEWEST_TO_JUDGE:
+        return max(busy, default=0)
+    return max(value for value in busy if value <= SPIKE * busy[len(busy) * 3 // 4])
 
 
 def _round_up(value: int) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from webapp.clock import MINUTE, Instant
+from webapp.console.charts import top_without_spikes
 from webapp.orders.outcomes import NO_PROVIDER, Outcome
 from webapp.queries.ended import Checkout, Ended
 from webapp.queries.falling_due import AHEAD, SOON, Count
@@ -43,6 +44,10 @@ class Period(NamedTuple):
 
 def _minutes() -> Minutes:
     return defaultdict(lambda: defaultdict(Sums))
+
+
+def _orders(kinds: dict[str, Sums]) -> int:
+    return sum(sums.orders for sums in kinds.values())
 
 
 @dataclass
@@ -83,8 +88,10 @@ class Runway:
                 self._lane(account).put(minute, _KIND_OF.get(outcome, "closed"), sums)
         lanes = self._lanes.values() or [self._lane(NO_PROVIDER)]
         self.lanes = sorted(lanes, key=lambda lane: (lane.account == NO_PROVIDER, lane.account))
-        minutes = (kinds for lane in lanes for side in (lane.past, lane.future) for kinds in side.values())
-        self.top = max([LEAST_TOP, *(sum(sums.orders for sums in kinds.values()) for kinds in minutes)])
+        # What has ended needs nobody, so a burst of it may not flatten what is to come.
+        minutes = [kinds for lane in lanes for side in (lane.past, lane.future) for kinds in side.values()]
+        still_open = (kinds for kinds in minutes if kinds.keys() & {"waiting", "due"})
+        self.top = max([LEAST_TOP, top_without_spikes(map(_orders, minutes)), *map(_orders, still_open)])
 
     def _lane(self, account: str) -> Lane:
         if account not in self._lanes:
@@ -94,8 +101,8 @@ class Runway:
     def bars(self, minutes: Minutes) -> list[Bar]:
         bars = []
         for minute, kinds in sorted(minutes.items()):
-            orders = sum(sums.orders for sums in kinds.values())
-            whole, y, pieces = max(TALLEST * orders / self.top, SHORTEST), 100.0, []
+            orders = _orders(kinds)
+            whole, y, pieces = max(TALLEST * min(orders / self.top, 1), SHORTEST), 100.0, []
             for kind in filter(kinds.__contains__, KINDS):
                 height = round(max(whole * kinds[kind].orders / orders, THINNEST), 1)
                 y = round(y - height, 1)

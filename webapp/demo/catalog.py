@@ -38,7 +38,8 @@ FULL_SHELF = 400
 # Only the tour sells these, so that other buyers cannot upset a scene.
 LANTERN = Product("LANTERN", lazy_gettext("Hand-painted lantern"), 420_00, "CNY")
 VASE = Product("VASE", lazy_gettext("Celadon vase"), 95_00, "USD")
-TICKET = Product("TICKET", lazy_gettext("Lantern festival ticket"), 60_00, "CNY")
+TICKET = Product("TICKET", lazy_gettext("Lantern festival ticket"), 30_00, "CNY")
+TICKETS = 1_000
 
 _GIVEN = ("Alice", "Bob", "Carol", "Dev", "Erin", "Farid", "Grace", "Hugo", "Ines", "Jon", "Kim", "Lena")
 _PLACEHOLDERS = ("张三", "李四", "王五", "赵六", "孙七", "周八", "吴九", "郑十")

@@ -1,93 +1,81 @@
-"""The scenes about many orders at once. Their verdicts are read from the stored orders."""
+"""The scenes about many orders at once. Their verdicts are read from the stored orders.
+
+These orders have timeouts, which run from when each is stored, so slow placing never counts as late closing.
+"""
 
 from flask_babel import lazy_gettext
 
-from webapp.api.requests import MOST_PER_BATCH
-from webapp.clock import MILLISECOND, SECOND, rfc3339
-from webapp.demo.catalog import TICKET, Basket
+from webapp.demo.catalog import TICKET, TICKETS, Basket
 from webapp.demo.exhibits import Closes, closes
-from webapp.demo.stage import Crowd, Stage
+from webapp.demo.stage import Round, Stage, worth
 
-CHART_SECONDS = 22
-DUE_A_SECOND = 5
-FLASH_ORDERS = 10_000
-FLASH_SECONDS = 10
+A_ROUND = 16
+FIRST_DUE_SECONDS, ROUND_SECONDS = 1.5, 5
+FLASH_SECONDS = 8
 FAN = Basket("Festival fan (example)", TICKET)
 
 
 def redis_failure(stage: Stage) -> None:
-    start, count = (stage.now() // SECOND + 2) * SECOND, CHART_SECONDS * DUE_A_SECOND
-    gap = SECOND // DUE_A_SECOND
-    stage.chart = range(start, start + (CHART_SECONDS + 1) * SECOND, SECOND)
-    stage.world.shop.make_available(TICKET.sku, FLASH_ORDERS)
-    stage.world.shop.order_many(
-        [(f"{stage.prefix}{n + 1}", rfc3339(start + gap // 2 + n * gap)) for n in range(count)], FAN
-    )
+    stage.world.shop.make_available(TICKET.sku, TICKETS)
+    _place_a_round(stage, lazy_gettext("Alarm clock working"))
     stage.say(
-        lazy_gettext(
-            "Five orders run out of time each second. An alarm clock, a program called Redis, rings for each."
-        ),
+        lazy_gettext("Each order has an alarm, in a program called Redis. It rings at the deadline."),
         "info",
         0,
     )
-    stage.wait_until(start + 4 * SECOND)
+    _when_closed(stage)
+    _place_a_round(stage, lazy_gettext("Every alarm erased"))
     stage.world.redis.wipe()
-    stage.mark(lazy_gettext("Wiped"), "warn")
-    stage.say(
-        lazy_gettext("We erase every alarm. Orderwatch sets them again from its own records."), "warn", 0
-    )
-    stage.wait_until(start + 9 * SECOND)
+    stage.say(lazy_gettext("We erase every alarm. The deadlines are still in the database."), "warn", 0)
+    _when_closed(stage)
     with stage.world.redis.switched_off():
-        stage.mark(lazy_gettext("Stopped"), "bad")
+        _place_a_round(stage, lazy_gettext("Alarm clock off"))
         stage.say(
-            lazy_gettext(
-                "We switch the alarm clock off. The backup takes over: a sweep of the records, once a second."
-            ),
+            lazy_gettext("We switch the alarm clock off. Its backup, a sweep of the database, carries on."),
             "bad",
             0,
         )
-        _when_closed(stage, 16 * DUE_A_SECOND)
-    stage.mark(lazy_gettext("Restarted"), "good")
-    stage.say(lazy_gettext("We switch it on again, and Orderwatch sets its alarms anew."), "good", 0)
-    found = _when_closed(stage, count)
-    stage.end(
-        lazy_gettext(
-            "All %(count)s orders closed, %(early)s too early. The slowest was %(ms)s milliseconds late.",
-            count=found.closed,
-            early=found.early,
-            ms=found.slowest // MILLISECOND,
-        )
-    )
+        found = _when_closed(stage)
+    stage.say(lazy_gettext("We switch it on again."), "good", 1)
+    _end(stage, found)
+
+
+def _place_a_round(stage: Stage, title: str) -> None:
+    this = Round(f"{stage.prefix}{len(stage.rounds) + 1}-", title)
+    gap = ROUND_SECONDS / stage.pace / A_ROUND
+    due = [(f"{this.prefix}{n + 1}", FIRST_DUE_SECONDS + n * gap) for n in range(A_ROUND)]
+    stage.world.shop.order_many(due, FAN)
+    stage.rounds.append(this)
 
 
 def flash_sale(stage: Stage) -> None:
-    shop, deadline = stage.world.shop, (stage.now() // SECOND + FLASH_SECONDS) * SECOND
-    shop.make_available(TICKET.sku, FLASH_ORDERS)
-    stage.product, stage.crowd = TICKET, Crowd(FLASH_ORDERS, deadline)
-    stage.say(lazy_gettext("10,000 festival tickets go on sale, and the orders pour in."), "info", 0.5)
-    due = [(f"{stage.prefix}{n + 1}", rfc3339(deadline)) for n in range(FLASH_ORDERS)]
-    for first in range(0, FLASH_ORDERS, MOST_PER_BATCH):
-        shop.order_many(due[first : first + MOST_PER_BATCH], FAN)
-    stage.say(
-        lazy_gettext("Sold out. Nobody starts to pay, and every order has the same deadline."), "warn", 0
-    )
-    stage.wait_until(deadline)
-    stage.say(lazy_gettext("The deadline passes for all 10,000 in the same second."), "info", 0)
-    found = _when_closed(stage, FLASH_ORDERS)
+    shop = stage.world.shop
+    shop.make_available(TICKET.sku, TICKETS)
+    stage.product, stage.crowd = TICKET, TICKETS
+    stage.say(lazy_gettext("1,000 festival tickets go on sale."), "info")
+    shop.order_many([(f"{stage.prefix}{n + 1}", FLASH_SECONDS / stage.pace) for n in range(TICKETS)], FAN)
+    stage.say(lazy_gettext("All are ordered at once, with seconds to pay. Nobody pays."), "warn", 0)
+    stage.wait_for(lambda: _look(stage).closed)
+    stage.say(lazy_gettext("Time is up. The shop is asked about every order before it closes."), "info", 0)
+    _end(stage, _when_closed(stage))
+
+
+def _end(stage: Stage, found: Closes) -> None:
     stage.end(
         lazy_gettext(
-            "All %(count)s orders closed within %(seconds)s seconds, %(early)s too early.",
+            "All %(count)s orders have closed, and %(money)s of tickets are back on sale.",
+            money=worth(*[FAN] * found.closed),
             count=format(found.closed, ","),
-            early=found.early,
-            seconds=round(found.slowest / SECOND, 2),
         )
     )
 
 
-def _when_closed(stage: Stage, count: int) -> Closes:
-    def look() -> Closes:
-        with stage.world.services.database.read() as tx:
-            return closes(tx, stage.prefix)
+def _look(stage: Stage) -> Closes:
+    with stage.world.services.database.read() as tx:
+        return closes(tx, stage.prefix)
 
-    stage.wait_for(lambda: look().closed >= count)
-    return look()
+
+def _when_closed(stage: Stage) -> Closes:
+    while (found := _look(stage)).closed < found.placed:
+        stage.wait_for(lambda: _look(stage).closed > found.closed)  # patient for as long as there is progress
+    return found

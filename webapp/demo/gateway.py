@@ -190,10 +190,8 @@ class SimulatedGateway:
         path = environ["PATH_INFO"]
         if environ["REQUEST_METHOD"] != "POST" or path not in {"/query", "/close", "/refund"}:
             return 404, {}, b"no such call"
-        names = ("id", "timestamp", "signature")
-        headers = {f"webhook-{name}": environ.get(f"HTTP_WEBHOOK_{name.upper()}", "") for name in names}
         try:
-            request = self._signer.verify(body, headers)
+            request = self._signer.verify(body, signature_headers(environ))
         except WebhookVerificationError:
             self.bad_signatures += 1
             return 401, {}, b"bad signature"
@@ -245,6 +243,11 @@ class SimulatedGateway:
                 refund.state = self.refund_outcome
                 payment.refunded += amount
         return self.refunds[refund_id]
+
+
+def signature_headers(environ: dict[str, Any]) -> Headers:
+    names = ("id", "timestamp", "signature")
+    return {f"webhook-{name}": environ.get(f"HTTP_WEBHOOK_{name.upper()}", "") for name in names}
 
 
 def _can_refund(payment: Payment, amount: int, currency: str) -> bool:

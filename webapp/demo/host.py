@@ -4,7 +4,9 @@ import secrets
 import signal
 import socket
 from collections.abc import Callable, Iterable
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import gevent
@@ -23,15 +25,21 @@ LOOK_EVERY_SECONDS = 5
 LAST_REPLIES_SECONDS = 1
 
 
+class Options(NamedTuple):
+    history_days: int
+    pace: float
+
+
 class Host:
-    def __init__(self, folder: Path, url: str) -> None:
+    def __init__(self, folder: Path, url: str, options: Options) -> None:
         self.api_key = f"owk_{secrets.token_hex(24)}"
-        self._folder, self._url = folder, url
+        self._folder, self._url, self._options = folder, url, options
+        self._resets = count()
         self._cookie_secret = secrets.token_urlsafe(32)
         self._resetting = Semaphore()
         self._retiring = Group()
         self.site = self._new_site()
-        self.site.open()
+        self.site.world.open()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         return self.site.app(environ, start_response)
@@ -45,7 +53,7 @@ class Host:
                 new = self._new_site()
                 old.stop_acting()
                 self.site = new
-                new.open()
+                new.world.open()
                 self._retiring.add(gevent.spawn_later(LAST_REPLIES_SECONDS, old.close))
 
     def reset_if_worn_out(self) -> None:
@@ -58,10 +66,11 @@ class Host:
             self.site.close()
 
     def _new_site(self) -> Site:
-        return Site(World(self._folder, self._url, self.api_key), self._cookie_secret, self.reset)
+        world = World(self._folder, self._url, self.api_key, self._options.history_days)
+        return Site(world, self._cookie_secret, self._options.pace, next(self._resets), self.reset)
 
 
-def run(address: str, port: int, announce: Callable[[str, str], None]) -> None:
+def run(address: str, port: int, options: Options, announce: Callable[[str, str], None]) -> None:
     """Until a signal ends it. `announce` is given the URL and an API key, once both work."""
     configure_logging("warning")
     ending = Event()
@@ -70,7 +79,7 @@ def run(address: str, port: int, announce: Callable[[str, str], None]) -> None:
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     url = server.url(address, port)
     with socket.create_server((address, port), family=family) as listener, scratch_folder() as folder:
-        host = Host(folder, url)
+        host = Host(folder, url, options)
         http = PromptServer(listener, host, spawn=Pool(server.worker_connections), log=None)
         try:
             http.start()

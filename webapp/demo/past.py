@@ -4,17 +4,21 @@ Each order has a story: a generator that yields the instant at which it next wan
 """
 
 import heapq
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from webapp.clock import MINUTE, Duration, Instant, to_datetime
+from sqlalchemy import func, select, update
+
+from webapp.clock import HOUR, MINUTE, Duration, Instant, to_datetime
+from webapp.demo.buyers import Buyer
 from webapp.demo.catalog import Basket
 from webapp.demo.gateway import SimulatedGateway
+from webapp.demo.shop import PROVIDER
 from webapp.demo.staff import SHOP_NAME
 from webapp.orders import review, tallies
 from webapp.orders.book import Book
-from webapp.orders.model import Actor, Call, Order, Source
+from webapp.orders.model import SHOPS_ANSWER, Actor, Call, Item, Order, Source
 from webapp.orders.timers import Timer, Trigger
 from webapp.payments import attempts
 from webapp.payments.attempts import Check
@@ -22,9 +26,10 @@ from webapp.payments.ledger import Ledger
 from webapp.providers.protocol import Answer, Money, NoAnswer, State
 from webapp.runtime.accounts import Account
 from webapp.store.database import Transaction
-from webapp.verbs import placing
+from webapp.store.tables import orders as tables
+from webapp.verbs import placing, questions
+from webapp.verbs.questions import ShopAnswer
 
-PREFIX = "SIM-"
 SHOP = Actor(f"key:{SHOP_NAME}")
 # No timer really rang for these orders, so they must not count towards how well the timers do.
 _MEASUREMENTS = ("late", "closed_by:")
@@ -37,27 +42,40 @@ class Sale(NamedTuple):
     basket: Basket
     timeout: Duration
     story: Callable[["Past", Order], Story]
-    opens_pay_page: bool = True
+    provider: str | None = PROVIDER  # whose pay page the buyer opens
+    buyer: Buyer | None = None  # an everyday one, who goes on deciding once the demo has begun
 
 
 class Past:
-    def __init__(self, tx: Transaction, account: Account, gateway: SimulatedGateway) -> None:
+    def __init__(
+        self, tx: Transaction, accounts: Mapping[str, Account], gateways: Mapping[str, SimulatedGateway]
+    ) -> None:
         self.present = tx.now
-        self.account = account
-        self.gateway = gateway
-        self.book = Book(tx, SHOP)
-        self._tx = tx
+        self._tx, self._accounts, self._gateways = tx, accounts, gateways
+        self._provider = PROVIDER  # of the order whose story is being told
+        self.items: dict[str, list[Item]] = {}  # by order number
+        self.book = self._new_book()
 
-    def play(self, sales: Sequence[Sale]) -> None:
-        numbered = {f"{PREFIX}{n}": sale for n, sale in enumerate(sorted(sales, key=_when), 10_001)}
-        for at, together in groupby(numbered.items(), lambda pair: pair[1].at):
-            self._set_clock(at)
-            placing.place(self.book, [self._new_order(*pair) for pair in together])
-        self._write()
-        orders = self.book.lock_numbers(numbered)
-        self._tell([sale.story(self, orders[number]) for number, sale in numbered.items()])
+    @property
+    def account(self) -> Account:
+        return self._accounts[self._provider]
+
+    @property
+    def gateway(self) -> SimulatedGateway:
+        return self._gateways[self._provider]
+
+    def play(self, sales: Mapping[str, Sale]) -> dict[str, Order]:
+        """By number, oldest first. Returns the orders as they then stand."""
+        self._place(sales)
+        orders = self.book.lock_numbers(sales)
+        self._tell([(sale.provider, sale.story(self, orders[number])) for number, sale in sales.items()])
         self._write()
         self._tx.now = self.present
+        return orders
+
+    def ask_shop(self, order: Order, answer: ShopAnswer) -> None:
+        self.book.actor = SHOPS_ANSWER
+        questions.record(self.book, order, questions.begin(self.book, order, sending=True), answer)
 
     def ring(self, timer: Timer, order: Order) -> None:
         self.book.actor = Actor(f"timer:{Trigger.EXPIRY_EVENT}")
@@ -87,29 +105,47 @@ class Past:
     def pay(self, order: Order, amount: int | None = None) -> None:
         self.call_back(order, self.take_money(order.number, amount or order.amount, order.currency))
 
-    def _new_order(self, number: str, sale: Sale) -> placing.Draft:
-        basket = sale.basket
-        new = placing.Draft(number, basket.amount, basket.product.currency, timeout=sale.timeout)
-        new.customer, new.confirm_after, new.metadata = basket.customer, MINUTE, {"simulated_history": True}
-        new.items = [{"sku": basket.product.sku, "quantity": basket.quantity}]
-        if sale.opens_pay_page:
-            self.gateway.open(number, new.amount, new.currency)
-            new.payment = self.account.new_attempt(number)
-        return new
+    def _place(self, sales: Mapping[str, Sale]) -> None:
+        """A group for each point of the charts is much quicker than singly. Then each gets its own time."""
+        events, orders = tables.events.c, tables.orders.c
+        newest = self._tx.execute(select(func.coalesce(func.max(events.id), 0))).scalar_one()
+        for _, group in groupby(sales.items(), lambda pair: self._period_of(pair[1].at)):
+            together = list(group)
+            self._set_clock(together[-1][1].at)
+            drafts = [_draft(*pair) for pair in together]
+            self.items |= {draft.number: draft.items for draft in drafts}
+            for order, (_, sale) in zip(placing.place(self.book, drafts), together, strict=True):
+                assert isinstance(order, Order)
+                self._open_pay_page(order, sale)
+        self._write()
+        created_at = select(orders.created_at).where(orders.id == events.order_id).scalar_subquery()
+        created = update(tables.events).where(events.id > newest, events.type == "order.created")
+        self._tx.execute(created.values(at=created_at))
 
-    def _tell(self, stories: Sequence[Story]) -> None:
+    def _open_pay_page(self, order: Order, sale: Sale) -> None:
+        if sale.provider:
+            self._provider, self._tx.now = sale.provider, sale.at
+            self.gateway.open(order.number, order.amount, order.currency)
+            attempts.register(self.book, order, self.account.new_attempt(order.number))
+            review.review(self.book, order)
+
+    def _tell(self, stories: Sequence[tuple[str | None, Story]]) -> None:
         """What falls after the present is left to the real timers."""
-        agenda = sorted((next(story), index) for index, story in enumerate(stories))
+        agenda = sorted((next(story), index) for index, (_, story) in enumerate(stories))
         while agenda and agenda[0][0] <= self.present:
             at, index = heapq.heappop(agenda)
+            provider, story = stories[index]
+            self._provider = provider or PROVIDER
             self._set_clock(at)
-            if following := next(stories[index], None):
+            if following := next(story, None):
                 heapq.heappush(agenda, (following, index))
 
+    def _period_of(self, at: Instant) -> Instant:
+        """The charts need each count in its own minute only for the last hour."""
+        return at - at % (MINUTE if at > self.present - 62 * MINUTE else HOUR)
+
     def _set_clock(self, at: Instant) -> None:
-        # The charts need each count in its own minute only for the last hour.
-        period = MINUTE if at > self.present - 62 * MINUTE else 60 * MINUTE
-        if at // period != self._tx.now // period:
+        if self._period_of(at) != self._period_of(self._tx.now):
             self._count()
         self._tx.now = at
 
@@ -123,8 +159,17 @@ class Past:
     def _write(self) -> None:
         self._count()
         self.book.write()
-        self.book = Book(self._tx, SHOP)
+        self.book = self._new_book()
+
+    def _new_book(self) -> Book:
+        book = Book(self._tx, SHOP)
+        book.asks_shop = True  # its endpoint is added afterwards, so that it is sent none of the history
+        return book
 
 
-def _when(sale: Sale) -> Instant:
-    return sale.at
+def _draft(number: str, sale: Sale) -> placing.Draft:
+    basket = sale.basket
+    new = placing.Draft(number, basket.amount, basket.product.currency, deadline=sale.at + sale.timeout)
+    new.customer, new.confirm_after, new.metadata = basket.customer, MINUTE, {"simulated_history": True}
+    new.items, new.created_at = [{"sku": basket.product.sku, "quantity": basket.quantity}], sale.at
+    return new

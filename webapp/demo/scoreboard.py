@@ -1,103 +1,129 @@
-"""How the demo has done since it began. The simulated history counts towards none of it."""
+"""How the demo has done since it began, by the providers' books and the shop's table.
+
+Orderwatch's own records are only what those are held against. The simulated history counts for nothing.
+"""
 
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from statistics import median
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, exists, func, select
+from sqlalchemy import exists, func, select
 
-from webapp.clock import SECOND, Duration, from_datetime
-from webapp.demo import past, traffic
-from webapp.demo.gateway import SimulatedGateway
-from webapp.orders import tallies
+from webapp.clock import SECOND, Instant, from_datetime, to_datetime
+from webapp.demo.gateway import Payment, SimulatedGateway
+from webapp.demo.shop import Shop
+from webapp.demo.shop_table import AS_THE_SHOP_SAYS, CANCELLED, PAID, Row
 from webapp.orders.model import HOLDING, OPEN, RefundKind, Status, Sum
-from webapp.orders.transitions import TRIGGERS
 from webapp.providers.protocol import RefundState
-from webapp.store.database import Database, Transaction
-from webapp.store.tables.orders import case_is_open, cases, holds, orders, payments, refunds, stock
+from webapp.queries.sums import Sums
+from webapp.store.database import Transaction
+from webapp.store.sets import among
+from webapp.store.tables.orders import (
+    case_is_open,
+    cases,
+    holds,
+    orders,
+    payment_time,
+    payments,
+    refunds,
+    stock,
+)
 
-AUDIT_EVERY_SECONDS = 2
-LATEST_CLOSES = 200
-A_CALLBACKS_JOURNEY = 10 * SECOND
+AUDIT_EVERY_SECONDS = 1
+A_MESSAGES_JOURNEY = 10 * SECOND
 
 Gateways = Mapping[str, SimulatedGateway]
 
 
-class Audit(NamedTuple):
-    delay: Duration | None  # the median
+class Score(NamedTuple):
+    rescued: Sums
+    found_at_shop: int  # of those orders; the rest were found at a provider
+    freed: Sums
+    units_freed: int
     unexplained: Counter[str]  # by currency
     payments: int
+    differing: list[str]  # order numbers
+    orders: int
     mismatches: list[str]  # SKUs
     skus: int
 
 
-class Score(NamedTuple):
-    rescued: int
-    released: int
-    audit: Audit
-
-
 class Scoreboard:
-    def __init__(self, database: Database, gateways: Gateways) -> None:
-        self._gateways = gateways
-        with database.read() as tx:
-            self._history = tallies.totals(tx)
-            self._audit, self._audited_at = audit(tx, gateways), time.monotonic()
+    def __init__(self, shop: Shop, gateways: Gateways, since: Instant) -> None:
+        self._shop, self._gateways, self._since = shop, gateways, since
+        self._score: Score | None = None
+        self._audited_at = 0.0
 
     def read(self, tx: Transaction) -> Score:
-        if time.monotonic() - self._audited_at >= AUDIT_EVERY_SECONDS:
-            self._audit, self._audited_at = audit(tx, self._gateways), time.monotonic()
-        since = tallies.totals(tx) - self._history
-        return Score(since["rescued"], since["units_released"], self._audit)
+        if self._score is None or time.monotonic() - self._audited_at >= AUDIT_EVERY_SECONDS:
+            self._score, self._audited_at = self.audit(tx), time.monotonic()
+        return self._score
+
+    def audit(self, tx: Transaction) -> Score:
+        rows = {row.number: row for row in self._shop.table.live_rows()}
+        paid = {number for number, row in rows.items() if row.status == PAID}
+        at_provider = [each for each in self._shop.unheard if each.reference in paid]
+        at_shop = [row for row in rows.values() if row.receipt and row.answer == "paid"]
+        cancelled = [row for row in rows.values() if row.status == CANCELLED]
+        ledger, surplus = _ledger(tx, self._since), _stock_surplus(tx)
+        unexplained = _total(
+            *_payment_differences(tx, ledger, self._gateways, self._since),
+            *_refund_differences(tx, self._gateways),
+            *_kept_without_a_case(tx),
+        )
+        return Score(
+            rescued=_total(*at_provider, *at_shop),
+            found_at_shop=len(at_shop),
+            freed=_total(*cancelled),
+            units_freed=sum(row.units for row in cancelled),
+            unexplained=+unexplained.amounts,
+            payments=len(ledger),
+            differing=list(_differing(tx, rows)),
+            orders=len(rows),
+            mismatches=[sku for sku, units in surplus.items() if units],
+            skus=len(surplus),
+        )
 
 
-def numbered(prefix: str) -> ColumnElement[bool]:
-    """A range, which the index on numbers serves."""
-    return (orders.c.number >= prefix) & (orders.c.number < f"{prefix}~")
+def _total(*some: Payment | Row | Sum) -> Sums:
+    total = Sums()
+    for each in some:
+        total.add(each.currency, 1, each.amount)
+    return total
 
 
-def audit(tx: Transaction, gateways: Gateways) -> Audit:
-    delays, ledger, surplus = _delays(tx), _ledger(tx), _stock_surplus(tx)
-    unexplained: Counter[str] = Counter()
-    for amount, currency in (
-        *_payment_differences(tx, ledger, gateways),
-        *_refund_differences(tx, gateways),
-        *_kept_without_a_case(tx),
-    ):
-        unexplained[currency] += amount
-    delay = round(median(delays)) if delays else None
-    mismatches = [sku for sku, units in surplus.items() if units]
-    return Audit(delay, +unexplained, len(ledger), mismatches, len(surplus))
-
-
-def _delays(tx: Transaction) -> list[Duration]:
-    """Of everyday orders. The scenes that strain the timers report their own."""
-    closed = select(orders.c.closed_at - orders.c.deadline).where(
-        numbered(traffic.PREFIX), orders.c.closed_at.is_not(None), orders.c.close_source.in_(TRIGGERS)
+def _differing(tx: Transaction, rows: Mapping[str, Row]) -> Iterator[str]:
+    """While an order is open the shop may know more: that is why it is asked."""
+    settled = select(orders.c.number, orders.c.status).where(
+        among(orders.c.number, list(rows)),
+        func.coalesce(orders.c.closed_at, orders.c.paid_at) < tx.now - A_MESSAGES_JOURNEY,
     )
-    return list(tx.execute(closed.order_by(orders.c.number.desc()).limit(LATEST_CLOSES)).scalars())
+    return (
+        number for number, status in tx.execute(settled) if AS_THE_SHOP_SAYS[status] != rows[number].status
+    )
 
 
-def _ledger(tx: Transaction) -> dict[str, Sum]:
+def _ledger(tx: Transaction, since: Instant) -> dict[str, Sum]:
     entries = select(payments.c.transaction_id, payments.c.amount, payments.c.currency).where(
-        payments.c.account.is_not(None), ~payments.c.reference.startswith(past.PREFIX)
+        payments.c.account.is_not(None), payment_time >= since
     )
     return {id: Sum(amount, currency) for id, amount, currency in tx.execute(entries)}
 
 
-def _payment_differences(tx: Transaction, ledger: Mapping[str, Sum], gateways: Gateways) -> Iterator[Sum]:
+def _payment_differences(
+    tx: Transaction, ledger: Mapping[str, Sum], gateways: Gateways, since: Instant
+) -> Iterator[Sum]:
     """Money whose order is still open is not lost: no order closes before its provider has been asked."""
-    unconfirmed = dict(ledger)
+    unconfirmed, began = dict(ledger), to_datetime(since)
     for gateway in gateways.values():
         for taken in list(gateway.payments.values()):
-            if taken.paid_at is None or taken.reference.startswith(past.PREFIX):
+            if taken.paid_at is None or taken.paid_at < began:
                 continue
             money, entry = Sum(taken.amount, taken.currency), unconfirmed.pop(str(taken.transaction_id), None)
             if entry == money:
                 continue
-            on_its_way = tx.now - from_datetime(taken.paid_at) < A_CALLBACKS_JOURNEY
+            on_its_way = tx.now - from_datetime(taken.paid_at) < A_MESSAGES_JOURNEY
             if entry or not (on_its_way or _is_open(tx, taken.reference)):
                 yield money
     yield from unconfirmed.values()

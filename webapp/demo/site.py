@@ -1,6 +1,7 @@
 """The production application on a world, with the demo's pages added."""
 
 from collections.abc import Callable
+from itertools import count
 
 from flask_babel import lazy_gettext
 from gevent.pool import Group
@@ -14,13 +15,18 @@ from webapp.demo.world import World
 
 
 class Site:
-    def __init__(self, world: World, cookie_secret: str, reset: Callable[[], None]) -> None:
+    def __init__(
+        self, world: World, cookie_secret: str, pace: float, resets: int, reset: Callable[[], None]
+    ) -> None:
         self.world = world
-        self.tour = Tour(world)
+        self.tour = Tour(world, pace)
         app = self.app = create_app(world.services)
         app.secret_key = cookie_secret  # the same after a reset, so that visitors keep their roles
         app.config["SESSION_COOKIE_NAME"] = "orderwatch_demo"  # ports share cookies: leave a real one's alone
-        app.extensions["demo"] = app.jinja_env.globals["demo"] = Demo(world, self.tour, reset)
+        purchases = count(1001 + resets * 100_000)  # an old tab's pay page is never someone else's purchase
+        app.extensions["demo"] = app.jinja_env.globals["demo"] = Demo(
+            world, self.tour, reset, resets, purchases
+        )
         for blueprint in (doorway.blueprint, tour.blueprint, storefront.blueprint):
             app.register_blueprint(blueprint)
         # Each socket leaves a task asleep until its next ping, which would keep a closed world in memory.
@@ -29,18 +35,14 @@ class Site:
         layout = layout_of(app)
         layout.sign_in_page = "demo/welcome.html"
         layout.banners.append("demo/banner.html")
-        layout.navigation[:0] = [
+        layout.navigation[1:1] = [
             NavEntry("tour.tour", lazy_gettext("Guided tour"), "play"),
             NavEntry("storefront.shelf", lazy_gettext("Storefront"), "external"),
         ]
 
-    def open(self) -> None:
-        self.world.workers.start()
-        self.world.traffic.start()
-
     def stop_acting(self) -> None:
         self.tour.stop()
-        self.world.traffic.stop()
+        self.world.stop_acting()
 
     def close(self) -> None:
         """A page that is disconnected on purpose loads again, and so finds the next world."""

@@ -1,4 +1,6 @@
-"""The demo's people and API keys. Whatever a visitor does to them, the next use puts them back."""
+"""The demo's people, API keys and asking endpoint. What a visitor removes is put back."""
+
+from collections.abc import Iterable
 
 from sqlalchemy import insert
 
@@ -7,6 +9,7 @@ from webapp.access.roles import PEOPLES_ROLES, Role
 from webapp.orders.model import Actor
 from webapp.store.database import Transaction
 from webapp.store.tables.access import api_keys
+from webapp.webhooks import endpoints
 
 DEMO = Actor("system:demo")
 SCRIPTED = Actor("user:Sam Sample")  # the colleague who acts in the history and in the scenes
@@ -26,6 +29,14 @@ def appoint(tx: Transaction) -> None:
 
 def new_shop_key(tx: Transaction) -> str:
     return keys.add(tx, DEMO, SHOP_NAME, Role.SHOP)
+
+
+def ask_shop_at(tx: Transaction, url: str, event_types: Iterable[str]) -> str:
+    """Return the endpoint's secret."""
+    endpoint = next(iter(endpoints.in_use(tx)), None)  # nobody can add another
+    endpoint = endpoint or endpoints.add(tx, DEMO, url, event_types, name=SHOP_NAME)
+    endpoints.set_asking(tx, DEMO, endpoint.id, True)
+    return endpoint.secret
 
 
 def admit_key(tx: Transaction, key: str) -> None:

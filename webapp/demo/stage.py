@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import gevent
-from flask_babel import lazy_gettext
+from flask_babel import LazyString, lazy_gettext
 from sqlalchemy import select
 
 from webapp.actions.orders import OrderActions
 from webapp.clock import SECOND, Instant
+from webapp.console.formats import money
+from webapp.demo.buyers import TIME_TO_PAY
 from webapp.demo.catalog import Basket, Product
-from webapp.demo.scoreboard import numbered
+from webapp.demo.exhibits import numbered
 from webapp.demo.shop import PROVIDER
 from webapp.demo.staff import SCRIPTED
 from webapp.demo.world import World
@@ -22,8 +24,9 @@ from webapp.queries import listing
 from webapp.runtime.services import CHANGED
 from webapp.store.tables.orders import by_staff, events, orders
 
-PATIENCE_SECONDS = 45
-READING_SECONDS = 2.5
+PATIENCE_SECONDS = 90
+READING_SECONDS = 4.0
+COUNTDOWN_SECONDS = 6.0
 PAUSED: str = lazy_gettext(
     "Automatic closing is paused, and the scenes need it. Resume it, or reset the demo."
 )
@@ -39,9 +42,15 @@ class Line(NamedTuple):
     tone: str
 
 
-class Crowd(NamedTuple):
-    size: int
-    deadline: Instant
+class Round(NamedTuple):
+    prefix: str
+    title: str
+
+
+def worth(*baskets: Basket) -> LazyString:
+    """In the language of whoever reads it."""
+    (currency,) = {basket.product.currency for basket in baskets}
+    return LazyString(money, sum(basket.amount for basket in baskets), currency)
 
 
 @dataclass
@@ -50,15 +59,17 @@ class Stage:
     scene: int
     prefix: str  # of this playing's order numbers
     began_at: Instant
+    pace: float
     lines: list[Line] = field(default_factory=list)
     outcome: Line | None = None
     # The exhibits.
     numbers: list[str] = field(default_factory=list)
     product: Product | None = None
     provider: str | None = None
-    chart: range | None = None  # the instants at which its columns begin
-    marks: list[Line] = field(default_factory=list)
-    crowd: Crowd | None = None
+    shows_shop: bool = False
+    statement_id: int | None = None
+    rounds: list[Round] = field(default_factory=list)
+    crowd: int = 0
 
     def now(self) -> Instant:
         return self.world.services.now()
@@ -66,18 +77,23 @@ class Stage:
     def say(self, text: str, tone: str = "plain", seconds: float = READING_SECONDS) -> None:
         self.lines.append(Line(self.now(), text, tone))
         self.world.services.broadcast.send(CHANGED)
-        gevent.sleep(seconds)
+        gevent.sleep(seconds / self.pace)
 
-    def mark(self, text: str, tone: str) -> None:
-        self.marks.append(Line(self.now(), text, tone))
+    def skip_ahead(self, text: str, *numbers: str, seconds: float = COUNTDOWN_SECONDS) -> None:
+        """The shop brings these orders' deadlines forward."""
+        self.check_the_way()
+        deadline = self.now() + round(seconds / self.pace * SECOND)
+        for number in numbers:
+            self.world.shop.move_deadline(number, deadline)
+        self.say(text, seconds=0)
 
     def end(self, text: str, tone: str = "good") -> None:
         self.outcome = Line(self.now(), text, tone)
         self.world.services.broadcast.send(CHANGED)
 
-    def order(self, basket: Basket, seconds: float, provider: str | None = PROVIDER) -> str:
+    def order(self, basket: Basket, provider: str | None = PROVIDER) -> str:
         number = f"{self.prefix}{len(self.numbers) + 1}"
-        self.world.shop.order(number, basket, seconds, provider)
+        self.world.shop.order(number, basket, TIME_TO_PAY / SECOND, provider)
         self.numbers.append(number)
         return number
 
@@ -88,10 +104,6 @@ class Stage:
     def colleague_on(self, number: str) -> OrderActions:
         """What the console's buttons call."""
         return OrderActions(self.world.services, SCRIPTED, {number: None})
-
-    def wait_until(self, instant: Instant) -> None:
-        gevent.sleep(max(instant - self.now(), 0) / SECOND)
-        self.check_the_way()
 
     def wait_for(self, happened: Callable[[], object]) -> None:
         give_up = time.monotonic() + PATIENCE_SECONDS

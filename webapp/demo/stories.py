@@ -1,10 +1,12 @@
-"""What became of the history's orders: three everyday stories, and one for each kind of case."""
+"""What became of the history's orders: the everyday stories, and one for each kind of case."""
 
 from collections.abc import Callable
 from zlib import crc32
 
-from webapp.clock import DAY, MILLISECOND, MINUTE, SECOND, Duration, Instant
+from webapp.clock import DAY, MILLISECOND, MINUTE, SECOND, Duration, Instant, to_datetime
+from webapp.demo.buyers import TIME_TO_PAY, Buyer, Plan
 from webapp.demo.past import SHOP, Past, Story
+from webapp.demo.shop_table import receipt_of
 from webapp.demo.staff import SCRIPTED
 from webapp.orders import cases
 from webapp.orders.model import Actor, Call, Order
@@ -14,40 +16,54 @@ from webapp.orders.timers import Timer
 from webapp.payments import attempts, refund_news, refunds
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, RefundState, State
 from webapp.verbs import lifecycle, processing_errors
+from webapp.verbs.questions import ShopAnswer
 
 A_CALL = 40 * MILLISECOND
 
 
-def pays(past: Past, order: Order) -> Story:
-    yield _a_while_after_ordering(past, order)
-    past.pay(order)
+def everyday(buyer: Buyer, past: Past, order: Order) -> Story:
+    if buyer.plan is Plan.WALKS_AWAY:
+        yield from _walks_away(past, order)
+        return
+    if buyer.plan is Plan.PAYS_AT_COUNTER:
+        yield from _reaches_its_deadline(past, order)
+        past.ask_shop(order, ShopAnswer("paid", reference=receipt_of(order.number), separate=True))
+    else:
+        yield order.created_at + buyer.pays_after
+        answer = past.take_money(order.number, order.amount, order.currency)
+        if buyer.plan is Plan.PAYS:
+            past.call_back(order, answer)
+        else:
+            yield from _reaches_its_deadline(past, order)
+            past.check(order, answer)
     yield from _is_confirmed(past, order)
 
 
-def walks_away(past: Past, order: Order) -> Story:
+def _reaches_its_deadline(past: Past, order: Order) -> Story:
     yield order.deadline
     past.ring(Timer.PAY, order)
+    yield past.book.now + A_CALL
+
+
+def _walks_away(past: Past, order: Order) -> Story:
+    yield from _reaches_its_deadline(past, order)
     if order.attempts:
-        yield past.book.now + A_CALL
         past.check(order, Answer(order.number, State.OPEN))
         yield past.book.now + A_CALL
         past.gateway.set_state(order.number, "closed")
         past.check(order, Answer(order.number, State.CLOSED), Call.CLOSE)
+        yield past.book.now + A_CALL
+    past.ask_shop(order, ShopAnswer("closed"))
 
 
-def is_rescued(past: Past, order: Order) -> Story:
-    yield order.deadline - 2 * SECOND
-    answer = past.take_money(order.number, order.amount, order.currency)
-    yield order.deadline
-    past.ring(Timer.PAY, order)
-    yield past.book.now + A_CALL
-    past.check(order, answer)
-    yield from _is_confirmed(past, order)
+def pays_late_unheard(past: Past, order: Order) -> Story:
+    """Left for the day's statement to find."""
+    yield from _walks_away(past, order)
+    past.take_money(order.number, order.amount, order.currency)
 
 
 def _is_confirmed(past: Past, order: Order) -> Story:
     yield past.book.now + order.confirm_after
-    past.ring(Timer.CONFIRM, order)
     for attempt in order.attempts:  # the provider says that the money is still there
         attempt.tried_at = attempt.answered_at = past.book.now
     past.ring(Timer.CONFIRM, order)
@@ -77,7 +93,7 @@ def _stays_processing(past: Past, order: Order) -> Story:
 
 
 def _pays_late(past: Past, order: Order) -> Story:
-    yield from walks_away(past, order)
+    yield from _walks_away(past, order)
     yield past.book.now + 50 * SECOND
     past.pay(order)
 
@@ -103,16 +119,38 @@ def _pays_under_another_reference(past: Past, order: Order) -> Story:
     past.call_back(None, past.take_money(f"{order.number}-TRANSFER", order.amount, order.currency))
 
 
-def _is_refused_a_refund(past: Past, order: Order) -> Story:
+def _waits_for_support(past: Past, order: Order) -> Story:
     yield from _pays_late(past, order)
-    yield past.book.now + 3 * MINUTE
+    yield past.book.now + (2 + crc32(order.number.encode()) % 9) * MINUTE
     past.book.actor = SCRIPTED
+
+
+def _is_reopened(past: Past, order: Order) -> Story:
+    yield from _waits_for_support(past, order)
+    lifecycle.reopen(past.book, order, past.items[order.number], TIME_TO_PAY, None)
+    review(past.book, order)
+    yield from _is_confirmed(past, order)
+
+
+def _is_refunded(past: Past, order: Order) -> Story:
+    yield from _asks_for_a_refund(past, order, RefundAnswer(RefundState.SUCCEEDED))
+    refund_id = past.gateway.refund_in_dashboard(order.number, order.amount)
+    refund = past.gateway.refunds[order.refunds[0].id] = past.gateway.refunds.pop(refund_id)
+    refund.at = to_datetime(past.book.now)
+
+
+def _is_refused_a_refund(past: Past, order: Order) -> Story:
+    refusal = RefundAnswer(RefundState.FAILED, "The merchant's balance was too low.")
+    yield from _asks_for_a_refund(past, order, refusal)
+
+
+def _asks_for_a_refund(past: Past, order: Order, answer: RefundAnswer) -> Story:
+    yield from _waits_for_support(past, order)
     refunds.request(past.book, order, None)
     review(past.book, order)
     yield past.book.now + A_CALL
     past.book.actor = past.account.actor
-    refusal = RefundAnswer(RefundState.FAILED, "The merchant's balance was too low.")
-    refund_news.record_call(past.book, order, order.refunds[0], refusal, past.book.now)
+    refund_news.record_call(past.book, order, order.refunds[0], answer, past.book.now)
     review(past.book, order)
 
 
@@ -134,6 +172,7 @@ def _is_set_aside(past: Past, order: Order) -> Story:
     case.owner = SCRIPTED.name
 
 
+SETTLED_CASES = (_is_reopened, _is_reopened, _is_refunded)
 # With the time to pay. It is long where resolving the case would otherwise let a timer close the order,
 # and so put a made-up delay among the measured ones.
 CASES: dict[Reason, tuple[Callable[[Past, Order], Story], Duration]] = {

@@ -41,10 +41,10 @@ SCENES = {
         lazy_gettext("Compare the order's status with the payment provider's books."),
     ),
     3: Scene(
-        scenes.extension,
-        lazy_gettext("A little more time"),
-        lazy_gettext("Support moves a deadline."),
-        lazy_gettext("Watch the countdown jump."),
+        scenes.last_word,
+        lazy_gettext("The shop's last word"),
+        lazy_gettext("It knows what no provider does."),
+        lazy_gettext("Compare each order's status with the shop's own table."),
     ),
     4: Scene(
         scenes.provider_outage,
@@ -53,35 +53,35 @@ SCENES = {
         lazy_gettext("Watch the orders wait, then sort themselves out."),
     ),
     5: Scene(
-        scenes.late_money,
-        lazy_gettext("Money after closing"),
-        lazy_gettext("Two payments arrive too late."),
-        lazy_gettext("Watch two late payments end in different ways."),
+        scenes.statement,
+        lazy_gettext("The daily statement"),
+        lazy_gettext("Money comes unannounced."),
+        lazy_gettext("Watch two closed orders turn out to be paid."),
     ),
     6: Scene(
         crowd_scenes.redis_failure,
         lazy_gettext("The alarm clock breaks"),
         lazy_gettext("Do orders still close on time?"),
-        lazy_gettext("Watch the bars: the colour changes, but orders keep closing."),
+        lazy_gettext("Each square is an order. Its colour says what closed it."),
     ),
     7: Scene(
         crowd_scenes.flash_sale,
         lazy_gettext("A flash sale"),
-        lazy_gettext("10,000 orders expire at once."),
-        lazy_gettext("Watch the squares when the countdown ends. Each is 50 orders."),
+        lazy_gettext("1,000 orders expire at once."),
+        lazy_gettext("Watch the squares when the countdown ends. Each is 5 orders."),
     ),
 }
-BUSY: str = lazy_gettext("A scene is playing. It ends within half a minute.")
+BUSY: str = lazy_gettext("A scene is playing. Wait for it to end.")
 NO_REDIS: str = lazy_gettext(
     "This machine has no Redis to break. Install redis-server or valkey-server, and start the demo again."
 )
 
 
 class Tour:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, pace: float) -> None:
         self.stage: Stage | None = None
         self.played: set[int] = set()
-        self._world = world
+        self._world, self._pace = world, pace
         self._takes: Counter[int] = Counter()
         self._greenlets = Group()
 
@@ -111,7 +111,7 @@ class Tour:
             raise Interrupted(obstacle)
         self._takes[number] += 1
         prefix = f"SCENE{number}-{self._takes[number]}-"
-        self.stage = Stage(self._world, number, prefix, self._world.services.now())
+        self.stage = Stage(self._world, number, prefix, self._world.services.now(), self._pace)
         self._greenlets.spawn(self._perform, self.stage)
 
     def stop(self) -> None:
@@ -119,6 +119,7 @@ class Tour:
 
     def _perform(self, stage: Stage) -> None:
         try:
+            self._world.handler.connect()
             SCENES[stage.scene].script(stage)
             self.played.add(stage.scene)
         except Interrupted as interruption:

@@ -1,5 +1,6 @@
-"""The shop's everyday buyers: most pay, some walk away, and now and then a callback is lost."""
+"""The shop's everyday buyers, live: those whom the history left deciding, and new ones."""
 
+from collections.abc import Iterable
 from itertools import count
 from random import Random
 
@@ -7,63 +8,62 @@ import gevent
 from gevent.event import Event
 from gevent.pool import Group
 
-from webapp.demo.catalog import FULL_SHELF, PRODUCTS, any_basket
-from webapp.demo.shop import PROVIDER, Shop
+from webapp.clock import SECOND, host_now
+from webapp.demo.buyers import TIME_TO_PAY, Plan, Visit, any_buyer
+from webapp.demo.catalog import FULL_SHELF, PRODUCTS
+from webapp.demo.shop import Shop
 from webapp.refusals import Refusal
 from webapp.workers.loop import repeat
 
 PREFIX = "WEB-"
-ORDERS_A_MINUTE = 24
-SHARE_PAID = 0.62
-SHARE_RESCUED = 0.04
-SECONDS_TO_PAY = (45, 120)
-OPENING_CROWD = 20
+ORDERS_A_MINUTE = 14
 DELIVERY_EVERY_SECONDS = 600
 
 
 class Traffic:
-    def __init__(self, shop: Shop) -> None:
-        self._shop = shop
+    def __init__(self, shop: Shop, deciding: Iterable[Visit]) -> None:
+        self._shop, self._deciding = shop, deciding
         self._chance = Random()
         self._serials = count(100_001)
         self._stopping = Event()
         self._greenlets = Group()
 
     def start(self) -> None:
-        self._greenlets.spawn(self._open_the_doors)
+        for visit in self._deciding:
+            self._greenlets.spawn(self._decide, visit)
+        self._greenlets.spawn(self._let_buyers_in)
         self._greenlets.spawn(repeat, "The demo's deliveries", self._restock, self._stopping)
 
     def stop(self) -> None:
         self._stopping.set()
         self._greenlets.kill()
 
-    def _open_the_doors(self) -> None:
-        """The first buyers are part of the way to their deadlines, so that there is something to watch."""
-        for place in range(OPENING_CROWD):
-            self._greenlets.spawn(self._visit, 1 + place * 4.5, walks_away=place % 3 == 0)
-            gevent.sleep(0.02)
+    def _let_buyers_in(self) -> None:
         while True:
+            self._greenlets.spawn(self._order)
             gevent.sleep(self._chance.uniform(0.2, 1.8) * 60 / ORDERS_A_MINUTE)
-            self._greenlets.spawn(self._visit, self._chance.uniform(*SECONDS_TO_PAY))
 
     def _restock(self) -> None:
         gevent.sleep(DELIVERY_EVERY_SECONDS)
         for sku in PRODUCTS:
             self._shop.make_available(sku, FULL_SHELF)
 
-    def _visit(self, seconds: float, *, walks_away: bool = False) -> None:
-        number, basket = f"{PREFIX}{next(self._serials)}", any_basket(self._chance)
-        luck = 1 if walks_away else self._chance.random()
-        opens_pay_page = luck < SHARE_PAID + SHARE_RESCUED or self._chance.random() < 0.6
+    def _order(self) -> None:
+        number, buyer = f"{PREFIX}{next(self._serials)}", any_buyer(self._chance)
         try:
-            self._shop.order(number, basket, round(seconds, 1), PROVIDER if opens_pay_page else None)
+            self._shop.order(number, buyer.basket, TIME_TO_PAY / SECOND, buyer.provider)
         except Refusal as refusal:
             if refusal.code == "out_of_stock":  # a visitor emptied the shelf
-                self._shop.make_available(basket.product.sku, FULL_SHELF)
+                self._shop.make_available(buyer.basket.product.sku, FULL_SHELF)
+        else:
+            self._decide(Visit(number, host_now(), buyer))
+
+    def _decide(self, visit: Visit) -> None:
+        number, at, buyer = visit
+        if buyer.plan is Plan.WALKS_AWAY:
             return
-        if luck < SHARE_PAID:
-            gevent.sleep(seconds * self._chance.uniform(0.1, 0.8))
-            self._shop.pay(number)
-        elif luck < SHARE_PAID + SHARE_RESCUED:
-            gevent.sleep(seconds - 2)
-            self._shop.pay(number, callback=False)
+        gevent.sleep(max(at + buyer.pays_after - host_now(), 0) / SECOND)
+        if buyer.provider:
+            self._shop.pay(number, buyer.provider, callback=buyer.plan is Plan.PAYS)
+        else:
+            self._shop.table.take_cash(number)

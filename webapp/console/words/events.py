@@ -174,6 +174,11 @@ _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
     ),
     (
         "payment.received",
+        lambda event: event.details.get("source") == "check",
+        lazy_gettext("%(money)s found by asking %(provider)s, transaction %(transaction_id)s."),
+    ),
+    (
+        "payment.received",
         lambda event: not event.details.get("provider"),
         lazy_gettext("%(money)s recorded by %(who)s, reference %(reference)s."),
     ),

@@ -1,6 +1,5 @@
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import dataclass
 
 from flask import current_app
 
@@ -15,7 +14,8 @@ class Demo:
     world: World
     tour: Tour
     reset: Callable[[], None]
-    purchases: Iterator[int] = field(default_factory=lambda: count(1001))
+    resets: int  # before this world
+    purchases: Iterator[int]
 
 
 def demo() -> Demo:

@@ -63,7 +63,8 @@ def pay_page(serial: int) -> dict[str, Any]:
         order = listing.get(tx, payment.reference)
         events = history.timeline(tx, order.id)
     product = next((PRODUCTS[item["sku"]] for item in order.items if item["sku"] in PRODUCTS), None)
-    return {"serial": serial, "payment": payment, "order": order, "events": events, "product": product}
+    shown = {"serial": serial, "payment": payment, "order": order, "events": events, "product": product}
+    return shown | {"unheard": any(each is payment for each in demo().world.shop.unheard)}
 
 
 @blueprint.post("/pay/<int:serial>")

@@ -16,6 +16,7 @@ from webapp.demo.stage import Interrupted, Stage
 from webapp.demo.tour import SCENES
 from webapp.orders import stock
 from webapp.queries import history, listing
+from webapp.statements import listing as statements
 from webapp.store.database import Transaction
 from webapp.web import services
 
@@ -40,8 +41,10 @@ def _exhibits(tx: Transaction, stage: Stage) -> dict[str, Any]:
         "orders": sorted(listing.by_number(tx, stage.numbers).values(), key=lambda order: order.id),
         "level": sku and stock.levels(tx, [sku])[sku],
         "gateway": stage.provider and stage.world.gateways[stage.provider],
-        "closes": (stage.crowd or stage.chart) and exhibits.closes(tx, stage.prefix),
-        "columns": stage.chart and exhibits.closes_by_second(tx, stage.prefix, stage.chart),
+        "table": stage.shows_shop and stage.world.shop.table,
+        "statement": stage.statement_id and statements.get(tx, stage.statement_id),
+        "closes": (stage.crowd or stage.rounds) and exhibits.closes(tx, stage.prefix),
+        "rounds": [(each.title, exhibits.closers(tx, each.prefix)) for each in stage.rounds],
     }
 
 
