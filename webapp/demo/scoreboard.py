@@ -30,7 +30,7 @@ from webapp.store.tables.orders import (
     stock,
 )
 
-AUDIT_EVERY_SECONDS = 1
+AUDIT_EVERY_SECONDS = 2
 A_MESSAGES_JOURNEY = 10 * SECOND
 
 Gateways = Mapping[str, SimulatedGateway]
