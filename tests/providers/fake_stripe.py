@@ -151,6 +151,10 @@ class FakeStripe(Fake):
                 return self._on_session("/query", reference, form)
             case "POST", "checkout", "sessions", reference, "expire":
                 return self._on_session("/close", reference, form)
+            case "GET", "checkout", "sessions":
+                reference = self._reference_of(form["payment_intent"])
+                sessions = [self._session(reference)] if reference.startswith("cs_") else []
+                return found({"object": "list", "data": sessions, "has_more": False})
             case "GET", "refunds":
                 return self._on_list(form)
             case "GET", "disputes":

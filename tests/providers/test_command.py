@@ -151,12 +151,16 @@ def test_an_orders_payment_is_refused_under_each_of_its_names(open_shop, databas
         by_number, reported = shop.place(number=operator.paid()), operator.paid()
         shop.act(by_report := shop.place(currency="CNY", amount=1050), "pay", reference=reported)
         intent = stripe.payments[session].transaction_id
-        stripe.payments[intent] = stripe.payments[session]
         owners = {session: by_checkout, intent: by_checkout, attempt: by_attempt, by_number: by_number}
 
         for reference, number in (owners | {reported: by_report}).items():
             said = operator.run(3, "--close", reference, "--refund", reference, database_url=database_url)
             assert said.count(f"It belongs to order {number}.") == 2
+
+        _, unheard, number = market.opened("checkout")
+        stripe.pay(unheard)
+        its_intent = stripe.payments[unheard].transaction_id
+        assert f"order {number}." in operator.run(3, "--refund", its_intent, database_url=database_url)
 
         # Only the provider's answer shows whose this is.
         gateway = Operator(market.fakes["gateway"], "gateway", tmp_path, account="gateway")

@@ -1,6 +1,6 @@
 """A query, a close and a refund of an operator's own payments, through the adapter that the server uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
@@ -10,13 +10,22 @@ from webapp.doctor import own_payments
 from webapp.doctor import provider_words as words
 from webapp.doctor.providers import means_not_found
 from webapp.orders.model import Actor
-from webapp.providers.protocol import Answer, Money, NoAnswer, Provider, RefundAnswer, RefundState, State
+from webapp.providers.protocol import (
+    Answer,
+    HasCheckouts,
+    Money,
+    NoAnswer,
+    Provider,
+    RefundAnswer,
+    RefundState,
+    State,
+)
 from webapp.providers.transport import recording
 from webapp.runtime.services import watch_of
 from webapp.settings import Settings
 from webapp.store.database import Database
 
-A = TypeVar("A", Answer, RefundAnswer)
+A = TypeVar("A", Answer, RefundAnswer, Sequence[str])
 _UNKNOWN_PAYMENT = "The provider knows no such payment. Check the reference, and that this account made it."
 
 
@@ -131,13 +140,17 @@ class ProviderSteps:
         self._refuse_an_orders(reference, found.replaces, found.money.transaction_id if found.money else None)
         return found
 
-    def _get_leave(self, question: str, *ids: str) -> None:
+    def _get_leave(self, question: str, reference: str, *ids: str) -> None:
         self._refuse_while_watching()
+        # An order may have the checkout's id, and not yet have heard of its payment.
+        if isinstance(provider := self.provider, HasCheckouts) and provider.may_have_checkout(reference):
+            ids += tuple(self._call("Look for its checkout page", lambda: provider.checkouts_of(reference)))
+            self._refuse_an_orders(*ids)
         if not self.agrees(question):
             raise _Stop(Result.NOT_DONE, "You did not say yes, so it was only queried.")
         # The question may have stood for a long time.
         self._refuse_while_watching()
-        self._refuse_an_orders(*ids)
+        self._refuse_an_orders(reference, *ids)
 
     def _refuse_while_watching(self) -> None:
         with self.database.read() as tx:

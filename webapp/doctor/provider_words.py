@@ -1,5 +1,6 @@
 """A provider's answers, and our requests, as an operator is told them."""
 
+from collections.abc import Sequence
 from urllib.parse import parse_qs
 
 from webapp.currencies import in_major_units
@@ -30,7 +31,9 @@ def exchange(sent: Exchange) -> str:
     return f"{sent.method} {path}{call}: {f'HTTP {sent.status}' if sent.status else 'no reply'}"
 
 
-def answer(given: Answer | RefundAnswer) -> str:
+def answer(given: Answer | RefundAnswer | Sequence[str]) -> str:
+    if isinstance(given, Sequence):
+        return f"it is that of {', '.join(given)}" if given else "it has none"
     if isinstance(given, RefundAnswer):
         return _REFUND_STATES[given.state] + (f" ({given.detail})" if given.detail else "")
     if not given.money:

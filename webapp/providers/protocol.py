@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from webapp.clock import Duration, Instant
 
@@ -110,6 +110,15 @@ class Unavailable(NoAnswer):
 
 class BadCallback(Exception):
     """Forged, stale, malformed or meant for another merchant."""
+
+
+@runtime_checkable
+class HasCheckouts(Protocol):
+    """A provider at which one payment has two references: its own, and that of its checkout page."""
+
+    def may_have_checkout(self, reference: str) -> bool: ...
+
+    def checkouts_of(self, reference: str) -> Sequence[str]: ...
 
 
 class Provider(Protocol):

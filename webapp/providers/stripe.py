@@ -110,6 +110,13 @@ class Stripe:
         with self._transport.deadline():
             return self._ask(reference)
 
+    def may_have_checkout(self, reference: str) -> bool:
+        return not is_session(reference)
+
+    def checkouts_of(self, reference: str) -> Sequence[str]:
+        with self._transport.deadline():
+            return [each.id for each in self._list(Page[Session], "/v1/checkout/sessions", reference)]
+
     def close(self, reference: str) -> Answer:
         with self._transport.deadline():
             # Cancelling also voids an authorisation and cannot be made conditional, so look just before.

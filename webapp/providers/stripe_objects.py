@@ -106,7 +106,7 @@ class Dispute(Message):
     payment_intent: Identifier | None = None
 
 
-Listed = TypeVar("Listed", StripeRefund, Dispute)
+Listed = TypeVar("Listed", StripeRefund, Dispute, Session)
 
 
 class Page(Message, Generic[T]):
