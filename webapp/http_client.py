@@ -53,6 +53,7 @@ class Connections:
         self._most_idle = most_idle
         self._largest_reply = largest_reply
         self._dial = dial
+        self._busy = 0
         self._idle: deque[tuple[socket.socket, float]] = deque()  # with the time of last use, oldest first
 
     def send(self, method: str, target: str, headers: Mapping[str, str], body: bytes | None) -> Response:
@@ -77,10 +78,13 @@ class Connections:
 
     def reach(self) -> None:
         """Make sure of one open connection, for the next request. Raises NotConnected."""
-        if not self.is_connected():
+        if not self._has_idle():
             self._idle.append((self._connect(), time.monotonic()))
 
     def is_connected(self) -> bool:
+        return self._busy > 0 or self._has_idle()
+
+    def _has_idle(self) -> bool:
         while (kept := self._kept_connection()) and _was_dropped(kept):
             kept.close()
         if kept:
@@ -107,10 +111,13 @@ class Connections:
 
     def _exchange(self, line: socket.socket, request: bytes) -> Response:
         reader = _Reader(self._largest_reply)
+        self._busy += 1
         try:
-            line.sendall(request)
+            if (sent := line.send(request)) < len(request):  # `sendall` alone costs another system call
+                line.sendall(request[sent:])
             return reader.read(line)
         finally:
+            self._busy -= 1
             if reader.reusable and len(self._idle) < self._most_idle:
                 self._idle.append((line, time.monotonic()))
             else:

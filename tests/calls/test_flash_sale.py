@@ -7,9 +7,12 @@ from sqlalchemy import select
 from tests.support.shops import account_for, new_gateway
 from tests.support.waiting import eventually
 from webapp.clock import HOUR, host_now, rfc3339
+from webapp.orders.book import Book
 from webapp.orders.model import Actor
 from webapp.orders.review import review
-from webapp.store.tables.orders import orders
+from webapp.store.database import DatabaseUnavailable
+from webapp.store.tables.orders import attempts, orders
+from webapp.workers import closer
 
 
 def seen_open(shop):
@@ -99,3 +102,63 @@ def test_clicks_and_some_routine_checks_go_ahead_of_a_backlog_and_queueing_opens
     shop.services.change(Actor("timer:sweep"), an_hour_later)
     assert shop.order(last)["stuck"] == []
     assert shop.act(last, "extend", seconds=60)["status"] == "pending"
+
+
+@pytest.fixture
+def crowd(open_shop, database_url, monkeypatch):
+    """Ten batches of payments seen open, at a gateway whose rate is no limit."""
+    monkeypatch.setattr(closer, "MOST_AT_ONCE", 10)
+    monkeypatch.setattr(closer, "BATCH", 10)
+    gateway = new_gateway()
+    account = account_for(gateway, rate=100_000, pool=50, check_after_seconds=[0.01, 3600])
+    shop = open_shop(database_url, gateway=gateway, providers={"gw": account})
+    numbers = [shop.place_with_attempt() for _ in range(100)]
+    unseen = select(attempts.c.id).where(attempts.c.state != "open")
+    eventually(lambda: not shop.database.write(lambda tx: tx.execute(unseen).first()))
+    gateway.calls.clear()
+    return shop, numbers
+
+
+def fall_due_together(shop, numbers):
+    def bring_forward(book):
+        for order in book.lock_numbers(numbers).values():
+            order.deadline = book.now
+            review(book, order)
+
+    shop.services.change(Actor("system:test"), bring_forward)
+
+
+def test_a_crowd_at_a_hanging_provider_keeps_within_its_pool_and_holds_up_no_other_order(crowd):
+    shop, numbers = crowd
+    may_answer, waiting = Event(), []
+    shop.gateway.before = lambda *call: (waiting.append(call), may_answer.wait())
+
+    fall_due_together(shop, numbers)
+
+    shop.until(shop.place(timeout_seconds=0.01), status="closed")
+    eventually(lambda: len(waiting) >= 50)
+    assert (len(waiting), shop.stats()["orders"]["closing"]) == (50, 50)
+    may_answer.set()
+    eventually(lambda: shop.stats()["orders"]["closed"] == 101)
+    assert shop.gateway.calls == {"/close": 100}
+
+
+def test_calls_leased_in_a_transaction_that_fails_are_not_made_and_give_their_room_back(crowd, monkeypatch):
+    shop, numbers = crowd
+    write, failures = Book.write, iter(range(6))
+
+    def write_or_fail(book):
+        if book.actor.kind == "timer" and book.events and next(failures, None) is not None:
+            raise DatabaseUnavailable("the disk is full")
+        write(book)
+
+    monkeypatch.setattr(Book, "write", write_or_fail)
+    may_answer, waiting = Event(), []
+    shop.gateway.before = lambda *call: (waiting.append(call), may_answer.wait())
+
+    fall_due_together(shop, numbers)
+
+    eventually(lambda: len(waiting) == 50)
+    may_answer.set()
+    eventually(lambda: shop.stats()["orders"]["closed"] == 100)
+    assert shop.gateway.calls == {"/close": 100}

@@ -10,13 +10,14 @@ from tests.support.api import Api, moment
 from tests.support.processes import Instance
 from tests.support.time_limits import shipped_time_limits
 from tests.support.waiting import eventually
-from webapp.actions import deadlines
-from webapp.actions.deadlines import settle_batch
 from webapp.orders import transitions
 from webapp.orders.timers import Alarm, Timer, Trigger
 from webapp.queries import pending_work
 from webapp.store.database import Database
 from webapp.store.tables.orders import events
+from webapp.workers import closer
+from webapp.workers.closer import settle_batch
+from webapp.workers.shortcut import Shortcut
 
 MUG = [{"sku": "mug", "quantity": 1}]
 
@@ -67,7 +68,8 @@ def test_a_burst_larger_than_a_batch_drains_on_one_wake(open_shop, database_url)
 def test_a_crowd_that_is_older_than_the_last_sweep_knew_is_not_skipped(open_shop, database_url, monkeypatch):
     far_off = pending_work.PendingWork(False, False, dict.fromkeys(Timer, 2**62))
     monkeypatch.setattr(pending_work, "look", lambda _: far_off)
-    monkeypatch.setattr(deadlines, "BATCH", 10)
+    monkeypatch.setattr(closer, "BATCH", 10)
+    monkeypatch.setattr(closer, "MOST_AT_ONCE", 10)
     shop = open_shop(database_url, triggers=[])
     eventually(lambda: shop.services.pending_work is far_off)
     shop.set_stock("mug", 100_000)
@@ -179,7 +181,8 @@ def test_an_order_that_makes_our_code_fail_is_set_aside_and_the_rest_close(
     monkeypatch.setattr(transitions, "close", faulty)
     eventually(
         lambda: (
-            settle_batch(shop.services, Timer.PAY, Trigger.SWEEP) or shop.stats()["orders"]["closed"] == 49
+            settle_batch(Shortcut(shop.services), Timer.PAY, Trigger.SWEEP)
+            or shop.stats()["orders"]["closed"] == 49
         )
     )
 
@@ -189,14 +192,14 @@ def test_an_order_that_makes_our_code_fail_is_set_aside_and_the_rest_close(
 
     monkeypatch.undo()
     assert shop.act(numbers[17], "requery")["stuck"] == []
-    settle_batch(shop.services, Timer.PAY, Trigger.SWEEP)
+    settle_batch(Shortcut(shop.services), Timer.PAY, Trigger.SWEEP)
     assert_all_close_once_and_none_early(shop, database_url, numbers)
 
 
 def test_a_pause_stops_only_the_closes_that_timers_start(shop):
     shop.ok("PUT", "/pause", {"until": (datetime.now(UTC) + timedelta(hours=1)).isoformat()})
     waiting, paying, cancelled = (shop.place_with_attempt(timeout_seconds=0.001) for _ in range(3))
-    settle_batch(shop.services, Timer.PAY, Trigger.SWEEP)
+    settle_batch(Shortcut(shop.services), Timer.PAY, Trigger.SWEEP)
     shop.gateway.pay(paying)
 
     assert shop.act(paying, "requery")["status"] == "paid"

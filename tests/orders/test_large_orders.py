@@ -1,12 +1,13 @@
 """Large baskets, long histories and popular SKUs are handled a bounded part at a time."""
 
-from webapp.actions.deadlines import settle_batch
 from webapp.actions.orders import OrderActions
 from webapp.orders import stock
 from webapp.orders.model import OPEN, Actor
 from webapp.orders.timers import Timer, Trigger
 from webapp.queries import history, listing
 from webapp.verbs import lifecycle
+from webapp.workers.closer import settle_batch
+from webapp.workers.shortcut import Shortcut
 
 LONG_AGO = "2020-01-01T00:00:00Z"
 
@@ -25,7 +26,7 @@ def test_large_baskets_close_over_several_transactions_and_small_ones_do_not_wai
     shop.place(items=large[:1], deadline=LONG_AGO)
 
     steps = [
-        (settle_batch(shop.services, Timer.PAY, Trigger.SWEEP), shop.stats()["orders"]["closed"])
+        (settle_batch(Shortcut(shop.services), Timer.PAY, Trigger.SWEEP), shop.stats()["orders"]["closed"])
         for _ in range(3)
     ]
 

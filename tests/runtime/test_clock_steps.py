@@ -9,7 +9,6 @@ from tests.support.browser import signed_in_client
 from tests.support.shops import PASSWORD
 from tests.support.waiting import eventually
 from webapp.access import passwords
-from webapp.actions.deadlines import settle_batch
 from webapp.alerts.channels import Channel
 from webapp.clock import HOUR, MINUTE, SECOND
 from webapp.console import layout
@@ -19,6 +18,8 @@ from webapp.store import breaks
 from webapp.store.tables.orders import attempts
 from webapp.store.tables.sessions import password_tries
 from webapp.workers.alerter import Alerter
+from webapp.workers.closer import settle_batch
+from webapp.workers.shortcut import Shortcut
 
 pytestmark = pytest.mark.usefixtures("database_url")  # first, so that it is dropped last
 
@@ -36,9 +37,9 @@ def test_the_very_first_batch_after_a_step_closes_nothing(shop, set_clock, recei
     shop.services.show_presence()
 
     set_clock(HOUR)
-    settle_batch(shop.services, Timer.PAY, Trigger.SWEEP)
+    settle_batch(Shortcut(shop.services), Timer.PAY, Trigger.SWEEP)
     AskedShop(receiver, shop)
-    settle_batch(shop.services, Timer.PAY, Trigger.SWEEP)
+    settle_batch(Shortcut(shop.services), Timer.PAY, Trigger.SWEEP)
 
     assert {shop.order(number)["status"] for number in (plain, with_attempt)} == {"pending"}
     shop.add_user("Ada", "admin")

@@ -107,8 +107,8 @@ def lease_attempts(book: Book, account: str, priority: Priority, limit: int) -> 
     return _lease(book, attempts, account, priority, limit)
 
 
-def lease_questions(book: Book, priority: Priority, limit: int) -> list[Order]:
-    return [order for order, _ in _lease(book, questions, None, priority, limit)]
+def lease_questions(book: Book, priority: Priority, limit: int) -> list[tuple[Order, Question]]:
+    return _lease(book, questions, None, priority, limit)
 
 
 def _lease(
@@ -130,12 +130,16 @@ def _lease(
     return leased
 
 
+def is_free(record: Attempt | Question, now: Instant) -> bool:
+    """It is due, and nobody has it."""
+    return record.due_at is not None and record.due_at <= now and (record.leased_until or 0) <= now
+
+
 def take(record: Attempt | Question, now: Instant) -> bool:
-    """Lease it, if it is due and nobody has it. Its order is locked."""
-    if record.due_at is None or max(record.due_at, record.leased_until or 0) > now:
-        return False
-    record.leased_until = now + LEASE
-    return True
+    """Lease it, if it is free. Its order is locked."""
+    if free := is_free(record, now):
+        record.leased_until = now + LEASE
+    return free
 
 
 def lease_refunds(tx: Transaction, account: str, limit: int) -> list[RefundCall]:

@@ -2,17 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
-from webapp.actions.processing_errors import set_aside
-from webapp.calls import watching
+from webapp.calls import leases, watching
 from webapp.calls.leases import Head
 from webapp.clock import Instant
 from webapp.orders.book import Book
-from webapp.orders.model import Actor, Order
+from webapp.orders.model import Actor, Attempt, Order, Question
 from webapp.providers.protocol import NoAnswer
 from webapp.runtime.accounts import Callee
-from webapp.runtime.isolation import in_halves
 from webapp.runtime.services import Services
 from webapp.store.database import Transaction
 
@@ -25,6 +23,7 @@ class _AboutAnOrder(Protocol):
 J = TypeVar("J", bound=_AboutAnOrder)
 A = TypeVar("A")
 Shares = Sequence[tuple[int, int]]  # queues, each with the most that it may give
+Due = tuple[Order, Attempt | Question]
 
 
 class CallResult(NamedTuple, Generic[J, A]):
@@ -37,7 +36,7 @@ class CallQueue(ABC, Generic[J, A]):
     def __init__(self, services: Services, callee: Callee, actor: Actor) -> None:
         self.services = services
         self.callee = callee
-        self._actor = actor
+        self.actor = actor
 
     @abstractmethod
     def waiting(self, tx: Transaction, now: Instant, limit: int) -> list[Head]: ...
@@ -50,14 +49,17 @@ class CallQueue(ABC, Generic[J, A]):
         """In no transaction."""
 
     @abstractmethod
-    def lease_own(self, book: Book, orders: Sequence[Order]) -> Sequence[J]:
-        """The calls that these locked orders need now, without a look at the queue."""
+    def record(self, book: Book, outcomes: Sequence[CallResult[J, A]]) -> None: ...
+
+    @abstractmethod
+    def due_in(self, book: Book) -> Sequence[Due]:
+        """The calls that the book's orders need now, without a look at the queue."""
 
     @abstractmethod
     def _lease(self, book: Book, queue: int, limit: int, *, sending: bool) -> Sequence[J]: ...
 
     @abstractmethod
-    def _record(self, book: Book, outcomes: Sequence[CallResult[J, A]]) -> None: ...
+    def _begin(self, book: Book, order: Order, record: Any, *, sending: bool) -> J: ...
 
     def lease(self, shares: Shares, limit: int, *, sending: bool = True) -> list[J]:
         """From each queue in turn. Without `sending`, they are taken only to be failed."""
@@ -67,15 +69,15 @@ class CallQueue(ABC, Generic[J, A]):
             for queue, most in shares:
                 if len(jobs) < limit:
                     jobs += self._lease(book, queue, min(most, limit - len(jobs)), sending=sending)
-            # A call that is held back keeps its lease, so it comes up again only when that runs out.
-            return list(filter(watching.may_call, jobs)) if book.watching else jobs
+            return _that_may_leave(book, jobs)
 
-        return self.services.change(self._actor, take)
+        return self.services.change(self.actor, take)
 
-    def record(self, outcomes: Sequence[CallResult[J, A]]) -> None:
-        """Where an outcome cannot be recorded, its lease runs out and the call is made again."""
-        in_halves(
-            outcomes,
-            lambda some: self.services.change(self._actor, lambda book: self._record(book, some)),
-            lambda outcome, error: set_aside(self.services, outcome.job.order_id, error),
-        )
+    def lease_own(self, book: Book, due: Sequence[Due]) -> list[J]:
+        taken = (each for each in due if leases.take(each[1], book.now))
+        return _that_may_leave(book, [self._begin(book, *each, sending=True) for each in taken])
+
+
+def _that_may_leave(book: Book, jobs: list[J]) -> list[J]:
+    """A call that is held back keeps its lease, so it comes up again only when that runs out."""
+    return list(filter(watching.may_call, jobs)) if book.watching else jobs

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from webapp.calls import leases
 from webapp.calls.leases import REFUND_QUEUE, Head, RefundCall
-from webapp.calls.queue import CallQueue, CallResult
+from webapp.calls.queue import CallQueue, CallResult, Due
 from webapp.clock import Instant
 from webapp.logs import warn_sparingly
 from webapp.orders.book import Book
@@ -39,21 +39,22 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
         if queue == REFUND_QUEUE:
             return leases.lease_refunds(book.tx, self._account.name, limit)
         leased = leases.lease_attempts(book, self._account.name, Priority(queue), limit)
-        return [self._begin(book, order, attempt, sending) for order, attempt in leased]
+        return [self._begin(book, order, attempt, sending=sending) for order, attempt in leased]
 
-    def lease_own(self, book: Book, orders: Sequence[Order]) -> Sequence[ProviderCall]:
+    def due_in(self, book: Book) -> Sequence[Due]:
+        name, now = self._account.name, book.now
         return [
-            self._begin(book, order, attempt, True)
-            for order in orders
+            (order, attempt)
+            for order in (book.orders.values() if name in book.accounts_to_call else ())
             for attempt in order.attempts
-            if attempt.account == self._account.name and leases.take(attempt, book.now)
+            if attempt.account == name and leases.is_free(attempt, now)
         ]
 
-    def _begin(self, book: Book, order: Order, attempt: Attempt, sending: bool) -> Check:
+    def _begin(self, book: Book, order: Order, record: Attempt, *, sending: bool) -> Check:
         # While the provider fails, asking first keeps orders pending.
         account = self._account
-        close_first = account.breaker.last_error is None and account.provider.closes_safely(attempt.reference)
-        return attempts.begin_check(book, order, attempt, sending=sending, close_first=close_first)
+        close_first = account.breaker.last_error is None and account.provider.closes_safely(record.reference)
+        return attempts.begin_check(book, order, record, sending=sending, close_first=close_first)
 
     def call(self, job: ProviderCall) -> ProviderResult:
         account = self._account
@@ -76,7 +77,7 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
             return provider.refund(job.request)
         return provider.close(job.reference) if job.call == Call.CLOSE else provider.query(job.reference)
 
-    def _record(self, book: Book, outcomes: Sequence[ProviderResult]) -> None:
+    def record(self, book: Book, outcomes: Sequence[ProviderResult]) -> None:
         _record(book, self._account, outcomes)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from webapp.calls import leases
 from webapp.calls.leases import Head
-from webapp.calls.queue import CallQueue, CallResult, Shares
+from webapp.calls.queue import CallQueue, CallResult, Due, Shares
 from webapp.clock import Instant
 from webapp.logs import warn_sparingly
 from webapp.orders.book import Book
-from webapp.orders.model import SHOPS_ANSWER, Order, Priority
+from webapp.orders.model import SHOPS_ANSWER, Order, Priority, Question
 from webapp.providers.protocol import NoAnswer
 from webapp.runtime.breaker import Breaker
 from webapp.runtime.services import Services
@@ -50,15 +50,15 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
             self._unsendable |= dict.fromkeys(askings, obstacle)
         return askings
 
-    def lease_own(self, book: Book, orders: Sequence[Order]) -> Sequence[Asking]:
-        """Only over a connection that is open already, since nothing may connect within a transaction."""
+    def due_in(self, book: Book) -> Sequence[Due]:
+        """Only while a connection is open already, since nothing may connect within a transaction."""
         if not book.shop_to_ask:
             return []
         self._use(endpoints.asking(book.tx))
         if not (self._client and self._client.is_connected()):
             return []
-        due = (order for order in orders if order.question and leases.take(order.question, book.now))
-        return [questions.begin(book, order, sending=True) for order in due]
+        asked = ((order, each) for order in book.orders.values() for each in order.questions)
+        return [(order, each) for order, each in asked if leases.is_free(each, book.now)]
 
     def call(self, job: Asking) -> ShopOutcome:
         result = self._unsendable.pop(job, None) or self._ask(job)
@@ -110,10 +110,13 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
         return answer
 
     def _lease(self, book: Book, queue: int, limit: int, *, sending: bool) -> Sequence[Asking]:
-        orders = leases.lease_questions(book, Priority(queue), limit)
-        return [questions.begin(book, order, sending=sending) for order in orders]
+        leased = leases.lease_questions(book, Priority(queue), limit)
+        return [self._begin(book, *each, sending=sending) for each in leased]
 
-    def _record(self, book: Book, outcomes: Sequence[ShopOutcome]) -> None:
+    def _begin(self, book: Book, order: Order, record: Question, *, sending: bool) -> Asking:
+        return questions.begin(book, order, sending=sending)
+
+    def record(self, book: Book, outcomes: Sequence[ShopOutcome]) -> None:
         orders = book.lock(outcome.job.order_id for outcome in outcomes)
         for job, result, called in outcomes:
             book.counts[f"calls_to_shop:{'failed' if isinstance(result, NoAnswer) else 'answered'}"] += called

@@ -39,6 +39,9 @@ def note_calls(book: Book, order: Order) -> None:
     for attempt in order.attempts:
         if attempt.due_at is not None and attempt.due_at <= book.now + SECOND and not attempt.leased_until:
             book.accounts_to_call.add(attempt.account)
+    for refund in order.refunds:
+        if refund.account and refund.due_at is not None and refund.due_at <= book.now + SECOND:
+            book.accounts_to_call.add(refund.account)
     for question in order.questions:
         book.shop_to_ask |= question.due_at is not None and not question.leased_until
 

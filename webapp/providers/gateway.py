@@ -1,12 +1,13 @@
 """The gateway protocol: three URLs that a shop serves, for a provider with no adapter of its own."""
 
-import json
 import re
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import count
 from typing import Literal
 
+from pydantic_core import to_json
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 from webapp.clock import DAY
@@ -65,6 +66,7 @@ class Gateway:
     def __init__(self, settings: GatewaySettings) -> None:
         self.identity = f"gateway {settings.url.rstrip('/')}"
         self._transport = Transport(settings)
+        self._message_ids = map(f"msg_{secrets.token_hex(12)}_{{}}".format, count())
         self._signer = Webhook(settings.secret.get_secret_value())
 
     def reference_fault(self, reference: str) -> str | None:
@@ -106,8 +108,8 @@ class Gateway:
         return Reply(400, str(refusal).encode()) if refusal else Reply(200)
 
     def _post(self, path: str, **fields: str | int) -> bytes:
-        body = json.dumps(fields).encode()
-        message_id, now = f"msg_{secrets.token_hex(12)}", datetime.now(UTC)
+        body = to_json(fields)
+        message_id, now = next(self._message_ids), datetime.now(UTC)
         headers = {
             "Content-Type": "application/json",
             "webhook-id": message_id,

@@ -75,7 +75,7 @@ AlipayCertificates = Annotated[
 
 def pool_for(rate: float, seconds: float) -> int:
     """Enough calls at once to keep up this rate while each takes so long."""
-    return min(max(round(rate * seconds), 16), 512)
+    return min(max(round(rate * seconds), 16), 1_000)
 
 
 class CommonSettings(BaseModel):

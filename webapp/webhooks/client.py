@@ -4,6 +4,7 @@ import base64
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
@@ -22,6 +23,7 @@ from webapp.webhooks.endpoints import Endpoint
 AT_ONCE = 16
 TIMEOUT_SECONDS = 15.0
 LARGEST_REPLY = 64 * 1024
+_signer = lru_cache(64)(Webhook)
 
 
 class Result(NamedTuple):
@@ -78,7 +80,7 @@ class WebhookClient:
 
     def _sign(self, id: str, body: bytes) -> dict[str, str]:
         now = host_now()
-        signatures = (Webhook(key).sign(id, to_datetime(now), body) for key in self.endpoint.secrets_at(now))
+        signatures = (_signer(key).sign(id, to_datetime(now), body) for key in self.endpoint.secrets_at(now))
         return {
             "webhook-id": id,
             "webhook-timestamp": str(now // SECOND),

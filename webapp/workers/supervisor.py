@@ -25,12 +25,13 @@ from webapp.statements.loading import discard_unfinished
 from webapp.store.database import DatabaseUnavailable
 from webapp.workers import alerter, going_live, outages
 from webapp.workers.bulk_runner import BulkRunner
-from webapp.workers.calls import CallWorker
+from webapp.workers.calls import CallRecorder, CallStarter
 from webapp.workers.closer import closer_count, settle_when_woken
 from webapp.workers.dispatcher import Dispatcher
 from webapp.workers.follower import Follower
 from webapp.workers.indexer import index_older_orders
 from webapp.workers.loop import repeat
+from webapp.workers.pool import CallPool
 from webapp.workers.reporter import count_for_reports
 from webapp.workers.shortcut import Shortcut
 from webapp.workers.statements import FETCH_EVERY_SECONDS, StatementWorker
@@ -44,7 +45,8 @@ class Workers:
         self.services = services
         self.stopping = Event()
         self._greenlets = Group()
-        self._calling: dict[str, CallWorker[Any, Any]] = {}
+        self._calling: dict[str, CallPool[Any, Any]] = {}
+        self._pools: list[CallPool[Any, Any]] = []  # those that the shortcut may use
 
     def start(self) -> None:
         services, write = self.services, self.services.database.write
@@ -54,10 +56,8 @@ class Workers:
         services.broadcast.start()
         services.alarms.start()
         for timer in list(Timer) * closer_count(services):
-            shortcut = Shortcut(self._calling.values())
-            self.repeat(
-                f"The {timer} timer", partial(settle_when_woken, services, timer, self.stopping, shortcut)
-            )
+            settle = partial(settle_when_woken, Shortcut(services, self._pools), timer, self.stopping)
+            self.repeat(f"The {timer} timer", settle)
         for account in services.accounts.values():
             self._call(account.name, ProviderCalls(services, account))
             statements = StatementWorker(services, account, self.stopping)
@@ -94,10 +94,12 @@ class Workers:
     def stop(self) -> None:
         services = self.services
         self.stopping.set()
+        self._pools.clear()
         for wakeup in services.wakeups.values():
             wakeup.wake(Trigger.SWEEP)
-        for worker in self._calling.values():
-            worker.wake()
+        for pool in self._calling.values():
+            pool.finished.set()
+            pool.callee.work_arrived.set()
         self._greenlets.join(DRAIN_SECONDS)
         self._greenlets.kill(timeout=0.5)
         services.alarms.stop()
@@ -113,14 +115,20 @@ class Workers:
             attend_to_unmatched(self.services)
 
     def _call(self, name: str, queue: CallQueue[Any, Any]) -> None:
-        worker = self._calling[name] = CallWorker(queue)
-        self.repeat(f"Calling {name}", worker.start_calls)
-        self._greenlets.spawn(self._keep_recording, name, worker)
+        pool = self._calling[name] = CallPool(queue)
+        self._pools.append(pool)
+        recorders = [
+            CallRecorder(pool, Shortcut(self.services, self._pools))
+            for _ in range(closer_count(self.services))
+        ]
+        self.repeat(f"Calling {name}", CallStarter(pool).step)
+        for recorder in recorders:
+            self._greenlets.spawn(self._keep_recording, name, recorder)
 
-    def _keep_recording(self, name: str, worker: CallWorker[Any, Any]) -> None:
-        repeat(f"Recording calls to {name}", worker.record_results, self.stopping)
+    def _keep_recording(self, name: str, recorder: CallRecorder[Any, Any]) -> None:
+        repeat(f"Recording calls to {name}", recorder.step, self.stopping)
         with suppress(DatabaseUnavailable):  # the leases run out, and the calls are made again
-            worker.finish(DRAIN_SECONDS - 0.5)
+            recorder.finish(DRAIN_SECONDS - 0.5)
 
     def _call_missing_accounts(self) -> None:
         with self.services.database.read() as tx:

@@ -1,0 +1,153 @@
+"""The calls to one provider account, or the shop, that are under way, and their results until recorded."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Generic
+
+import gevent
+from gevent.event import Event
+from gevent.pool import Group
+from gevent.queue import JoinableQueue
+
+from webapp.calls.queue import A, CallQueue, CallResult, J, Shares
+from webapp.orders.book import Book
+
+log = logging.getLogger(__name__)
+
+MOST_AT_ONCE = 250  # leased or recorded in one transaction, which then holds the process for about 10 ms
+FEW = 16
+SOON_SECONDS = 0.1
+ROOM_WITHIN_SECONDS = 0.3
+
+
+class CallPool(Generic[J, A]):
+    def __init__(self, queue: CallQueue[J, A]) -> None:
+        self.queue = queue
+        self.callee = queue.callee
+        self.under_way = 0
+        self._promised = 0  # leased through the shortcut, and not yet started
+        self.results: deque[CallResult[J, A]] = deque()
+        self.finished = Event()  # a call has
+        self.is_behind = True  # calls are queued, or nobody has looked yet
+        self.needs_room = False  # the queue does
+        self._room_for_a_crowd = Event()
+        self._jobs: JoinableQueue[J] = JoinableQueue()
+        self._callers = Group()  # kept between calls: a new greenlet costs half as much as the call itself
+        self._starters = Group()
+
+    @property
+    def room(self) -> int:
+        return self.callee.pool - self._taken
+
+    @property
+    def waits_for_the_rate(self) -> bool:
+        """With calls that are leased already."""
+        return len(self._starters) > 0
+
+    def lease(self, shares: Shares, limit: int) -> Sequence[J]:
+        """From the queue, and start them."""
+        limit = max(min(limit, self.room), 0)
+        self.under_way += limit  # so that the shortcut does not take their room meanwhile
+        try:
+            jobs = self.queue.lease(shares, limit)
+        finally:
+            self.under_way -= limit
+        self._start(jobs)
+        return jobs
+
+    @contextmanager
+    def some_results(self) -> Iterator[list[CallResult[J, A]]]:
+        """They come back if the block fails."""
+        some = [self.results.popleft() for _ in range(min(len(self.results), MOST_AT_ONCE))]
+        self._offer_room()
+        try:
+            yield some
+        except BaseException:
+            self.results.extendleft(reversed(some))
+            raise
+
+    def end(self, within_seconds: float) -> None:
+        self._starters.join(SOON_SECONDS)
+        self._starters.kill()
+        self._jobs.join(within_seconds - SOON_SECONDS)
+        self._callers.kill()
+
+    def lease_at_once(self, book: Book) -> Sequence[J]:
+        """Nothing, unless all the book's calls would start within moments anyway."""
+        if self.is_behind or self.callee.breaker.last_error:
+            return []
+        due = self.queue.due_in(book)
+        if not 0 < len(due) <= self._most_for_the_shortcut - self._taken:
+            return []
+        self._promised += len(due)  # before anything can yield
+        jobs: Sequence[J] = []
+        try:
+            return (jobs := self.queue.lease_own(book, due))
+        finally:
+            self._promised -= len(due) - len(jobs)
+
+    def give_back(self, jobs: Sequence[J]) -> None:
+        """Their transaction did not commit."""
+        self._promised -= len(jobs)
+
+    def start_promised(self, jobs: Sequence[J]) -> None:
+        self._starters.spawn(self._start_within_rate, jobs)
+
+    def can_take(self, calls: int) -> bool:
+        """Whether the settings let this many start together."""
+        return calls <= self._most_for_the_shortcut
+
+    def wait_for_room(self, calls: int) -> None:
+        give_up = time.monotonic() + ROOM_WITHIN_SECONDS
+        while self._most_for_the_shortcut - self._taken < calls and (left := give_up - time.monotonic()) > 0:
+            self._room_for_a_crowd.clear()
+            self._room_for_a_crowd.wait(left)
+
+    @property
+    def _taken(self) -> int:
+        return self.under_way + self._promised + max(len(self.results) - MOST_AT_ONCE, 0)
+
+    @property
+    def _most_for_the_shortcut(self) -> int:
+        """Some room is kept for the queue, where the calls are that people wait for."""
+        pool = self.callee.pool
+        return min(max(pool - FEW, pool // 2), int(self.callee.rate * SOON_SECONDS))
+
+    def _start(self, jobs: Sequence[J]) -> None:
+        self.under_way += len(jobs)
+        for job in jobs:
+            self._jobs.put(job)
+        for _ in range(self.under_way - len(self._callers)):
+            self._callers.spawn(self._keep_calling)
+
+    def _start_within_rate(self, jobs: Sequence[J]) -> None:
+        try:
+            while jobs:
+                granted = self.callee.rate_limit.take(len(jobs))
+                self._start(jobs[:granted])
+                self._promised, jobs = self._promised - granted, jobs[granted:]
+                if jobs:
+                    gevent.sleep(1 / self.callee.rate)
+        finally:
+            self.give_back(jobs)
+
+    def _keep_calling(self) -> None:
+        for job in self._jobs:
+            began = time.monotonic()
+            try:
+                self.results.append(self.queue.call(job))
+            except Exception:
+                log.exception("A call failed, and will be made again when its lease runs out")
+            self.callee.note_call(time.monotonic() - began)
+            self.under_way -= 1
+            self._jobs.task_done()
+            self.finished.set()
+            self._offer_room()
+
+    def _offer_room(self) -> None:
+        self._room_for_a_crowd.set()
+        if self.needs_room:
+            self.callee.work_arrived.set()
