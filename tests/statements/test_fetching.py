@@ -84,6 +84,11 @@ def test_missed_days_are_caught_up_and_what_we_were_never_told_is_found(open_acc
     assert min(found) == str(FIRST.date())
     money = [(it["received"], it["refunded"]) for it in map(shop.order, (untold, refunded, gone))]
     assert money == [(1050, 0), (1050, 600), (1050, 1050)]
+    # By the provider's own day, though we learnt of all this days later.
+    listed = [it for it in shop.ok("GET", "/payments")["payments"] if it["time"] >= str(SECOND.date())]
+    assert sorted((it["time"][:13], it["amount"]) for it in listed) == sorted(
+        (f"{at:%Y-%m-%dT%H}", amount) for at, *_, amount in fake.movements() if at >= SECOND
+    )
     [unmatched] = shop.ok("GET", "/cases", reason="unmatched_payment")["cases"]
     assert (unmatched["amount"], unmatched["transaction"]["reference"]) == (77, stranger)
     assert not [reason for reason, _ in cases(shop) if "statement" in reason]

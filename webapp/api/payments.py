@@ -38,6 +38,10 @@ class PaymentEntry(TypedDict):
     amount: answers.Money
     currency: Annotated[str | None, Field(description="Null for a refund of a payment that we do not have.")]
     state: Annotated[str, Field(description="A refund's state, or `received`, `unmatched` or `dismissed`.")]
+    cause: Annotated[
+        str | None,
+        Field(description="For no ordinary refund: `dispute`, `lapse`, `correction`, `elsewhere` or `shop`."),
+    ]
     time: Annotated[answers.Time, Field(description="When the money moved, or else when we heard or asked.")]
 
 
@@ -51,7 +55,7 @@ class PaymentPage(TypedDict):
 def list_payments(query: PaymentQuery) -> PaymentPage:
     """List payments and refunds, newest first, those without an order too."""
     with services().database.read() as tx:
-        matches = payment_listing.search(tx, query.q)
+        matches = payment_listing.search(tx, query.q, services().accounts)
         filter = payment_listing.Filter(query.provider or "", query.start, query.to, matches)
         page = payment_listing.page(tx, filter, query.limit, query.cursor)
         truncated = filter.truncated or (matches is not None and search.is_incomplete(tx))
@@ -70,5 +74,6 @@ def _entry(it: payment_listing.Entry) -> PaymentEntry:
         "amount": it.amount,
         "currency": it.currency or None,
         "state": it.state,
+        "cause": it.cause,
         "time": rfc3339(it.at),
     }

@@ -130,7 +130,7 @@ def payment_list() -> Response:
     headings = [
         *(gettext("When"), gettext("Kind"), gettext("Status"), gettext("Provider"), gettext("Amount")),
         *(gettext("Currency"), gettext("Order number"), gettext("Transaction id")),
-        *(gettext("Payment reference"), gettext("Refund id")),
+        *(gettext("Payment reference"), gettext("Refund id"), gettext("Details")),
     ]
     return download("payments", headings, _payment_pages(_payment_filter()))
 
@@ -148,7 +148,7 @@ def _payment_row(it: payment_listing.Entry) -> list[Cell]:
     amount = in_major_units(-it.amount if is_refund else it.amount, it.currency) if it.currency else None
     return [
         *(time_cell(it.at), it.kind, it.state, it.account, amount, it.currency),
-        *(it.number, it.transaction_id, it.reference, it.id if is_refund else None),
+        *(it.number, it.transaction_id, it.reference, it.refund_id, it.cause),
     ]
 
 

@@ -26,7 +26,8 @@ MOST_ADDED = 5_000  # once a page has added up so many payments, it begins no fu
 
 def current_filter() -> Filter:
     with services().database.read() as tx:
-        return Filter(forms.text("provider"), *filters.period(), payment_listing.search(tx, forms.text("q")))
+        matches = payment_listing.search(tx, forms.text("q"), services().accounts)
+    return Filter(forms.text("provider"), *filters.period(), matches)
 
 
 def days(filter: Filter) -> Iterator[tuple[list[Total], Filter]]:

@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
 from webapp.access.roles import ROLE_FOR, Role
-from webapp.clock import to_datetime
+from webapp.clock import rfc3339, to_datetime
 from webapp.console import forms, guard
 from webapp.console.guard import needs
 from webapp.console.live.views import live
@@ -97,6 +97,7 @@ def statement_lines(statement_id: int) -> dict[str, Any]:
         "unsettled": unsettled,
         "lines": lines,
         "numbers": numbers,
+        "period": {"from": rfc3339(statement.starts_at), "to": rfc3339(statement.ends_at)},
         "shown": shown,
         "wanted": wanted,
         "next_start": following and (start + PAGE_SIZE if shown == "open" else following.position),

@@ -53,4 +53,5 @@ def _money(order: FullOrder) -> Iterator[dict[str, Any]]:
         yield row("payment", payment, payment.transaction_id, payment.paid_at or payment.received_at)
     for refund in (each for each in order.refunds if each.kind != RefundKind.MOVED):
         their_id = refund.id.removeprefix(f"{refund.account}:")
-        yield row("refund", refund, their_id, refund.settled_at or refund.requested_at, refund.state)
+        kept = row("refund", refund, their_id, refund.settled_at or refund.requested_at, refund.state)
+        yield kept | {"account": None} if refund.is_by_hand else kept

@@ -208,6 +208,11 @@ class Refund:
     seen_at: Instant | None = None  # when a person acknowledged that
 
     @property
+    def is_by_hand(self) -> bool:
+        """It is not known to have left its account. One that was ever sent did: a person saw it paid."""
+        return self.kind == RefundKind.SHOP or (self.kind == RefundKind.ELSEWHERE and self.tried_at is None)
+
+    @property
     def overdue(self) -> bool:
         """When last asked, the provider had had it for longer than a refund takes."""
         return self.tried_at is not None and self.tried_at - self.requested_at >= LONGEST_REFUND

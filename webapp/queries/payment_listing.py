@@ -1,7 +1,7 @@
 """Every payment and refund, newest first, and what they add up to by day."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, tzinfo
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from sqlalchemy import (
     func,
     literal,
     literal_column,
+    null,
     or_,
     select,
 )
@@ -46,11 +47,21 @@ _SOURCES: dict[str, tuple[Table, ColumnElement[Any]]] = {
     PAYMENT: (payments, payment_time),
     REFUND: (refunds, refund_time),
 }
-# Money that moved between orders neither came nor went. It has no account, which the index alone shows.
-_NOT_MOVED = {
-    PAYMENT: or_(payments.c.account.is_not(None), payments.c.source != Source.MOVED),
+# Unlike money that moved between orders, or a report that no longer counts. Neither has an account, which the
+# index alone shows.
+_CAME_OR_WENT = {
+    PAYMENT: or_(
+        payments.c.account.is_not(None), (payments.c.source != Source.MOVED) & (payments.c.amount > 0)
+    ),
     REFUND: refunds.c.kind != RefundKind.MOVED,
 }
+# As `Refund.is_by_hand`. Such money counts under no account, so that an account's totals are its provider's.
+_BY_HAND = or_(
+    refunds.c.kind == RefundKind.SHOP,
+    and_(refunds.c.kind == RefundKind.ELSEWHERE, refunds.c.tried_at.is_(None)),
+)
+_REFUNDS_ACCOUNT = case((~_BY_HAND, refunds.c.account))
+_WAS_MONEY = deleted_money.c.account.is_not(None) | (deleted_money.c.amount > 0)
 _AWAITING = payments.c.id.in_(
     select(payments.c.id)
     .where(awaits_a_match)
@@ -71,6 +82,12 @@ class Entry(NamedTuple):
     transaction_id: str | None  # for a refund, these two are its payment's
     reference: str | None
     number: str | None
+    cause: str | None  # of a refund that is no ordinary one at a provider: a `Cause`, `elsewhere` or `shop`
+
+    @property
+    def refund_id(self) -> str | None:
+        """As its provider and its statement have it."""
+        return self.id.removeprefix(f"{self.account}:") if self.kind == REFUND and self.account else None
 
 
 class Matches(NamedTuple):
@@ -113,14 +130,13 @@ class Total:
         return self.received - self.refunded
 
 
-def search(tx: Transaction, text: str) -> Matches | None:
-    """A whole transaction id finds that payment. Other text finds the money of the orders that it finds."""
+def search(tx: Transaction, text: str, accounts: Iterable[str]) -> Matches | None:
+    """A whole transaction or refund id finds that payment. Other text finds the money of its orders."""
     if not (text := text.strip()):
         return None
     exact = select(payments.c.id).where(payments.c.transaction_id == text)
-    if ids := set(
-        tx.execute(exact.union_all(select(refunds.c.payment_id).where(refunds.c.id == text))).scalars()
-    ):
+    as_refund = refunds.c.id.in_([text, *(f"{account}:{text}" for account in accounts)])
+    if ids := set(tx.execute(exact.union_all(select(refunds.c.payment_id).where(as_refund))).scalars()):
         return Matches(set(), ids)
     order_ids, more_orders = matching.orders_with(tx, text)
     payment_ids, more_payments = matching.unmatched_with(tx, text)
@@ -130,7 +146,7 @@ def search(tx: Transaction, text: str) -> Matches | None:
 def _conditions(kind: str, filter: Filter) -> list[ColumnElement[bool]]:
     table, at = _SOURCES[kind]
     account: ColumnElement[Any] = table.c.account
-    found = [_NOT_MOVED[kind]]
+    found = [_CAME_OR_WENT[kind], *([~_BY_HAND] if kind == REFUND and filter.account else [])]
     if filter.matches:
         payment_id = payments.c.id if kind == PAYMENT else refunds.c.payment_id
         found.append(
@@ -186,15 +202,17 @@ def _newest(
     if not (ids := tx.execute(long_read(first)).scalars().all()):
         return []
     state: ColumnElement[Any] = refunds.c.state
+    account: ColumnElement[Any] = _REFUNDS_ACCOUNT
+    cause: ColumnElement[Any] = case((_BY_HAND, refunds.c.kind), else_=refunds.c.cause)
     source: FromClause = refunds.outerjoin(payments, payments.c.id == refunds.c.payment_id)
     if kind == PAYMENT:
         state = case(
             (~is_unmatched, "received"), (payments.c.dismissed_at.is_(None), "unmatched"), else_="dismissed"
         )
-        source = payments
+        source, account, cause = payments, payments.c.account, null()
     rows = select(
-        *(exact_time, literal(kind), table.c.id, table.c.account, table.c.amount, table.c.currency, state),
-        *(payments.c.transaction_id, payments.c.reference, orders.c.number),
+        *(exact_time, literal(kind), table.c.id, account, table.c.amount, table.c.currency, state),
+        *(payments.c.transaction_id, payments.c.reference, orders.c.number, cause),
     ).select_from(source.outerjoin(orders, orders.c.id == table.c.order_id))
     return [Entry(*row) for row in tx.execute(rows.where(among(table.c.id, ids)))]
 
@@ -250,14 +268,15 @@ def latest_day(tx: Transaction, filter: Filter, zone: tzinfo) -> tuple[list[Tota
 def _sums(tx: Transaction, filter: Filter) -> Iterator[tuple[Any, ...]]:
     any_account = replace(filter, account="")  # the index of accounts lacks the amounts
     for kind, (live, _) in _SOURCES.items():
-        deleted = [deleted_money.c.kind == kind, *_of_deleted(any_account)]
+        deleted = [deleted_money.c.kind == kind, _WAS_MONEY, *_of_deleted(any_account)]
         for table, conditions in ((live, _conditions(kind, any_account)), (deleted_money, deleted)):
             # Hidden from its index, which a planner might otherwise read whole to save a sort.
-            account = func.coalesce(table.c.account, literal_column("''"))
+            its = _REFUNDS_ACCOUNT if table is refunds else table.c.account
+            account = func.coalesce(its, literal_column("''")).label("name")
             sums = select(account, table.c.currency, func.count(), func.sum(table.c.amount))
             if kind == REFUND:
                 sums = sums.where(table.c.state == RefundState.SUCCEEDED, table.c.currency != "")
-            rows = tx.execute(long_read(sums.where(*conditions).group_by(account, table.c.currency)))
+            rows = tx.execute(long_read(sums.where(*conditions).group_by("name", table.c.currency)))
             yield from ((kind, *row) for row in rows if filter.account in ("", row[0]))
 
 

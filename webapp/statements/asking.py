@@ -7,13 +7,13 @@ from functools import cached_property
 
 import gevent
 
-from webapp.clock import HOUR
+from webapp.clock import HOUR, Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Source as Heard
 from webapp.orders.schedule import back_off
 from webapp.payments import attempts
 from webapp.providers.protocol import Answer, NoAnswer, Unavailable
-from webapp.providers.statements.protocol import Line, News, Source
+from webapp.providers.statements.protocol import PAYMENT, Line, News, Source
 from webapp.runtime.accounts import Account
 from webapp.runtime.services import Services
 from webapp.statements.kinds import kind_of
@@ -73,8 +73,11 @@ class Asker:
     def record(self, book: Book, lines: Sequence[StoredLine], results: Sequence[Result]) -> None:
         """The answers go the way that a callback does, which has no need of an attempt."""
         news = [item for result in results if not isinstance(result, NoAnswer) for item in result]
+        times = {line.transaction_id: line.at for line in lines if line.kind == PAYMENT}
         about_money = [
-            it for it in news if not isinstance(it, Answer) or it.money or it.closed_means_refunded
+            _dated(it, times) if isinstance(it, Answer) else it
+            for it in news
+            if not isinstance(it, Answer) or it.money or it.closed_means_refunded
         ]
         attempts.record_callback(book, self._account.policy, list(dict.fromkeys(about_money)), Heard.CHECK)
         for line, result in zip(lines, results, strict=True):
@@ -85,3 +88,10 @@ class Asker:
                     after.outcome = Outcome.ASKING
                     after.due_at = book.now + back_off(line.reference, after.failures + 1, HOUR)
             save_line(book.tx, after)
+
+
+def _dated(answer: Answer, times: dict[str, Instant]) -> Answer:
+    """Stripe's answer has no time, and the money would count on the day that we asked."""
+    if answer.money is None or answer.money.paid_at is not None:
+        return answer
+    return replace(answer, money=replace(answer.money, paid_at=times.get(answer.money.transaction_id)))

@@ -14,7 +14,7 @@ from webapp.providers.statements.protocol import Line
 from webapp.runtime.accounts import Account
 from webapp.runtime.services import CHANGED, Services
 from webapp.runtime.turns import let_others_run
-from webapp.statements import accounts, only_ours, settling
+from webapp.statements import accounts, dating, only_ours, settling
 from webapp.statements.asking import Asker
 from webapp.statements.kinds import matcher
 from webapp.statements.matching import Paid
@@ -86,9 +86,21 @@ class Checker:
         # All are asked first: the answer about a refund can explain its payment.
         while not statement.replaced_by and self._ask(statement):
             let_others_run()
+        if not statement.replaced_by:
+            self._date_refunds(statement)
         while self._change(lambda book: self._settle(book, statement.id)):
             let_others_run()
         self._services.broadcast.send(CHANGED)
+
+    def _date_refunds(self, statement: Statement) -> None:
+        with self._services.database.read() as tx:
+            payment_ids = dating.undated(tx, statement)
+        for start in range(0, len(payment_ids), dating.AT_ONCE):
+            with self._services.database.read() as tx:
+                found = dating.times(tx, statement, payment_ids[start : start + dating.AT_ONCE])
+            if found:
+                self._change(lambda book, found=found: dating.save(book.tx, found))  # type: ignore[misc]
+            let_others_run()
 
     def _ask(self, statement: Statement) -> bool:
         with self._services.database.read() as tx:

@@ -14,7 +14,7 @@ FOUND: dict[str, str] = {
     Found.DIFFERENT: lazy_gettext("Different"),
 }
 TABS = {"open": lazy_gettext("Unsettled"), "all": lazy_gettext("All"), **FOUND}
-KINDS = {"payment": lazy_gettext("Payment in"), "refund": lazy_gettext("Refund out")}
+KINDS = {"payment": lazy_gettext("Payment in"), "refund": lazy_gettext("Money out")}
 # Each with its tone.
 OUTCOMES = {
     Outcome.SHARED: (lazy_gettext("Another system's: the account is shared."), "plain"),
