@@ -30,10 +30,10 @@ def test_every_relative_link_resolves(page):
     assert [link for link in links if not resolves(page, link)] == []
 
 
-def test_the_readme_lists_every_page():
-    readme, *manual = PAGES
+def test_the_index_lists_every_page():
+    index = prose(ROOT / "docs/README.md")
 
-    assert [page.name for page in manual if f"](docs/{page.name}) |" not in prose(readme)] == []
+    assert [page.name for page in PAGES if page.name != "README.md" and f"]({page.name})" not in index] == []
 
 
 def test_the_architecture_guide_names_real_files():
