@@ -80,6 +80,7 @@ REFUSALS = {
     "no_money": (409, "the shop's answer names a payment that is worth nothing"),
     "no_orders": (409, "the list names no orders"),
     "no_role": (409, "the provider's claim grants no role"),
+    "already_started": (409, "someone else has started that bulk job"),
     "no_such_job": (404, "there is no such bulk job"),
     "nothing_to_ask": (409, "the order has no attempt to ask about"),
     "open_quote": (409, "a quotation mark in the list is never closed"),

@@ -3,6 +3,7 @@ import { startClock } from "./clock.js";
 import { goLive } from "./live.js";
 import { revealCurrentEntries } from "./navigation.js";
 import { enablePreferences } from "./preferences.js";
+import { enablePresets } from "./presets.js";
 import { followQueueCounts } from "./queue.js";
 import { enableSelection } from "./selection.js";
 import { enableShortcuts } from "./shortcuts.js";
@@ -14,6 +15,7 @@ if (shell instanceof HTMLElement) {
   startClock();
   revealCurrentEntries();
   enableActions();
+  enablePresets();
   enableSelection();
   enableShortcuts();
   followQueueCounts();

@@ -60,8 +60,12 @@ def change_and_close_orders(shop):
     shop.act(number, "cancel", refunded=True, reason="why")
 
     number = shop.place(amount=0)
-    for action in ("hold", "release"):
-        shop.act(number, action, reason="why")
+    for action, reason in (("hold", "why"), ("hold", "and why"), ("release", "why")):
+        shop.act(number, action, reason=reason)
+
+    number = shop.place_with_attempt()
+    shop.gateway.pay(number, 60)
+    shop.act(number, "close", 409)
 
     number = shop.place_with_attempt()
     shop.gateway.before = lambda path, _: (

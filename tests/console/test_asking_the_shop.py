@@ -55,12 +55,12 @@ def test_close_says_what_the_shop_answered_and_so_does_the_timeline(shop, answer
     assert said == f"Order {gone} is closed."
     assert "Closed by Ada. The shop answered that it has cancelled the order" in page
     said, page = close(paid)
-    assert said == "The order has been paid, so it was not closed."
+    assert said.startswith(
+        "The order has been paid, so it was not closed. Meanwhile money was received by the shop"
+    )
     assert "The shop answered that it has the money." in page and "$1.00 counted on the shop's word" in page
     said, page = close(kept)
-    assert (
-        said == f"The order was not closed. The shop, or a colleague meanwhile, kept it open until {until}."
-    )
+    assert f"not closed. It stays open until {until}. Meanwhile it was extended by the shop" in said
     assert f"to {until}. The shop answered that the order is still open." in page
     said, page = close(silent)
     assert said == f"Order {silent} will close once the shop agrees."

@@ -48,6 +48,18 @@ def test_owner_and_notes_stay_with_the_order_until_the_owner_is_removed(open_sho
     assert desk.every_order("/stuck?unowned=true") == [number]
 
 
+def test_the_owner_of_either_of_two_cases_gets_the_next(open_shop):
+    shop = open_shop()
+    number = shop.act(scenes.paid(shop, 150), "hold")["number"]
+    first = min(case["id"] for case in shop.ok("GET", "/cases")["cases"])
+    desk = Desk(shop)
+    desk.use(("post", f"/cases/{first}/claim"))
+    for action in ("accept", "release", "hold"):
+        shop.act(number, action)
+
+    assert desk.every_order("/stuck?owner=Ada") == [number]
+
+
 def test_an_outage_is_one_line_and_its_orders_can_be_listed_after_it(shop, monkeypatch):
     monkeypatch.setattr(outages, "COMMITTED_AFTER", 0)
     monkeypatch.setattr("webapp.console.stuck.PAGE_SIZE", 2)

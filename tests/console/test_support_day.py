@@ -174,7 +174,7 @@ def test_a_payment_that_never_settles_keeps_its_stock_until_an_admin_decides(vis
     do(page, page, "Close")
     expect(page.locator(".case")).to_contain_text("Payment not settled")
     expect(page.locator("#order-head")).to_contain_text("A close was requested by Ada")
-    expect(page.locator("#order-sums")).to_contain_text("checking payment")
+    expect(page.locator("#order-sums")).to_contain_text("payment processing")
     assert shop.stock("TEA") == (2, 2)
     press(page, "Extend")
     expect(page.get_by_role("dialog")).to_contain_text("Extending the order withdraws it.")
@@ -213,7 +213,7 @@ def test_a_skus_page_shows_who_holds_it_and_holds_a_confirmation(visit, shop):
     assert shop.order(number)["stuck"] == ["on_hold"]
 
 
-def test_a_pause_shows_on_the_page_and_a_countdown_at_zero_says_checking_payment(visit, shop):
+def test_a_pause_shows_on_the_page_and_a_countdown_at_zero_says_so(visit, shop):
     page = visit(shop, "/orders", "viewer")
 
     pausing.pause(shop.services, TESTER, shop.services.now() + HOUR, "Bank maintenance")
@@ -222,4 +222,4 @@ def test_a_pause_shows_on_the_page_and_a_countdown_at_zero_says_checking_payment
     expect(page.locator("#banners")).to_contain_text(
         re.compile("is paused until.*Bank maintenance", re.DOTALL)
     )
-    expect(row(page, number)).to_contain_text("checking payment")
+    expect(row(page, number)).to_contain_text("closing is paused")

@@ -15,7 +15,7 @@ from webapp.payments import attempts, refunds, reports, unmatched
 from webapp.payments.attempts import NewAttempt
 from webapp.providers.protocol import Money, RefundNotice, RefundState, State
 from webapp.store.tables.orders import cases
-from webapp.verbs import amending, casework, lifecycle, outcomes, placing, processing_errors
+from webapp.verbs import amending, casework, holding, lifecycle, outcomes, placing, processing_errors
 
 VERBS = {
     "close": lambda book, order: lifecycle.close(book, order, None),
@@ -23,8 +23,8 @@ VERBS = {
     "extend": lambda book, order: lifecycle.extend(book, order, MINUTE, None, None),
     "requery": lifecycle.requery,
     "confirm": lambda book, order: lifecycle.confirm(book, order, None),
-    "hold": lambda book, order: lifecycle.hold(book, order, None),
-    "release": lambda book, order: lifecycle.release(book, order, None),
+    "hold": lambda book, order: holding.hold(book, order, None),
+    "release": lambda book, order: holding.release(book, order, None),
     "reopen": reopen,
     "refund": lambda book, order: refunds.request(book, order, None),
     "accept": lambda book, order: outcomes.accept(book, order, None),

@@ -11,7 +11,7 @@ from functools import partial
 import gevent
 
 from webapp.clock import Duration, Instant, rfc3339
-from webapp.orders import money
+from webapp.orders import money, transitions
 from webapp.orders.book import Book
 from webapp.orders.model import OPEN, Actor, Attempt, FullOrder, Item, Order, Priority, Status
 from webapp.orders.review import review
@@ -19,10 +19,11 @@ from webapp.payments import attempts, reports
 from webapp.payments.attempts import NewAttempt
 from webapp.payments.reports import Report
 from webapp.providers.protocol import State
-from webapp.queries import backlog, listing
+from webapp.queries import backlog, changes, listing
 from webapp.refusals import Refusal
 from webapp.runtime.services import Services
-from webapp.verbs import acknowledging, amending, lifecycle
+from webapp.store.database import Transaction
+from webapp.verbs import acknowledging, amending, holding, lifecycle
 from webapp.verbs.amending import Amendment
 from webapp.verbs.placing import DEFAULT_TIMEOUT
 
@@ -49,7 +50,8 @@ class OrderActions:
     def close(self, reason: str | None = None) -> Results:
         """An order that is returned still open is waiting for its provider or the shop."""
         results, asked_at = self._apply(lambda book, order: lifecycle.close(book, order, reason))
-        return _judge(self._wait(results, lambda order: close_is_decided(order, asked_at)), why_not_closed)
+        decided = self._wait(results, lambda order: close_is_decided(order, asked_at))
+        return self._with_causes(_judge(decided, why_not_closed), decided, asked_at)
 
     def force_close(self, reason: str | None = None) -> Results:
         return self.apply(lambda book, order: lifecycle.force_close(book, order, reason))
@@ -80,9 +82,10 @@ class OrderActions:
             for number, each in results.items()
             if isinstance(each, FullOrder) and each.status != Status.CONFIRMED
         )
-        return results | replace(self, versions=rest).apply(
+        confirmed = replace(self, versions=rest).apply(
             lambda book, order: lifecycle.confirm_if_answered(book, order, reason, asked_at)
         )
+        return self._with_causes(results | confirmed, results, asked_at)
 
     def force_confirm(self, reason: str | None = None) -> Results:
         return self.apply(lambda book, order: lifecycle.force_confirm(book, order, reason))
@@ -91,21 +94,25 @@ class OrderActions:
         return self.apply(lambda book, order: acknowledging.acknowledge(book, order, refunded, reason))
 
     def hold(self, reason: str | None = None) -> Results:
-        return self.apply(lambda book, order: lifecycle.hold(book, order, reason))
+        return self.apply(lambda book, order: holding.hold(book, order, reason))
 
     def release(self, reason: str | None = None) -> Results:
-        return self.apply(lambda book, order: lifecycle.release(book, order, reason))
+        return self.apply(lambda book, order: holding.release(book, order, reason))
 
     def reopen(self, timeout: Duration = DEFAULT_TIMEOUT, reason: str | None = None) -> Results:
+        return self._apply_with_items(partial(lifecycle.reopen, timeout=timeout, reason=reason))
+
+    def undo_close(self, timeout: Duration, reason: str | None = None) -> Results:
+        return self._apply_with_items(partial(lifecycle.undo_close, timeout=timeout, reason=reason))
+
+    def _apply_with_items(self, verb: Callable[[Book, Order, list[Item]], object]) -> Results:
         items: dict[int, list[Item]] = {}
 
         def lock_stock(book: Book) -> None:
             items.update({id: order.items for id, order in listing.by_id(book.tx, book.orders).items()})
             book.stock_changes.lock(item["sku"] for basket in items.values() for item in basket)
 
-        return self._apply(
-            lambda book, order: lifecycle.reopen(book, order, items[order.id], timeout, reason), lock_stock
-        )[0]
+        return self._apply(lambda book, order: verb(book, order, items[order.id]), lock_stock)[0]
 
     def amend(self, change: Amendment) -> Results:
         amend = partial(amending.amend, change=change)
@@ -184,6 +191,18 @@ class OrderActions:
             results = results | self._read(waiting)
         return results
 
+    def _with_causes(self, results: Results, waited: Results, asked_at: Instant) -> Results:
+        """Those that were refused only after a wait are told what others did during it."""
+        late = {
+            number: (refusal, order)
+            for number, refusal in results.items()
+            if isinstance(refusal, Refusal) and isinstance(order := waited[number], FullOrder)
+        }
+        if not late:
+            return results
+        with self.services.database.read() as tx:
+            return results | {n: with_causes(tx, *each, self.actor, asked_at) for n, each in late.items()}
+
     def _is_queued(self, order: Order) -> bool:
         """Its close waits behind more than a second of other calls."""
         accounts = self.services.accounts
@@ -203,6 +222,11 @@ class OrderActions:
 
 def _judge(results: Results, objection: Callable[[FullOrder], Refusal | None]) -> Results:
     return {n: each if isinstance(each, Refusal) else objection(each) or each for n, each in results.items()}
+
+
+def with_causes(tx: Transaction, refusal: Refusal, order: Order, actor: str, since: Instant) -> Refusal:
+    others = changes.by_others(tx, order.id, actor, since)
+    return Refusal(refusal.code, str(refusal), **refusal.facts, changes=others)
 
 
 def was_asked(order: Order) -> bool:
@@ -235,10 +259,10 @@ def _resists(attempt: Attempt, asked_at: Instant) -> bool:
 
 def why_not_closed(order: Order) -> Refusal | None:
     if order.status in (Status.PAID, Status.CONFIRMED):
-        return lifecycle.already_paid()
+        return lifecycle.already_paid(order)
     if order.status in OPEN and money.holds(order):
         return lifecycle.holds_money()
-    if order.status in OPEN and order.close_wanted_at is None:
+    if order.status in OPEN and not transitions.close_is_requested(order):
         message = f"The order was not closed: it has been given until {rfc3339(order.deadline)}."
         return Refusal("kept_open", message, deadline=order.deadline)
     return None

@@ -137,6 +137,7 @@ Amount = Annotated[int, Field(ge=0, le=MOST_MONEY, description="In the currency'
 FlagOrAmount = Annotated[bool | Amount, WrapValidator(_flag_or_amount)]
 Quantity = Annotated[int, Field(ge=1, le=10**9), _WHOLE]
 Count = Annotated[int, Field(ge=0, le=MOST_ON_HAND), _WHOLE]
+CountNow = Annotated[int, Field(gt=-(2**53), le=MOST_ON_HAND), _WHOLE]  # more may be sold than was counted
 Version = Annotated[int, Field(ge=0, lt=2**31), _WHOLE]
 CaseId = Annotated[int, Field(ge=1, lt=2**53, description="The case's `id`.", examples=[1])]
 Currency = Annotated[

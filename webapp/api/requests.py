@@ -244,7 +244,7 @@ class Recount(Body):
     model_config = example(on_hand=40)
 
     on_hand: fields.Count = Field(description="Units in the warehouse, held ones included.")
-    expected: fields.Count | None = Field(
+    expected: fields.CountNow | None = Field(
         None, description="Refuse with `stale` unless this is the count now."
     )
 

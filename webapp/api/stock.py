@@ -22,5 +22,8 @@ def get_stock(sku: fields.Sku) -> answers.Stock:
 
 @routes.add("PUT /stock/<text:sku>", ROLE_FOR["set_stock"], "stale")
 def set_stock(caller: Caller, sku: fields.Sku, body: requests.Recount) -> answers.Stock:
-    """Set how many units are on hand, held ones included. From then on the SKU is tracked."""
+    """Set how many units are on hand, held ones included. From then on the SKU is tracked.
+
+    Orders that already contain a new SKU, and are neither closed nor confirmed, hold their units.
+    """
     return answers.level(recount(services(), caller.actor, sku, body.on_hand, body.expected))

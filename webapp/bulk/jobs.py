@@ -51,6 +51,7 @@ class Outcome(StrEnum):
     QUEUED = "queued"
 
 
+WAITING = (Outcome.WAITING, Outcome.WAITING_FOR_SHOP)
 LEFT_OUT = (Outcome.UNREADABLE, Outcome.MISSING, Outcome.INELIGIBLE)
 
 
@@ -189,6 +190,11 @@ def record(tx: Transaction, job_id: int, runner: str, results: Sequence[tuple[It
     seen = {item.id: item.outcome for item, _ in results}
     if dict(tx.execute(select(items.c.id, items.c.outcome).where(among(items.c.id, seen))).all()) != seen:
         raise Overtaken
+    store_results(tx, job_id, results)
+
+
+def store_results(tx: Transaction, job_id: int, results: Sequence[tuple[Item, Result]]) -> None:
+    """The caller has locked the job."""
     update_rows(tx, items, [{"id": item.id, "at": tx.now, **_stored(result)} for item, result in results])
     change(tx, job_id)
 

@@ -131,12 +131,12 @@ def _why_ineligible(action: Action, order: Order) -> Refusal | None:
             # Left out, so that undoing the job reopens only what it closed.
             return Refusal("already_closed", "The order is already closed.")
         case Action.CLOSE if order.status not in OPEN:
-            return lifecycle.already_paid()
+            return lifecycle.already_paid(order)
         case Action.CLOSE if money.holds(order):
             return lifecycle.holds_money()
         case Action.EXTEND if order.status != Status.PENDING:
             return lifecycle.not_pending(order)
-        case Action.REOPEN if order.status != Status.CLOSED:
+        case Action.REOPEN if order.status != Status.CLOSED and not lifecycle.may_withdraw_close(order):
             return lifecycle.not_closed(order)
         case Action.REQUERY if not (order.attempts or order.stuck or order.close_wanted_at):
             return Refusal("nothing_to_ask", "The order has no payment attempt to ask about.")
@@ -146,12 +146,14 @@ def _why_ineligible(action: Action, order: Order) -> Refusal | None:
 def start(
     services: Services, actor: Actor, job_id: int, duration: Duration | None = None, reason: str | None = None
 ) -> None:
-    """Starting a job again changes nothing."""
+    """Starting a job again changes nothing, and is refused unless it is a plain repeat."""
 
     def work(tx: Transaction) -> None:
         job = jobs.get(tx, job_id, lock=True)
         if job.state != JobState.PREVIEW:
-            return
+            if job.actor == actor and (job.duration, job.reason) == (duration, reason):
+                return
+            raise Refusal("already_started", f"{job.actor} has started this job already.", starter=job.actor)
         if not job.eligible:
             raise Refusal("no_orders", "The list names no orders.")
         if job.action in (Action.EXTEND, Action.REOPEN) and not duration:

@@ -8,7 +8,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from webapp.actions.orders import OrderActions, close_is_decided, was_asked, why_not_closed, why_unanswered
+from webapp.actions.orders import (
+    OrderActions,
+    close_is_decided,
+    was_asked,
+    why_not_closed,
+    why_unanswered,
+    with_causes,
+)
 from webapp.bulk import jobs
 from webapp.bulk.jobs import Action, Item, Job, JobState, Outcome, Overtaken, Result
 from webapp.calls import leases
@@ -25,7 +32,7 @@ from webapp.store.database import Transaction
 log = logging.getLogger(__name__)
 
 CHUNK = 100
-PATIENCE = 2 * MINUTE  # for an answer; after that the order is reported as waiting
+PATIENCE = 2 * MINUTE  # for an answer; after that a close is reported as waiting, and a re-query as failed
 LOOK_AGAIN_SECONDS = 0.1
 # A job's calls go ahead of those for deadlines. So it asks for this much of an account's rate at a time,
 # and then stands back as long if deadlines are waiting.
@@ -76,7 +83,7 @@ def _apply(services: Services, job: Job, items: Sequence[Item]) -> None:
         results = [
             Result(Outcome.FAILED, refusals[item.number])
             if item.number in refusals
-            else _judge(job, orders[item.number], book.now) or Result(Outcome.ASKED)
+            else _judge(book.tx, job, orders[item.number], book.now) or Result(Outcome.ASKED)
             for item in items
         ]
         jobs.record(book.tx, job.id, services.instance_id, list(zip(items, results, strict=True)))
@@ -92,10 +99,10 @@ def _apply(services: Services, job: Job, items: Sequence[Item]) -> None:
             case Action.REQUERY:
                 selection.requery()
             case Action.REOPEN:
-                selection.reopen(job.duration or 0, job.reason)
+                selection.undo_close(job.duration or 0, job.reason)
 
 
-def _judge(job: Job, order: Order, asked_at: Instant) -> Result | None:
+def _judge(tx: Transaction, job: Job, order: Order, asked_at: Instant) -> Result | None:
     """None while the answer of a provider or the shop is still to come."""
     if job.action == Action.REQUERY:
         if not was_asked(order) or (order.question and order.question.requery_at is not None):
@@ -105,7 +112,7 @@ def _judge(job: Job, order: Order, asked_at: Instant) -> Result | None:
     if job.action != Action.CLOSE or order.status == Status.CLOSED:
         return Result(Outcome.DONE)
     if refusal := why_not_closed(order):
-        return Result(Outcome.FAILED, refusal)
+        return Result(Outcome.FAILED, with_causes(tx, refusal, order, job.actor, asked_at))
     return _waiting(order) if close_is_decided(order, asked_at) else None
 
 
@@ -113,16 +120,20 @@ def _waiting(order: Order) -> Result:
     return Result(Outcome.WAITING_FOR_SHOP if order.question and order.question.waiting else Outcome.WAITING)
 
 
+def _out_of_patience(job: Job, order: Order) -> Result:
+    return _waiting(order) if job.action == Action.CLOSE else Result(Outcome.FAILED, why_unanswered(order))
+
+
 def _hear_answers(services: Services, job: Job, asked: Sequence[Item]) -> float:
+    results = []
     with services.database.read() as tx:
         orders, now = listing.by_number(tx, [item.number for item in asked]), tx.now
-    results = []
-    for item in asked:
-        asked_at = item.at or 0
-        if result := _judge(job, orders[item.number], asked_at):
-            results.append((item, result))
-        elif now > asked_at + PATIENCE:
-            results.append((item, _waiting(orders[item.number])))
+        for item in asked:
+            asked_at = item.at or 0
+            if result := _judge(tx, job, orders[item.number], asked_at):
+                results.append((item, result))
+            elif now > asked_at + PATIENCE:
+                results.append((item, _out_of_patience(job, orders[item.number])))
     if results or (job.leased_until or 0) < now + jobs.LEASE // 2:
         _record(services, job, results)
     if len(results) < len(asked):

@@ -64,7 +64,7 @@ def order_list() -> Response:
     headings = [
         *(gettext("Order number"), gettext("Status"), gettext("Amount"), gettext("Received")),
         *(gettext("Refunded"), gettext("Currency"), gettext("Customer"), gettext("Items")),
-        *(gettext("Payment references"), gettext("Transaction ids"), gettext("Open cases")),
+        *(gettext("Payment references"), gettext("Transaction ids"), gettext("Stuck")),
         *(gettext("Created at"), gettext("Deadline"), gettext("Paid at"), gettext("Confirmed at")),
         *(gettext("Closed at"), gettext("Closed by"), gettext("Provider")),
         *(str(LABELS[name]) for name in _FURTHER_FIGURES),

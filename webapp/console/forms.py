@@ -51,6 +51,13 @@ def required(name: str, message: str, longest: int = LONGEST_TEXT) -> str:
     raise invalid(message)
 
 
+def one_of(preset: str, typed: str) -> str:
+    """The name of the field that gives the value. static/js/presets.js keeps a form from sending both."""
+    if text(preset) and text(typed):
+        raise invalid(gettext("Choose a preset or type your own, but not both."))
+    return preset if text(preset) else typed
+
+
 def whole_number(name: str, least: int, most: int) -> int:
     number = amounts.read_count(text(name, 40))
     if number is not None and least <= number <= most:

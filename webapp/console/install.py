@@ -43,7 +43,7 @@ from webapp.console.errors import install_error_pages
 from webapp.console.live.install import install_live_channel
 from webapp.console.live.views import in_frame, part, region
 from webapp.console.viewer import LANGUAGES, may, may_do, viewer
-from webapp.console.words import events, terms
+from webapp.console.words import causes, events, terms, waiting
 from webapp.runtime.services import Services
 
 BLUEPRINTS = (
@@ -95,9 +95,8 @@ def _equip_templates(app: Flask, services: Services) -> None:
     jinja.install_gettext_callables(  # type: ignore[attr-defined]
         lambda text: _catalog().gettext(text), lambda *forms: _catalog().ngettext(*forms), newstyle=True
     )
-    jinja.filters.update(
-        {each.__name__: each for each in (*formats.FILTERS, terms.who, events.sentence, events.tone)}
-    )
+    filters = (*formats.FILTERS, terms.who, events.sentence, events.tone, causes.in_own_language)
+    jinja.filters.update({each.__name__: each for each in filters})
     functions = (
         guard.signed_in,
         guard.this_page,
@@ -115,6 +114,8 @@ def _equip_templates(app: Flask, services: Services) -> None:
         part,
         region,
         viewer,
+        waiting.closing_now,
+        waiting.waits_for,
         services.now,
     )
     jinja.globals.update({each.__name__: each for each in functions})

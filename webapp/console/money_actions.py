@@ -17,12 +17,13 @@ from webapp.console import forms, guard
 from webapp.console.guard import needs
 from webapp.console.stuck import CASE, DIALOG
 from webapp.console.words import money as words
-from webapp.console.words.refusals import explain
+from webapp.console.words.refusals import explain, meanwhile
 from webapp.orders import figures, money
 from webapp.orders.model import FullOrder
 from webapp.payments import moving, refunds, reports, vague_reports
 from webapp.payments.reports import Report
 from webapp.queries import listing, queue
+from webapp.queries.changes import by_others
 from webapp.refusals import Refusal
 from webapp.verbs import outcomes
 from webapp.web import services
@@ -73,13 +74,17 @@ def _serve(template: str, plan: Callable[[], Plan], **facts: Any) -> ResponseRet
         message = gettext("Nothing was done yet. Check that this is the right order, then press again.")
         return jsonify(ok=False, message=message, html=_dialog(template, plan, **facts))
     seen = [(order.number, version) for order, version in zip_longest(orders, versions)]
+    actor, began = guard.person().actor, services().now()
     try:
-        changes = MoneyActions(services(), guard.person().actor, seen).decide(rule)
+        changes = MoneyActions(services(), actor, seen).decide(rule)
         if refusal := refunds.refusal_between(*changes[0]):
             raise refusal
     except Refusal as refusal:
         return jsonify(ok=False, message=explain(refusal), html=_dialog(template, plan, **facts))
-    return forms.done(words.result(changes), tone="good" if words.is_settled(changes) else "warn")
+    with services().database.read() as tx:
+        others = [each for each in by_others(tx, orders[0].id, actor, began) if each.is_a_decision]
+    said = f"{words.result(changes)} {meanwhile(others)}".strip()
+    return forms.done(said, tone="good" if words.is_settled(changes) and not others else "warn")
 
 
 def _dialog(template: str, plan: Callable[[], Plan], **facts: Any) -> str:

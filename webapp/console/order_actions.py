@@ -16,9 +16,10 @@ from webapp.console.formats import when
 from webapp.console.guard import needs
 from webapp.console.words.terms import ATTEMPT_STATES, STATUSES
 from webapp.orders import money, stock, went_back
-from webapp.orders.model import LONGEST_LIFE, FullOrder, Status
+from webapp.orders.model import LONGEST_LIFE, Case, FullOrder, Status
 from webapp.queries import history, listing
 from webapp.store.database import Transaction
+from webapp.verbs import holding
 from webapp.web import services
 from webapp.webhooks import endpoints
 
@@ -65,12 +66,18 @@ def _version_known(tx: Transaction, order: FullOrder) -> int:
     return order.version if since == {guard.person().actor} else seen
 
 
+@blueprint.app_template_global()
+def holds(case: Case) -> list[holding.Hold]:
+    with services().database.read() as tx:
+        return holding.holds(tx, case)
+
+
 def _reason() -> str | None:
     return forms.text("reason") or None
 
 
 def chosen_minutes() -> Duration:
-    field = "other_minutes" if forms.text("other_minutes") else "minutes"
+    field = forms.one_of("minutes", "other_minutes")
     return forms.whole_number(field, 1, LONGEST_LIFE // MINUTE) * MINUTE
 
 
@@ -85,11 +92,18 @@ def _standing(order: FullOrder) -> str:
     return str(gettext("Order %(number)s: %(status)s.", number=order.number, status=STATUSES[order.status]))
 
 
+def _done(selection: OrderActions, order: FullOrder, said: str = "") -> ResponseReturnValue:
+    """Someone who sends a form again, after a colleague did the same thing, has done nothing."""
+    if order.version == selection.versions[order.number]:
+        return forms.done(f"{_standing(order)} {gettext('Nothing has changed.')}", tone="warn")
+    return forms.done(said or _standing(order))
+
+
 @action
 def close(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.close(_reason()))
     if order.status == Status.CLOSED:
-        return forms.done(gettext("Order %(number)s is closed.", number=order.number))
+        return _done(selection, order, gettext("Order %(number)s is closed.", number=order.number))
     if order.question and order.question.waiting:
         waiting = gettext("Order %(number)s will close once the shop agrees.", number=order.number)
     else:
@@ -126,17 +140,17 @@ def requery() -> ResponseReturnValue:
 
 @action
 def confirm(selection: OrderActions) -> ResponseReturnValue:
-    return forms.done(_standing(only(selection.confirm(_reason()))))
+    return _done(selection, only(selection.confirm(_reason())))
 
 
 @action
 def confirm_unpaid(selection: OrderActions) -> ResponseReturnValue:
-    return forms.done(_standing(only(selection.confirm(_reason(), unpaid=True))))
+    return _done(selection, only(selection.confirm(_reason(), unpaid=True)))
 
 
 @action
 def force_confirm(selection: OrderActions) -> ResponseReturnValue:
-    return forms.done(_standing(only(selection.force_confirm(_reason()))))
+    return _done(selection, only(selection.force_confirm(_reason())))
 
 
 @action
@@ -160,12 +174,12 @@ def hold(selection: OrderActions) -> ResponseReturnValue:
 @action
 def release(selection: OrderActions) -> ResponseReturnValue:
     order = only(selection.release(_reason()))
-    if order.stuck:
+    if order.stuck and order.version != selection.versions[order.number]:
         return forms.done(
             gettext("Order %(number)s is released, but has another open case.", number=order.number),
             tone="warn",
         )
-    return forms.done(gettext("Order %(number)s is released.", number=order.number))
+    return _done(selection, order, gettext("Order %(number)s is released.", number=order.number))
 
 
 @action
@@ -175,7 +189,7 @@ def reopen(selection: OrderActions) -> ResponseReturnValue:
 
 @action
 def force_close(selection: OrderActions) -> ResponseReturnValue:
-    return forms.done(_standing(only(selection.force_close(_reason()))))
+    return _done(selection, only(selection.force_close(_reason())))
 
 
 @blueprint.post("/note")

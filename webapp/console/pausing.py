@@ -33,17 +33,18 @@ def switch() -> dict[str, Any]:
 @needs(ROLE_FOR["pause"])
 def begin() -> ResponseReturnValue:
     if request.method != "POST":
-        return render_template("admin/dialogs/pause.html")
+        with services().database.read() as tx:
+            return render_template("admin/dialogs/pause.html", reason=pausing.present_reason(tx))
     until = _chosen_end()
     pausing.pause(services(), guard.person().actor, until, forms.text("reason") or None)
     return forms.done(gettext("Automatic closing is paused until %(when)s.", when=when(until)))
 
 
 def _chosen_end() -> Instant:
-    if not (typed := forms.text("until", 40)):
+    if forms.one_of("minutes", "until") == "minutes":
         return services().now() + forms.whole_number("minutes", 1, pausing.LONGEST_PAUSE // MINUTE) * MINUTE
     try:
-        moment = datetime.fromisoformat(typed)
+        moment = datetime.fromisoformat(forms.text("until", 40))
     except ValueError:
         raise forms.invalid(gettext("Enter a date and a time.")) from None
     return from_datetime(moment.replace(tzinfo=moment.tzinfo or viewer().zone))
@@ -55,4 +56,5 @@ def end() -> ResponseReturnValue:
     if request.method != "POST":
         return render_template("admin/dialogs/resume.html")
     pausing.resume(services(), guard.person().actor)
-    return forms.done(gettext("Automatic closing is on."))
+    watching = services().watch.last_seen
+    return forms.done(gettext("Watching only.") if watching else gettext("Automatic closing is on."))

@@ -55,11 +55,19 @@ def set_count() -> ResponseReturnValue:
             return render_template(
                 "stock/count.html", level=stock.levels(tx, [sku]).get(sku) if sku else None
             )
-    on_hand, expected = (forms.whole_number(name, 0, MOST_ON_HAND) for name in ("on_hand", "expected"))
+    on_hand = forms.whole_number("on_hand", 0, MOST_ON_HAND)
+    expected = request.form.get("expected", type=int)  # negative once more was sold than counted
+    if expected is None:
+        abort(400)
     level = recount(
         services(), guard.person().actor, _valid_sku(sku or forms.text("name")), on_hand, expected
     )
-    return forms.done(gettext("%(sku)s: %(count)s on hand.", sku=level.sku, count=count(level.on_hand)))
+    said = [gettext("%(sku)s: %(count)s on hand.", sku=level.sku, count=count(level.on_hand))]
+    if level.held:
+        said.append(gettext("Orders hold %(count)s.", count=count(level.held)))
+    if level.available < 0:
+        said.append(gettext("That is %(count)s too few.", count=count(-level.available)))
+    return forms.done(" ".join(said), tone="warn" if level.available < 0 else "good")
 
 
 def _valid_sku(sku: str) -> str:

@@ -13,6 +13,7 @@ from webapp.console import forms, guard
 from webapp.console.formats import count
 from webapp.console.guard import needs
 from webapp.console.live.views import live
+from webapp.console.words.causes import in_own_language
 from webapp.limits import LARGEST_ID
 from webapp.web import services
 from webapp.webhooks import client, endpoints, log
@@ -125,7 +126,9 @@ def enable(id: int) -> ResponseReturnValue:
 def send_test(id: int) -> ResponseReturnValue:
     result = client.send_test(services().database, guard.person().actor, id)
     if result.error:
-        raise forms.invalid(gettext("The test event was not delivered: %(error)s", error=result.error))
+        raise forms.invalid(
+            gettext("The test event was not delivered: %(error)s", error=in_own_language(result.error))
+        )
     return forms.done(gettext("The test event was delivered."))
 
 

@@ -15,7 +15,7 @@ from webapp.orders.review import review
 from webapp.orders.timers import Timer
 from webapp.payments import attempts, refund_news, refunds
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, RefundState, State
-from webapp.verbs import lifecycle, processing_errors
+from webapp.verbs import holding, lifecycle, processing_errors
 from webapp.verbs.questions import ShopAnswer
 
 A_CALL = 40 * MILLISECOND
@@ -159,7 +159,7 @@ def _is_disputed(past: Past, order: Order) -> Story:
     past.pay(order)
     yield past.book.now + 30 * SECOND
     past.book.actor = SCRIPTED
-    lifecycle.hold(past.book, order, "The buyer wants to change the address.")
+    holding.hold(past.book, order, "The buyer wants to change the address.")
     review(past.book, order)
 
 

@@ -51,7 +51,8 @@ def open_case(book: Book, order: Order, reason: Reason, at_risk: AtRisk, detail:
     if case := find(order, reason):
         case.amount, case.currency, case.detail, case.other_sums = *first, detail, others
         return
-    owner = order.cases[-1].owner if order.cases else None  # whoever knows the order keeps it
+    # Whoever knows the order keeps it, even if a case that nobody claimed has come between.
+    owner = next((case.owner for case in reversed(order.cases) if case.owner), None)
     book.add(order, Case(None, order.id, reason, *first, book.now, detail, owner=owner, other_sums=others))
     book.record(order, "order.stuck", reason=reason, detail=detail, **first._asdict())
 

@@ -56,15 +56,17 @@ def _advance(book: Book, order: Order) -> bool:
     if book.watching:
         transitions.withdraw_close(order)
         if order.status == Status.CLOSING:
-            transitions.defer_closing(book, order)
+            transitions.defer_closing(book, order, "watching")
     elif _is_paused(book, order, live):
         transitions.withdraw_close(order)
-    elif money.holds(order) or (live and any(attempt.state == State.PROCESSING for attempt in live)):
+    elif money.holds(order):
+        _give_way_to_money(book, order)
+    elif live and any(attempt.state == State.PROCESSING for attempt in live):
         if order.status == Status.CLOSING:
-            transitions.defer_closing(book, order)
+            transitions.defer_closing(book, order, "processing")
     elif live and not all(each.closed_unseen and each.answered_since(wanted_at) for each in live):
         if order.status == Status.CLOSING and _only_silence(order, live, wanted_at):
-            transitions.defer_closing(book, order)
+            transitions.defer_closing(book, order, "provider_unreachable")
     elif _needs_shops_word(book, order):
         _wait_for_shop(book, order)
         return True
@@ -73,6 +75,14 @@ def _advance(book: Book, order: Order) -> bool:
     else:
         transitions.close(book, order)
     return False
+
+
+def _give_way_to_money(book: Book, order: Order) -> None:
+    """Whoever asked for the close is refused, so it must not happen later, when the money has gone back."""
+    if order.status == Status.CLOSING:
+        transitions.defer_closing(book, order, "money")
+    if transitions.close_is_requested(order):
+        transitions.withdraw_request(book, order, cause="money")
 
 
 def _only_silence(order: Order, live: list[Attempt], wanted_at: Instant) -> bool:
@@ -102,7 +112,7 @@ def _wait_for_shop(book: Book, order: Order) -> None:
     if question.unanswered and order.status == Status.PENDING:
         transitions.start_closing(book, order)
     elif question.failures and not question.unanswered and order.status == Status.CLOSING:
-        transitions.defer_closing(book, order)  # the shop cannot be reached at all
+        transitions.defer_closing(book, order, "shop_unreachable")
 
 
 def _close_due_at(book: Book, order: Order) -> Instant | None:

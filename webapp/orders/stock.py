@@ -1,13 +1,14 @@
 """Stock levels and holds. A SKU that nobody registered is untracked: it is never held and never short."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import Text, bindparam, cast, delete, insert, select
 
 from webapp.limits import MOST_ITEMS
-from webapp.orders.model import Item
+from webapp.orders.model import HOLDING, Item
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed, update_rows
@@ -60,6 +61,18 @@ def beyond_one_move(tx: Transaction, order_ids: Sequence[int]) -> set[int]:
         return set()
     first = tx.execute(_ONE_TOO_MANY, {"ids": order_ids, "most": MOST_HOLDS_AT_ONCE}).scalar()
     return set() if first is None else {id for id in order_ids if id >= first}
+
+
+def _lock_orders_with(tx: Transaction, sku: str) -> Counter[int]:
+    """The quantity in each order that would hold this SKU, had it been tracked."""
+    # Only to narrow the search: JSON may escape the other characters.
+    plain = max(re.findall(r"[A-Za-z0-9 _.-]*", sku), key=len)
+    mention = cast(orders.c["items"], Text).contains(plain, autoescape=True)
+    rows = select(orders.c.id, orders.c["items"]).where(orders.c.status.in_(sorted(HOLDING)), mention)
+    quantities: Counter[int] = Counter()
+    for order_id, items in tx.execute(rows.order_by(orders.c.id).with_for_update(key_share=True)):
+        quantities[order_id] = sum(item["quantity"] for item in items if item["sku"] == sku)
+    return +quantities
 
 
 class StockChanges:
@@ -134,14 +147,18 @@ class StockChanges:
                 self.released += item["quantity"]
 
     def recount(self, sku: str, on_hand: int, expected: int | None) -> tuple[int | None, Level]:
-        """Return the count before, if there was one, and the level now."""
+        """Return the count before, if there was one, and the level now. Orders hold a new SKU at once."""
+        # Orders are locked before stock, as everywhere.
+        waiting = Counter[int]() if levels(self._tx, [sku]) else _lock_orders_with(self._tx, sku)
         self.lock([sku])
         before = self._levels[sku].on_hand if sku in self._levels else None
         if expected is not None and expected != (before or 0):
             raise Refusal("stale", f"The count is now {before or 0}, not {expected}.", on_hand=before or 0)
         if before is None:
             self._tx.execute(insert(stock).values(sku=sku, on_hand=0, held=0))
-            self._levels[sku] = Level(sku, 0, 0)
+            self._levels[sku] = Level(sku, 0, waiting.total())
+            for order_id, quantity in waiting.items():
+                self.hold(order_id, Counter({sku: quantity}))
         level = self._level_to_move(sku)
         level.on_hand = on_hand
         return before, level

@@ -1,6 +1,6 @@
 """Every change of status, each with its stock movement and its event. The caller holds the order's lock."""
 
-from typing import Any
+from typing import Any, Literal
 
 from webapp.clock import Instant, rfc3339
 from webapp.orders import tallies
@@ -8,6 +8,8 @@ from webapp.orders.book import Book
 from webapp.orders.model import SHOPS_ANSWER, Actor, Order, Source, Status
 from webapp.orders.outcomes import NO_PROVIDER, Outcome
 from webapp.orders.timers import Trigger
+
+Obstacle = Literal["money", "processing", "provider_unreachable", "shop_unreachable", "watching"]
 
 TRIGGERS = frozenset(Trigger)
 CLOSED_AS = (Outcome.CANCELLED.value, Outcome.LOST.value)  # by whether a timer closed it
@@ -24,12 +26,23 @@ def withdraw_close(order: Order) -> None:
     order.shop_agrees = None
 
 
+def close_is_requested(order: Order) -> bool:
+    """By a person or the shop, and not by its deadline."""
+    return order.close_wanted_at is not None and order.close_source not in TRIGGERS
+
+
+def withdraw_request(book: Book, order: Order, **details: Any) -> None:
+    withdraw_close(order)
+    order.version += 1
+    book.record(order, "order.close_withdrawn", **details)
+
+
 def start_closing(book: Book, order: Order) -> None:
     _move(book, order, Status.CLOSING, "order.closing", _closer(order))
 
 
-def defer_closing(book: Book, order: Order) -> None:
-    _move(book, order, Status.PENDING, "order.close_deferred")
+def defer_closing(book: Book, order: Order, cause: Obstacle) -> None:
+    _move(book, order, Status.PENDING, "order.close_deferred", cause=cause)
 
 
 def keep_open(

@@ -1,27 +1,24 @@
 """What a shop or a person can ask of one locked order. A verb refuses before it changes anything."""
 
-from sqlalchemy import select
-
 from webapp.clock import Duration, Instant, rfc3339
 from webapp.orders import cases, confirming, money, transitions
 from webapp.orders.book import Book
-from webapp.orders.model import OPEN, Actor, Attempt, Item, Order, Status, Sum, is_the_shop
+from webapp.orders.model import OPEN, Actor, Attempt, Item, Order, Status, is_the_shop
 from webapp.orders.reasons import Reason
 from webapp.payments import attempts, refunds, reports, unmatched
 from webapp.payments.attempts import NewAttempt
+from webapp.queries import changes
 from webapp.refusals import Refusal
-from webapp.store.tables.orders import events
 from webapp.verbs.placing import check_life
 
 
 def check_version(book: Book, order: Order, version: int | None) -> None:
     if version is None or version == order.version:
         return
-    cause = select(events.c.type, events.c.actor, events.c.at).where(events.c.order_id == order.id)
-    change = book.tx.execute(cause.where(events.c.version == order.version).order_by(events.c.id)).first()
-    type, actor, at = change or ("order.created", "", order.created_at)
-    message = f"The order has changed since version {version}: {type} by {actor} at {rfc3339(at)}."
-    raise Refusal("stale", message, version=order.version, event=type, actor=actor, at=at)
+    since = changes.after_version(book.tx, order.id, version)
+    told = "; ".join(f"{event} by {actor} at {rfc3339(at)}" for event, actor, at in since)
+    message = f"The order has changed since version {version}: {told or f'it is at {order.version}'}."
+    raise Refusal("stale", message, version=order.version, changes=since)
 
 
 def close(book: Book, order: Order, reason: str | None) -> None:
@@ -29,10 +26,14 @@ def close(book: Book, order: Order, reason: str | None) -> None:
     if order.status == Status.CLOSED:
         return
     if order.status not in OPEN:
-        raise already_paid()
+        raise already_paid(order)
     if money.holds(order):
         raise holds_money()
-    asked_before = order.close_wanted_at is not None and order.close_source not in transitions.TRIGGERS
+    is_repeat = (
+        transitions.close_is_requested(order)
+        and order.close_actor == book.actor
+        and reason in (None, order.close_reason)
+    )
     if order.close_wanted_at is not None:
         ask_again(book, order)
     transitions.want_close(book, order, source_of(book.actor), reason or order.close_reason)
@@ -40,15 +41,32 @@ def close(book: Book, order: Order, reason: str | None) -> None:
     must_wait = any(not each.finished for each in order.attempts) or (
         book.asks_shop and not order.shop_agrees
     )
-    if must_wait and not asked_before:
+    if must_wait and not is_repeat:
+        order.version += 1
         book.record(order, "order.close_requested", reason=reason)
+
+
+def undo_close(book: Book, order: Order, items: list[Item], timeout: Duration, reason: str | None) -> None:
+    """Reopen it, or withdraw a close that still waits. Either way the buyer has this long at least."""
+    if not may_withdraw_close(order):
+        reopen(book, order, items, timeout, reason)
+        return
+    deadline = book.now + timeout
+    check_life(order.created_at, deadline)
+    transitions.withdraw_request(book, order, reason=reason)
+    if deadline > order.deadline:
+        transitions.keep_open(book, order, deadline)
+
+
+def may_withdraw_close(order: Order) -> bool:
+    return order.status == Status.PENDING and transitions.close_is_requested(order)
 
 
 def force_close(book: Book, order: Order, reason: str | None) -> None:
     """With nobody asked. Its attempts are still closed and watched; any money becomes surplus."""
     book.refuse_if_watching()
     if order.status == Status.CONFIRMED:
-        raise Refusal("already_paid", "The order is confirmed and its stock is sold.")
+        raise already_paid(order)
     _close_at_once(book, order, reason, forced=True)
 
 
@@ -66,7 +84,9 @@ def _close_at_once(book: Book, order: Order, reason: str | None, **details: obje
         transitions.close(book, order, still_payable=payable, **details)
 
 
-def already_paid() -> Refusal:
+def already_paid(order: Order) -> Refusal:
+    if order.awaits_payment_on_delivery:
+        return Refusal("already_paid", "The order is confirmed unpaid, so it was not closed.", unpaid=True)
     return Refusal("already_paid", "The order is paid, so it was not closed.")
 
 
@@ -149,7 +169,7 @@ def force_confirm(book: Book, order: Order, reason: str | None) -> None:
 
 
 def _require_confirmable(order: Order) -> None:
-    _require_paid(order)
+    require_paid(order)
     if stuck := [reason for reason in order.stuck if reason != Reason.PROVIDER_UNREACHABLE]:
         raise Refusal("open_case", f"The order has an open case: {', '.join(stuck)}.", reasons=stuck)
 
@@ -167,20 +187,7 @@ def _confirm_unpaid(book: Book, order: Order, reason: str | None) -> None:
     transitions.confirm(book, order, reason=reason, unpaid=True)
 
 
-def hold(book: Book, order: Order, reason: str | None) -> None:
-    _require_paid(order)
-    cases.open_case(book, order, Reason.ON_HOLD, Sum(order.amount, order.currency), reason)
-
-
-def release(book: Book, order: Order, reason: str | None) -> None:
-    if case := cases.find(order, Reason.ON_HOLD):
-        cases.end(book, order, case, detail=reason)
-    elif order.status == Status.PAID and (case := cases.find(order, Reason.SHOP_UNREACHABLE)):
-        order.questions[0].unanswered = False  # a person has looked at the shop
-        cases.end(book, order, case, detail=reason)
-
-
-def _require_paid(order: Order) -> None:
+def require_paid(order: Order) -> None:
     if order.status != Status.PAID:
         raise Refusal("not_paid", f"The order is {order.status}, not paid.", status=order.status)
 

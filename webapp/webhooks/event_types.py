@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import get_args
 
 from webapp.orders.model import Source
+from webapp.orders.transitions import Obstacle
 from webapp.refusals import Refusal
 from webapp.webhooks import value_kinds as kinds
 from webapp.webhooks.value_kinds import FLAG, INTEGER, MONEY, TEXT, TIME, Json, about, object_of, so_far
@@ -36,8 +38,9 @@ DATA: dict[str, dict[str, Json]] = {
     "order.extended": {**_ORDER, "deadline": TIME, "previous": TIME, **_WHY, **_ANSWERED},
     "order.requeried": _ORDER,
     "order.close_requested": _ORDER | _WHY,
+    "order.close_withdrawn": {**_ORDER, **_WHY, "cause?": so_far(("money",))},
     "order.closing": _ORDER,
-    "order.close_deferred": _ORDER,
+    "order.close_deferred": {**_ORDER, "cause?": so_far(get_args(Obstacle))},
     "order.closed": {
         **_ORDER,
         "closed_by": kinds.CLOSER,
@@ -67,6 +70,7 @@ DATA: dict[str, dict[str, Json]] = {
         **_WHY,
     },
     "order.stuck": _ORDER | _CASE | _SUM,
+    "order.hold_added": _ORDER | _WHY,
     "order.unstuck": _ORDER | _CASE,
     "order.accepted": _ORDER | _SUMS | _WHY,
     "order.money_kept": _ORDER | _SUMS | _WHY,

@@ -5,7 +5,7 @@ import time
 import gevent
 from gevent.event import Event
 
-from webapp.bulk import jobs, steps
+from webapp.bulk import jobs, steps, waiting
 from webapp.bulk.starting import BULK_STARTED
 from webapp.runtime.services import Services
 from webapp.runtime.turns import let_others_run
@@ -19,6 +19,7 @@ class BulkRunner:
         self._stopping = stopping
         self._started = Event()
         self._rest_until: dict[int, float] = {}
+        self._settle_at = 0.0
         services.broadcast.listen(BULK_STARTED, self._started.set)
 
     def step(self) -> None:
@@ -30,6 +31,10 @@ class BulkRunner:
                 rest_seconds = steps.advance(self._services, job)
                 self._rest_until[job.id] = time.monotonic() + rest_seconds
                 let_others_run()
+        if self._settle_at <= time.monotonic():
+            while waiting.settle_some(self._services) and not self._stopping.is_set():
+                let_others_run()
+            self._settle_at = time.monotonic() + IDLE_SECONDS / 2
         now = time.monotonic()
         if (wake_at := min(self._rest_until.values(), default=now + IDLE_SECONDS)) > now:
             gevent.wait([self._started, self._stopping], wake_at - now, count=1)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 from flask_babel import lazy_gettext, ngettext
 
 from webapp.bulk.jobs import Action, Job
-from webapp.clock import MINUTE
-from webapp.console.formats import count, span
+from webapp.console.formats import count
 
 
 class ActionWords(NamedTuple):
@@ -55,10 +54,6 @@ OUTCOMES = {
     "done": OutcomeWords(lazy_gettext("Done"), "good"),
     "queued": OutcomeWords(lazy_gettext("To do"), "info"),
 }
-
-
-def durations() -> list[tuple[int, str]]:
-    return [(minutes, span(minutes * MINUTE)) for minutes in (15, 30, 60, 240, 1440)]
 
 
 def start_label(job: Job) -> str:

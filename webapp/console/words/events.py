@@ -8,7 +8,9 @@ from flask_babel import gettext, lazy_gettext
 
 from webapp.clock import from_datetime
 from webapp.console.formats import count, money, when
+from webapp.console.words.causes import in_own_language
 from webapp.console.words.terms import ATTEMPT_STATES, title, who
+from webapp.orders.reasons import Reason
 from webapp.queries.history import Event
 
 # A placeholder is one of the event's details, or one of those that `_facts` adds.
@@ -18,15 +20,15 @@ SENTENCES = {
     "order.extended": lazy_gettext("Deadline moved from %(previous)s to %(deadline)s by %(who)s."),
     "order.requeried": lazy_gettext("Payment re-queried by %(who)s."),
     "order.close_requested": lazy_gettext("Closing requested by %(who)s."),
-    "order.closing": lazy_gettext("No payment was found, so closing began."),
-    "order.close_deferred": lazy_gettext(
-        "Closing put off: a payment is under way, or the shop cannot be reached."
-    ),
+    "order.close_withdrawn": lazy_gettext("The request to close was withdrawn by %(who)s."),
+    "order.closing": lazy_gettext("Closing begun by %(who)s."),
+    "order.close_deferred": lazy_gettext("Closing put off by %(who)s."),
     "order.closed": lazy_gettext("Closed by %(who)s."),
     "order.paid": lazy_gettext("Paid in full."),
     "order.confirmed": lazy_gettext("Confirmed by %(who)s. Its stock is sold."),
     "order.reopened": lazy_gettext("Reopened by %(who)s."),
     "order.stuck": lazy_gettext("Case opened: %(case)s."),
+    "order.hold_added": lazy_gettext("Put on hold by %(who)s too."),
     "order.unstuck": lazy_gettext("Case ended: %(case)s."),
     "order.accepted": lazy_gettext("The money received was accepted as full payment by %(who)s."),
     "order.money_kept": lazy_gettext("%(who)s chose to keep the money, with the order closed."),
@@ -67,6 +69,21 @@ SENTENCES = {
     "closing.resumed": lazy_gettext("Automatic closing resumed by %(who)s."),
 }
 _VARIANTS: list[tuple[str, Callable[[Event], object], str]] = [
+    (
+        "order.close_withdrawn",
+        lambda event: event.details.get("cause"),
+        lazy_gettext("The request to close lapsed, because %(who)s reported money."),
+    ),
+    (
+        "order.stuck",
+        lambda event: event.details["reason"] == Reason.ON_HOLD,
+        lazy_gettext("Put on hold by %(who)s."),
+    ),
+    (
+        "order.unstuck",
+        lambda event: event.details["reason"] == Reason.ON_HOLD,
+        lazy_gettext("Case ended: the hold was lifted by %(who)s."),
+    ),
     (
         "order.closed",
         lambda event: event.details.get("forced"),
@@ -189,6 +206,13 @@ _PAYMENT_CHANGES = {
     "dispute_lost": lazy_gettext("The buyer won the dispute, so %(money)s has gone back."),
     "raised": lazy_gettext("The provider now gives %(money)s as the total of payment %(transaction_id)s."),
 }
+_DEFERRALS = {
+    "money": lazy_gettext("Closing put off, because %(who)s reported money."),
+    "processing": lazy_gettext("Closing put off, because %(who)s says that a payment is under way."),
+    "provider_unreachable": lazy_gettext("Closing put off, because %(who)s gives no usable answer."),
+    "shop_unreachable": lazy_gettext("Closing put off, because the shop cannot be reached."),
+    "watching": lazy_gettext("Closing put off, because Orderwatch now only watches."),
+}
 _SHOP_ANSWERS = {
     "closed": lazy_gettext(
         "%(event)s The shop answered that it has cancelled the order, or does not have it."
@@ -211,7 +235,10 @@ def tone(event: Event) -> str:
 def sentence(event: Event) -> str:
     special = (words for type, applies, words in _VARIANTS if type == event.type and applies(event))
     change = _PAYMENT_CHANGES.get(event.details.get("change", ""))
-    words = next(special, None) or change or SENTENCES.get(event.type)
+    deferral = (
+        _DEFERRALS.get(event.details.get("cause", "")) if event.type == "order.close_deferred" else None
+    )
+    words = next(special, None) or change or deferral or SENTENCES.get(event.type)
     if words is None:
         return event.type
     said = str(words) % _facts(event)
@@ -220,6 +247,8 @@ def sentence(event: Event) -> str:
     remark = event.details.get("detail" if event.type in _CASE_EVENTS else "reason") or event.details.get(
         "detail"
     )
+    if remark and event.type == "order.stuck" and event.details["reason"] != Reason.ON_HOLD:
+        remark = in_own_language(remark)  # our own words, and not a person's
     return str(gettext("%(event)s “%(remark)s”", event=said, remark=remark)) if remark else said
 
 

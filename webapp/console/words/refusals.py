@@ -1,11 +1,14 @@
 """Why an action was refused, in the viewer's language."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from flask_babel import gettext, lazy_gettext
 
 from webapp.console.formats import count, money, when
+from webapp.console.words.causes import in_own_language
 from webapp.console.words.terms import STATUSES, who
+from webapp.queries.changes import Change
 from webapp.refusals import Refusal
 
 # By code. A placeholder is one of the refusal's facts.
@@ -25,9 +28,7 @@ EXPLANATIONS = {
     "case_ended": lazy_gettext("This case has already ended."),
     "case_taken": lazy_gettext("%(owner)s has taken this case in the meantime."),
     "forbidden_address": lazy_gettext("Link-local and cloud metadata addresses are refused."),
-    "kept_open": lazy_gettext(
-        "The order was not closed. The shop, or a colleague meanwhile, kept it open until %(deadline)s."
-    ),
+    "kept_open": lazy_gettext("The order was not closed. It stays open until %(deadline)s."),
     "link_spent": lazy_gettext("This link is wrong, or has been used."),
     "name_taken": lazy_gettext("There is already a person named %(name)s."),
     "no_provider": lazy_gettext(
@@ -98,6 +99,7 @@ EXPLANATIONS = {
     "wrong_code": lazy_gettext("The code is wrong, or has been used. Wait for the next one."),
     # Of bulk jobs, exports and people.
     "already_closed": lazy_gettext("The order is already closed."),
+    "already_started": lazy_gettext("Nothing was done: %(starter)s has started this job already."),
     "close_withdrawn": lazy_gettext("The order was given more time meanwhile."),  # in jobs run by 0.1.0
     "last_admin": lazy_gettext("%(name)s is the last admin. Make someone else an admin first."),
     "list_too_long": lazy_gettext("The list is too long. Paste only the column of order numbers."),
@@ -115,17 +117,28 @@ EXPLANATIONS = {
     ),
     "too_many_orders": lazy_gettext("A bulk action takes 10,000 orders at most. Narrow or split the list."),
 }
+_CONFIRMED_UNPAID = lazy_gettext("The order has been confirmed unpaid, so it was not closed.")
 # What made an order's version change.
 _DEEDS = {
     "order.extended": lazy_gettext("it was extended"),
     "order.closed": lazy_gettext("it was closed"),
-    "order.closing": lazy_gettext("it began closing"),
+    "order.close_requested": lazy_gettext("a close was requested"),
+    "order.close_withdrawn": lazy_gettext("the close was withdrawn"),
+    "order.closing": lazy_gettext("closing was begun"),
+    "order.close_deferred": lazy_gettext("closing was put off"),
+    "order.stuck": lazy_gettext("it was put on hold"),
+    "order.hold_added": lazy_gettext("it was put on hold"),
+    "order.unstuck": lazy_gettext("its hold or case was ended"),
     "order.paid": lazy_gettext("it was paid"),
     "order.confirmed": lazy_gettext("it was confirmed"),
     "order.reopened": lazy_gettext("it was reopened"),
     "payment.received": lazy_gettext("money was received"),
     "order.accepted": lazy_gettext("its money was kept"),
     "order.money_kept": lazy_gettext("its money was kept"),
+    "order.settled_elsewhere": lazy_gettext("its money was settled another way"),
+    "payment.struck_out": lazy_gettext("money was struck out"),
+    "payment.clarified": lazy_gettext("a report was clarified"),
+    "payment.refund_failed": lazy_gettext("a refund was refused"),
     "payment.moved": lazy_gettext("money was moved"),
     "payment.refund_requested": lazy_gettext("a refund was requested"),
     "payment.refunded": lazy_gettext("money was refunded"),
@@ -141,12 +154,17 @@ def explain(refusal: Refusal) -> str:
         return " ".join([gettext("There is not enough stock."), *map(_shortage, facts["missing"])])
     if "status" in facts:
         facts["status"] = STATUSES[facts["status"]]
+    if "error" in facts:
+        facts["error"] = in_own_language(str(facts["error"]))
+    if "starter" in facts:
+        facts["starter"] = who(facts["starter"])
     if "amount" in facts:
         facts["money"] = money(facts["amount"], facts["currency"])
     if "deadline" in facts:
         facts["deadline"] = when(facts["deadline"])
-    words = EXPLANATIONS.get(refusal.code)
-    return (str(words) % facts).strip() if words else str(refusal)
+    words = _CONFIRMED_UNPAID if facts.get("unpaid") else EXPLANATIONS.get(refusal.code)
+    said = (str(words) % facts).strip() if words else str(refusal)
+    return f"{said} {meanwhile(facts.get('changes', ()))}".strip()
 
 
 def _stale(facts: dict[str, Any]) -> str:
@@ -156,10 +174,26 @@ def _stale(facts: dict[str, Any]) -> str:
                 "Nothing was saved: the count has just changed to %(count)s.", count=count(facts["on_hand"])
             )
         )
-    deed = _DEEDS.get(facts["event"]) or gettext("it was edited")
-    cause = {"deed": deed, "who": who(facts["actor"]), "when": when(facts["at"])}
-    return str(
-        gettext("Nothing was done, because the order has changed: %(deed)s by %(who)s on %(when)s.", **cause)
+    told = _told(facts.get("changes", ()))
+    if not told:
+        return str(gettext("Nothing was done, because the order has changed."))
+    return str(gettext("Nothing was done, because the order has changed: %(changes)s.", changes=told))
+
+
+def meanwhile(changes: Iterable[Change]) -> str:
+    told = _told(changes)
+    return str(gettext("Meanwhile %(changes)s.", changes=told)) if told else ""
+
+
+def _told(changes: Iterable[Change]) -> str:
+    return str(gettext("; ")).join(
+        gettext(
+            "%(deed)s by %(who)s on %(when)s",
+            deed=_DEEDS.get(event) or gettext("it was edited"),
+            who=who(actor),
+            when=when(at),
+        )
+        for event, actor, at in changes
     )
 
 
