@@ -163,6 +163,14 @@ def test_an_amount_has_one_reading_or_is_refused(typed, currency, minor):
         assert str(refusal("gateway", file)).startswith("Line 2, column amount: expected an amount")
 
 
+def test_an_export_that_lacks_one_column_is_told_which():
+    as_stripe_gives_it = TEXTS["stripe"].replace("payment_intent_id", "description")
+
+    assert "lacks the column payment_intent_id" in str(refusal("stripe", as_stripe_gives_it))
+    others = [(kind, other) for kind in TEXTS for other in TEXTS if other != kind]
+    assert [pair for pair in others if "lacks" in str(refusal(pair[0], TEXTS[pair[1]]))] == []
+
+
 def test_a_gateways_time_needs_its_offset():
     assert "with its offset" in str(refusal("gateway", TEXTS["gateway"].replace("+08:00", "")))
 

@@ -152,6 +152,8 @@ def explain(refusal: Refusal) -> str:
         return _stale(facts)
     if refusal.code == "out_of_stock":
         return " ".join([gettext("There is not enough stock."), *map(_shortage, facts["missing"])])
+    if "lacks" in facts:
+        return str(gettext("The file lacks the column %(lacks)s. Export it again with that column.", **facts))
     if "status" in facts:
         facts["status"] = STATUSES[facts["status"]]
     if "error" in facts:

@@ -31,7 +31,7 @@ class Layout(ABC, Generic[S]):
 
     def lines(self, sent: IO[bytes]) -> Iterator[Line]:
         """A refusal can come after the last line, so nothing may be done with them before the end."""
-        found = False
+        found, lacks = False, None
         for file in packing.files_in(sent):
             table = Table(file)
             if table.find_headings(self.columns, *self.required):  # a zip has a summary too
@@ -40,6 +40,10 @@ class Layout(ABC, Generic[S]):
                     yield from self.read(table)
                 except cells.Unreadable as fault:
                     raise table.refusal(fault) from None
+            lacks = lacks or table.lacks
+        if lacks and not found:
+            message = f"The file lacks the column {lacks}. Export it again with that column."
+            raise Refusal("not_a_statement", message, lacks=lacks)
         if not found:
             headings = ", ".join(self.columns[name][0] for name in self.required)
             message = f"This is not {self.title}, which has the columns {headings}."

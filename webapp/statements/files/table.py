@@ -28,6 +28,7 @@ class Table:
         text = io.TextIOWrapper(file, _encoding(file.peek(_SAMPLE)[:_SAMPLE]), "replace")
         self._texts = iter(partial(text.readline, _LONGEST_LINE), "")
         self.above: list[str] = []  # the lines before the headings
+        self.lacks: str | None = None  # a required column, where a line had all the others
         self.number = 0  # of the line that was read last
         self.place: dict[str, int] = {}
         self.heading: dict[str, str] = {}
@@ -40,8 +41,10 @@ class Table:
             for self._separator in ",;\t|":
                 headings = next(csv.reader([text], delimiter=self._separator, skipinitialspace=True), [])
                 self._read_headings(columns, [_plain(each) for each in headings])
-                if self.place.keys() >= set(required):
+                if not (lacking := set(required) - self.place.keys()):
                     return True
+                if len(lacking) == 1:
+                    self.lacks = columns[lacking.pop()][0]
             self.above.append(text)
         return False
 
