@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from operator import itemgetter
 from typing import Any
 
 from flask import current_app
@@ -22,6 +23,7 @@ from webapp.web import services
 
 routes = Routes()
 ATTEMPT_REFUSALS = ("unknown_provider", "bad_reference", "reference_taken")
+_SKU_AND_QUANTITY = itemgetter("sku", "quantity")
 
 
 @routes.add(
@@ -86,7 +88,7 @@ def _new_order(body: requests.NewOrder) -> Draft:
 def _fingerprint(new: Draft) -> str:
     """Stored with the order, so what goes into it must stay as it is."""
     payment = new.payment and (new.payment.account.name, new.payment.reference, new.payment.expires_at)
-    items = sorted((item["sku"], item["quantity"]) for item in new.items)
+    items = sorted(map(_SKU_AND_QUANTITY, new.items))
     metadata = json.dumps(new.metadata, sort_keys=True) if new.metadata else None
     times = (new.timeout, new.deadline, new.confirm_after)
     facts = (new.amount, new.currency, times, new.customer, new.url, items, payment, metadata)

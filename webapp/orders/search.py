@@ -28,21 +28,28 @@ class Additions:
     """What one transaction makes findable."""
 
     def __init__(self) -> None:
-        self.searched: set[tuple[str, int]] = set()
-        self.filtered: set[tuple[str, Instant, int]] = set()
+        # Each once, in the order of adding: mostly that of the key, which is the quickest to insert in.
+        self.searched: dict[tuple[str, int], None] = {}
+        self.filtered: dict[tuple[str, Instant, int], None] = {}
         self._payments: list[Payment] = []
+        self._new: set[int] = set()
+
+    def new_order(self, order: CustomersOrder) -> None:
+        self._new.add(order.id)
+        self.order(order)
 
     def order(self, order: CustomersOrder) -> None:
-        found_by = terms.of_number(order.number) + terms.of_customer(order.customer or "")
-        self.searched.update([(term, -order.id) for term in found_by])
+        self._search(order, terms.of_number(order.number))
+        if order.customer:
+            self._search(order, terms.of_customer(order.customer))
         self._filter(order, order.currency)
         self._filter(order, amount_term(order.currency, order.amount))
 
     def ids(self, order: Order, account: str | None, *ids: str | None) -> None:
         """Of an attempt or a payment."""
-        self.searched.update(
-            [(term, -order.id) for id in ids if id and id != order.number for term in terms.of_id(id)]
-        )
+        for id in ids:
+            if id and id != order.number:
+                self._search(order, terms.of_id(id))
         if account:
             self._filter(order, provider_term(order.currency, account))
 
@@ -53,12 +60,16 @@ class Additions:
     def change_amount(self, tx: Transaction, order: Order, amount: int) -> None:
         """Call it while the order still has its old amount."""
         old = (amount_term(order.currency, order.amount), order.created_at, order.id)
-        self.filtered.discard(old)
+        self.filtered.pop(old, None)
         _remove_filter_terms(tx, [old])
         self._filter(order, amount_term(order.currency, amount))
 
+    def _search(self, order: Order, found_by: Iterable[str]) -> None:
+        for term in found_by:
+            self.searched[term, -order.id] = None
+
     def _filter(self, order: Order, term: str) -> None:
-        self.filtered.add((term, order.created_at, order.id))
+        self.filtered[term, order.created_at, order.id] = None
 
     def write(self, tx: Transaction) -> None:
         unmatched = {
@@ -67,14 +78,15 @@ class Additions:
             if payment.order_id is None
             for term in terms.of_id(payment.transaction_id) + terms.of_id(payment.reference)
         }
-        for table, rows in (
-            (search_terms, self.searched),
-            (filter_terms, self.filtered),
-            (payment_terms, unmatched),
+        # New orders have no terms yet, and looking out for known ones is a third of what PostgreSQL spends.
+        for table, rows, order_ids in (
+            (search_terms, self.searched, {-rank for _, rank in self.searched}),
+            (filter_terms, self.filtered, {id for _, _, id in self.filtered}),
+            (payment_terms, unmatched, set()),
         ):
             if rows:
                 columns = dict(zip(table.c.keys(), zip(*rows, strict=True), strict=True))
-                insert_columns(tx, table, columns, skip_known=True)
+                insert_columns(tx, table, columns, skip_known=not (order_ids and order_ids <= self._new))
 
 
 def _stored(tx: Transaction, order_ids: Collection[int], *, with_buyer: bool = True) -> Additions:

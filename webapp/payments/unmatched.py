@@ -86,7 +86,8 @@ def collect(book: Book, candidates: Iterable[Order]) -> None:
     by_reference: dict[tuple[str | None, str], Order] = {}
     for order in candidates:
         by_reference[None, order.number] = order
-        by_reference.update({(each.account, each.reference): order for each in order.attempts})
+        for each in order.attempts:
+            by_reference[each.account, each.reference] = order
     for entry in _lock(book, _BY_REFERENCE, {reference for _, reference in by_reference}):
         account, reference = entry.payment.account, entry.payment.reference
         if owner := by_reference.get((account, reference)) or by_reference.get((None, reference)):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import null, select, union_all
@@ -16,7 +17,7 @@ from webapp.orders.transitions import STATUS_TALLY
 from webapp.payments import attempts, unmatched
 from webapp.payments.attempts import NewAttempt
 from webapp.refusals import Refusal
-from webapp.store.sets import among, insert_rows, listed
+from webapp.store.sets import among, insert_columns, listed
 from webapp.store.tables.deleted import deleted_orders
 from webapp.store.tables.orders import orders
 
@@ -125,20 +126,17 @@ def _admit(book: Book, new: Draft, references: set[tuple[str, str]]) -> _Admitte
 
 
 def _store(book: Book, admitted: Sequence[_Admitted]) -> None:
-    rows = [
-        {name: getattr(order, name) for name in _STORED} | {"fingerprint": new.fingerprint}
-        for new, order, _ in admitted
-    ]
-    insert_rows(book.tx, orders, rows)
-    ids = dict(book.tx.execute(_IDS, {"numbers": [row["number"] for row in rows]}).all())
+    placed = [each.order for each in admitted]
+    columns = {name: list(map(attrgetter(name), placed)) for name in _STORED}
+    insert_columns(book.tx, orders, columns | {"fingerprint": [each.new.fingerprint for each in admitted]})
+    ids = dict(book.tx.execute(_IDS, {"numbers": columns["number"]}).all())
     for new, order, taken in admitted:
         order.id = ids[order.number]
         book.stock_changes.hold(order.id, taken)
-        book.findable.order(order)
+        book.findable.new_order(order)
         book.record(order, "order.created")
         if new.payment:
             attempts.register(book, order, new.payment)
-    placed = [each.order for each in admitted]
     book.track(placed, armed=False)
     book.counts.update({"created": len(placed), STATUS_TALLY[Status.PENDING]: len(placed)})
     unmatched.collect(book, placed)

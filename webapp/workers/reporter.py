@@ -18,5 +18,13 @@ def count_for_reports(services: Services, stopping: Event) -> None:
         began = time.monotonic()
         if not counting.count_a_slice(services.database, through):
             return
-        stopping.wait(2 * (time.monotonic() - began))  # so that it takes a third of the time at most
+        _rest(stopping, time.monotonic() - began)
         let_others_run()
+
+
+def _rest(stopping: Event, worked: float) -> None:
+    """Counting takes a third of the time at most, and a tenth while the instance is more than half busy."""
+    used = time.process_time()
+    stopping.wait(2 * worked)
+    if time.process_time() - used > worked:
+        stopping.wait(7 * worked)
