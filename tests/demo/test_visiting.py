@@ -149,6 +149,7 @@ def test_the_first_overview_is_of_a_healthy_shop_with_orders_coming_and_cases_to
 def test_every_kind_of_case_waits_and_each_can_be_resolved(demo):
     possible = {*WAYS_OUT, Reason.UNMATCHED_PAYMENT}
     eventually(lambda: {reason for reason, *_ in demo.rows(OPEN_CASES)} == possible)
+    eventually(lambda: demo.rows("SELECT 1 FROM statements WHERE booked"))  # which opens one more
 
     for reason, number, case in demo.rows(OPEN_CASES):
         if number:

@@ -45,11 +45,11 @@ class History:
     def write(self, table: ShopTable) -> None:
         """A day at a time, since at a reset the old world is still being served."""
         now = self._services.now()
-        recent = now - 2 * HOUR
+        yesterday, recent = now - DAY - 5 * MINUTE, now - 2 * HOUR
         for start, end in pairwise([*(at for at in self._midnights if at < recent), recent]):
             sales = [*self._everyday_sales(start, end, now)]
-            if start <= now - DAY < end:
-                sales.append(Sale(now - DAY, any_basket(self._chance), MINUTE, stories.pays_late_unheard))
+            if start <= yesterday < end:
+                sales.append(Sale(yesterday, any_basket(self._chance), MINUTE, stories.pays_late_unheard))
             self._play(table, sales)
         now = self._services.now()  # afresh, so that the first deadlines are still ahead when the demo opens
         self._play(
