@@ -1,4 +1,4 @@
-"""What calling a provider and asking the shop have in common: lease a call, make it, record its outcome."""
+"""What calling a provider and asking the shop have in common: lease a call, make it, record its result."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class CallQueue(ABC, Generic[J, A]):
         """In no transaction."""
 
     @abstractmethod
-    def record(self, book: Book, outcomes: Sequence[CallResult[J, A]]) -> None: ...
+    def record(self, book: Book, results: Sequence[CallResult[J, A]]) -> None: ...
 
     @abstractmethod
     def due_in(self, book: Book) -> Sequence[Due]:

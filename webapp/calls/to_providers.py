@@ -65,9 +65,6 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
                 account.breaker.failed(str(job.order_id), str(error))
                 warn_sparingly(log, f"A call to the account {account.name} failed: {error}")
             return CallResult(job, error)
-        except Exception as error:
-            log.exception("The adapter for %s failed", account.name)
-            return CallResult(job, NoAnswer(f"Orderwatch could not make the call ({type(error).__name__})."))
         account.breaker.succeeded(str(job.order_id))
         return CallResult(job, result)
 
@@ -77,15 +74,15 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
             return provider.refund(job.request)
         return provider.close(job.reference) if job.call == Call.CLOSE else provider.query(job.reference)
 
-    def record(self, book: Book, outcomes: Sequence[ProviderResult]) -> None:
-        _record(book, self._account, outcomes)
+    def record(self, book: Book, results: Sequence[ProviderResult]) -> None:
+        _record(book, self._account, results)
 
 
-def _record(book: Book, account: Account, outcomes: Sequence[ProviderResult]) -> None:
-    orders = book.lock(outcome.job.order_id for outcome in outcomes)
+def _record(book: Book, account: Account, results: Sequence[ProviderResult]) -> None:
+    orders = book.lock(each.job.order_id for each in results)
     checks: list[attempts.CheckResult] = []
     refund_ids = []
-    for job, result, called in outcomes:
+    for job, result, called in results:
         book.counts[f"calls:{account.name}:{'failed' if isinstance(result, NoAnswer) else 'answered'}"] += (
             called
         )

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 3
 
-ShopOutcome = CallResult[Asking, ShopAnswer]
+ShopResult = CallResult[Asking, ShopAnswer]
 
 
 class ShopCalls(CallQueue[Asking, ShopAnswer]):
@@ -60,7 +60,7 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
         asked = ((order, each) for order in book.orders.values() for each in order.questions)
         return [(order, each) for order, each in asked if leases.is_free(each, book.now)]
 
-    def call(self, job: Asking) -> ShopOutcome:
+    def call(self, job: Asking) -> ShopResult:
         result = self._unsendable.pop(job, None) or self._ask(job)
         if not isinstance(result, NoAnswer):
             self.callee.breaker.succeeded(str(job.order_id))
@@ -116,9 +116,9 @@ class ShopCalls(CallQueue[Asking, ShopAnswer]):
     def _begin(self, book: Book, order: Order, record: Question, *, sending: bool) -> Asking:
         return questions.begin(book, order, sending=sending)
 
-    def record(self, book: Book, outcomes: Sequence[ShopOutcome]) -> None:
-        orders = book.lock(outcome.job.order_id for outcome in outcomes)
-        for job, result, called in outcomes:
+    def record(self, book: Book, results: Sequence[ShopResult]) -> None:
+        orders = book.lock(each.job.order_id for each in results)
+        for job, result, called in results:
             book.counts[f"calls_to_shop:{'failed' if isinstance(result, NoAnswer) else 'answered'}"] += called
             questions.record(book, orders[job.order_id], job, result)
 

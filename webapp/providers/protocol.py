@@ -108,6 +108,13 @@ class Unavailable(NoAnswer):
     """The whole account is in trouble (a timeout, 5xx, 429, bad credentials), not just one attempt."""
 
 
+class OwnFault(NoAnswer):
+    """Our own code failed during a call, which may have arrived."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(f"Orderwatch could not make the call ({type(error).__name__}).")
+
+
 class BadCallback(Exception):
     """Forged, stale, malformed or meant for another merchant."""
 

@@ -12,7 +12,7 @@ from webapp.orders.book import Book
 from webapp.orders.model import Source as Heard
 from webapp.orders.schedule import back_off
 from webapp.payments import attempts
-from webapp.providers.protocol import Answer, NoAnswer, Unavailable
+from webapp.providers.protocol import Answer, NoAnswer, OwnFault, Unavailable
 from webapp.providers.statements.protocol import PAYMENT, Line, News, Source
 from webapp.runtime.accounts import Account
 from webapp.runtime.services import Services
@@ -68,7 +68,7 @@ class Asker:
             return error
         except Exception as error:
             log.exception("The adapter for %s failed", self._account.name)
-            return NoAnswer(f"Orderwatch could not make the call ({type(error).__name__}).")
+            return OwnFault(error)
 
     def record(self, book: Book, lines: Sequence[StoredLine], results: Sequence[Result]) -> None:
         """The answers go the way that a callback does, which has no need of an attempt."""

@@ -3,23 +3,24 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Generic
 
 import gevent
 from gevent.event import Event
 from gevent.pool import Group
-from gevent.queue import JoinableQueue
+from gevent.queue import Queue
 
 from webapp.calls.queue import A, CallQueue, CallResult, J, Shares
 from webapp.orders.book import Book
+from webapp.providers.protocol import OwnFault
 
 log = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 250  # leased or recorded in one transaction, which then holds the process for about 10 ms
 FEW = 16
-SOON_SECONDS = 0.1
+SOON_SECONDS = 0.1  # the shortcut takes as many calls as the rate lets through in this time
 ROOM_WITHIN_SECONDS = 0.3
 
 
@@ -30,17 +31,18 @@ class CallPool(Generic[J, A]):
         self.under_way = 0
         self._promised = 0  # leased through the shortcut, and not yet started
         self.results: deque[CallResult[J, A]] = deque()
-        self.finished = Event()  # a call has
+        self.finished = Event()  # set when a call has ended
         self.is_behind = True  # calls are queued, or nobody has looked yet
-        self.needs_room = False  # the queue does
-        self._room_for_a_crowd = Event()
-        self._jobs: JoinableQueue[J] = JoinableQueue()
+        self.needs_room = False  # the queue's calls wait for some
+        self._room_freed = Event()
+        self._is_ending = False
+        self._jobs: Queue[J] = Queue()
         self._callers = Group()  # kept between calls: a new greenlet costs half as much as the call itself
         self._starters = Group()
 
     @property
     def room(self) -> int:
-        return self.callee.pool - self._taken
+        return 0 if self._is_ending else self.callee.pool - self._taken
 
     @property
     def waits_for_the_rate(self) -> bool:
@@ -55,6 +57,7 @@ class CallPool(Generic[J, A]):
             jobs = self.queue.lease(shares, limit)
         finally:
             self.under_way -= limit
+            self._offer_room()
         self._start(jobs)
         return jobs
 
@@ -70,9 +73,10 @@ class CallPool(Generic[J, A]):
             raise
 
     def end(self, within_seconds: float) -> None:
-        self._starters.join(SOON_SECONDS)
+        """It waits for calls that are still being leased too, or their orders would sit out the lease."""
+        self._is_ending = True
+        self._wait_until(lambda: not (self.under_way or self._promised), within_seconds)
         self._starters.kill()
-        self._jobs.join(within_seconds - SOON_SECONDS)
         self._callers.kill()
 
     def lease_at_once(self, book: Book) -> Sequence[J]:
@@ -92,6 +96,7 @@ class CallPool(Generic[J, A]):
     def give_back(self, jobs: Sequence[J]) -> None:
         """Their transaction did not commit."""
         self._promised -= len(jobs)
+        self._offer_room()
 
     def start_promised(self, jobs: Sequence[J]) -> None:
         self._starters.spawn(self._start_within_rate, jobs)
@@ -101,10 +106,13 @@ class CallPool(Generic[J, A]):
         return calls <= self._most_for_the_shortcut
 
     def wait_for_room(self, calls: int) -> None:
-        give_up = time.monotonic() + ROOM_WITHIN_SECONDS
-        while self._most_for_the_shortcut - self._taken < calls and (left := give_up - time.monotonic()) > 0:
-            self._room_for_a_crowd.clear()
-            self._room_for_a_crowd.wait(left)
+        self._wait_until(lambda: self._most_for_the_shortcut - self._taken >= calls, ROOM_WITHIN_SECONDS)
+
+    def _wait_until(self, has_room: Callable[[], bool], seconds: float) -> None:
+        give_up = time.monotonic() + seconds
+        while not has_room() and (left := give_up - time.monotonic()) > 0:
+            self._room_freed.clear()
+            self._room_freed.wait(left)
 
     @property
     def _taken(self) -> int:
@@ -139,15 +147,15 @@ class CallPool(Generic[J, A]):
             began = time.monotonic()
             try:
                 self.results.append(self.queue.call(job))
-            except Exception:
-                log.exception("A call failed, and will be made again when its lease runs out")
+            except Exception as error:
+                log.exception("A call failed in our own code (%s)", self.queue.actor)
+                self.results.append(CallResult(job, OwnFault(error)))
             self.callee.note_call(time.monotonic() - began)
             self.under_way -= 1
-            self._jobs.task_done()
             self.finished.set()
             self._offer_room()
 
     def _offer_room(self) -> None:
-        self._room_for_a_crowd.set()
+        self._room_freed.set()
         if self.needs_room:
             self.callee.work_arrived.set()
