@@ -4,9 +4,11 @@ import pytest
 from gevent.event import Event
 from sqlalchemy import select
 
+from tests.bulk import test_jobs as bulk
 from tests.console.desks import Desk
 from tests.erasure.test_erasing import BUYER, CUSTOMER, faults, left_in
 from tests.support.waiting import eventually
+from webapp.bulk import starting
 from webapp.clock import DAY
 from webapp.erasure import deletion, retention
 from webapp.queries import payment_listing
@@ -70,6 +72,19 @@ def rows(shop, table):
 def day_totals(shop):
     with shop.database.read() as tx:
         return payment_listing.latest_day(tx, payment_listing.Filter(), UTC)[0]
+
+
+def test_a_bulk_job_goes_on_past_an_order_that_was_deleted_since_its_preview(open_shop):
+    shop = open_shop()
+    old, recent = shop.place_with_attempt(), shop.place_with_attempt()
+    shop.act(old, "close")
+    job_id = bulk.preview(shop.services, "requery", [old, recent])
+    run(shop, 400, delete_after_days=365)
+
+    starting.start(shop.services, bulk.ADA, job_id, None)
+
+    assert bulk.finished(shop.services, job_id).counts == {"done": 1, "failed": 1}
+    assert bulk.refusals(shop, job_id) == {old: "not_found"}
 
 
 def test_only_settled_orders_go_and_late_news_of_them_does_no_harm(shop, database_url):

@@ -4,9 +4,9 @@ import gevent
 import pytest
 from sqlalchemy import update
 
-from tests.support.money import hear, paid_after_close, pay
+from tests.support.money import hear, open_cases_after_five_minutes, paid_after_close, pay
 from tests.support.waiting import eventually
-from webapp.clock import DAY
+from webapp.clock import DAY, HOUR
 from webapp.providers.protocol import Answer, Money, RefundNotice, RefundState, State
 from webapp.store.tables.orders import refunds
 
@@ -72,6 +72,52 @@ def test_a_refund_that_stays_pending_for_a_week_comes_before_a_person(open_shop,
     else:
         shop.act(number, "settle", reference="bank transfer")
     assert len(shop.until(number, refunded=100, stuck=[])["refunds"]) == 1
+
+
+def test_a_provider_that_has_paid_a_refund_that_we_still_await_is_not_called_unreachable(open_shop):
+    shop = open_shop()
+    number = paid_after_close(shop)
+    shop.gateway.refund_outcome = "pending"
+    shop.act(number, "refund", 202)
+    # As after some hours, when it is seldom asked about.
+    shop.database.write(lambda tx: tx.execute(update(refunds).values(due_at=tx.now + HOUR)))
+    shop.gateway.settle_refund(*shop.gateway.refunds, "succeeded")
+    shop.gateway.calls.clear()
+
+    shop.act(number, "requery")
+
+    assert shop.gateway.calls["/query"] == 1
+
+
+def test_a_refund_that_a_callback_ends_keeps_nothing_of_an_earlier_error(open_shop):
+    shop = open_shop()
+    paid, refused = paid_after_close(shop), paid_after_close(shop)
+    shop.gateway.fault = "down"
+    endings = {
+        paid: (RefundState.SUCCEEDED, None),
+        refused: (RefundState.FAILED, "expired_or_canceled_card"),
+    }
+    ids = {number: shop.act(number, "refund", 202)["refunds"][0]["id"] for number in endings}
+
+    for number, (state, detail) in endings.items():
+        hear(
+            shop, RefundNotice(shop.gateway.payments[number].transaction_id, ids[number], state, 100, detail)
+        )
+
+    assert shop.events(paid, "payment.refunded")[0]["data"].get("detail") is None
+    assert [case["detail"] for case in shop.ok("GET", "/cases")["cases"]] == ["expired_or_canceled_card"]
+
+
+def test_the_case_of_unmatched_money_shows_only_what_the_provider_still_holds(open_shop):
+    shop = open_shop()
+    payment = shop.gateway.open("nobody's", 100, "USD")
+    shop.gateway.pay(payment.reference)
+
+    for amount in (30, 50):  # before its case opens, and after
+        shop.gateway.refund_in_dashboard(payment.reference, amount)
+        shop.notify(payment.reference)
+        (case,) = open_cases_after_five_minutes(shop)
+        assert case["amount"] == payment.amount - payment.refunded
 
 
 def test_forcing_a_paid_order_closed_makes_its_money_surplus(shop):

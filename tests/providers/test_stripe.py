@@ -159,6 +159,10 @@ def test_a_refund_event_has_our_id_if_it_is_ours_and_stripes_otherwise(fake, pro
         notice = RefundNotice(request.transaction_id, refund_id, RefundState.SUCCEEDED, 10)
         assert provider.read_callback(*fake.event("refund.updated", refund)) == [notice]
 
+    bounced = ours | {"status": "failed", "failure_reason": "lost_or_stolen_card"}
+    [notice] = provider.read_callback(*fake.event("refund.updated", bounced))
+    assert (notice.state, notice.detail) == (RefundState.FAILED, "lost_or_stolen_card")
+
 
 @pytest.mark.parametrize(
     ("currency", "theirs", "ours"),

@@ -68,15 +68,15 @@ class OrderActions:
         results, asked_at = self._apply(lifecycle.requery)
 
         def is_over(order: Order) -> bool:
-            return was_asked(order) and (close_is_decided(order, asked_at) or self._is_queued(order))
+            return self._was_asked(order) and (close_is_decided(order, asked_at) or self._is_queued(order))
 
         answered = self._wait(results, is_over)
-        return _judge(answered, why_unanswered)
+        return _judge(answered, lambda order: why_unanswered(order, self.services.now()))
 
     def confirm(self, reason: str | None = None, *, unpaid: bool = False) -> Results:
         """The providers are asked first, in case the money has gone back."""
         results, asked_at = self._apply(lambda book, order: lifecycle.confirm(book, order, reason, unpaid))
-        results = self._wait(results, lambda order: order.status != Status.PAID or was_asked(order))
+        results = self._wait(results, lambda order: order.status != Status.PAID or self._was_asked(order))
         rest = dict.fromkeys(
             number
             for number, each in results.items()
@@ -119,7 +119,9 @@ class OrderActions:
         if not change.replace_payments:
             return self.apply(amend)
         results, asked_at = self._apply(partial(amending.withdraw_attempts, change=change))
-        results = self._wait(results, lambda order: withdrawal_is_decided(order, asked_at))
+        results = self._wait(
+            results, lambda order: withdrawal_is_decided(order, asked_at, self.services.now())
+        )
         rest = dict.fromkeys(number for number, each in results.items() if isinstance(each, FullOrder))
         return results | replace(self, versions=rest).apply(amend)
 
@@ -135,7 +137,7 @@ class OrderActions:
                 lifecycle.ask_before_counting(book, order)
                 to_count.add(order.number)
 
-        asked = self._wait(self.apply(ask), was_asked)
+        asked = self._wait(self.apply(ask), self._was_asked)
         rest = dict.fromkeys(number for number in to_count if isinstance(asked[number], FullOrder))
         return asked | replace(self, versions=rest).apply(partial(reports.count, report=report))
 
@@ -203,6 +205,9 @@ class OrderActions:
         with self.services.database.read() as tx:
             return results | {n: with_causes(tx, *each, self.actor, asked_at) for n, each in late.items()}
 
+    def _was_asked(self, order: Order) -> bool:
+        return was_asked(order, self.services.now())
+
     def _is_queued(self, order: Order) -> bool:
         """Its close waits behind more than a second of other calls."""
         accounts = self.services.accounts
@@ -229,8 +234,8 @@ def with_causes(tx: Transaction, refusal: Refusal, order: Order, actor: str, sin
     return Refusal(refusal.code, str(refusal), **refusal.facts, changes=others)
 
 
-def was_asked(order: Order) -> bool:
-    return all(attempt.requery_at is None for attempt in order.attempts)
+def was_asked(order: Order, now: Instant) -> bool:
+    return not any(attempt.awaits_requery(now) for attempt in order.attempts)
 
 
 def close_is_decided(order: Order, asked_at: Instant) -> bool:
@@ -242,11 +247,11 @@ def close_is_decided(order: Order, asked_at: Instant) -> bool:
     return any(_resists(each, asked_at) for each in order.attempts if not each.finished)
 
 
-def withdrawal_is_decided(order: Order, asked_at: Instant) -> bool:
+def withdrawal_is_decided(order: Order, asked_at: Instant, now: Instant) -> bool:
     if order.status != Status.PENDING:
         return True
     left = [each for each in amending.in_the_way(order) if each.withdrawn_at]
-    return was_asked(order) and (not left or any(_resists(each, asked_at) for each in left))
+    return was_asked(order, now) and (not left or any(_resists(each, asked_at) for each in left))
 
 
 def _resists(attempt: Attempt, asked_at: Instant) -> bool:
@@ -268,9 +273,9 @@ def why_not_closed(order: Order) -> Refusal | None:
     return None
 
 
-def why_unanswered(order: Order) -> Refusal | None:
+def why_unanswered(order: Order, now: Instant) -> Refusal | None:
     for attempt in order.attempts:
-        if attempt.requery_at is not None or attempt.failures:
+        if attempt.awaits_requery(now) or attempt.failures:
             return lifecycle.unanswered(attempt)
     if (question := order.question) and (question.requery_at is not None or question.failures):
         error = "No answer yet." if question.requery_at is not None else question.error

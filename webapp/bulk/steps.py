@@ -67,10 +67,12 @@ def _next_chunk(services: Services, tx: Transaction, job: Job) -> list[Item]:
     asks_shop = shop_is_asked(tx)
     calls = 2 if job.action == Action.CLOSE else 1  # ask, then close
     for size, item in enumerate(queued, 1):
-        for attempt in orders[item.number].attempts:
+        if (order := orders.get(item.number)) is None:
+            continue  # deleted since the preview
+        for attempt in order.attempts:
             if account := services.accounts.get(attempt.account):
                 seconds[account.name] += calls / account.rate
-        if asks_shop and (job.action == Action.CLOSE or orders[item.number].close_wanted_at):
+        if asks_shop and (job.action == Action.CLOSE or order.close_wanted_at):
             seconds[None] += 1 / services.shop.rate
         if max(seconds.values(), default=0) >= TURN_SECONDS:
             return queued[:size]
@@ -89,25 +91,25 @@ def _apply(services: Services, job: Job, items: Sequence[Item]) -> None:
         jobs.record(book.tx, job.id, services.instance_id, list(zip(items, results, strict=True)))
 
     versions = {item.number: item.version for item in items}
-    selection = OrderActions(services, Actor(job.actor), versions, patience_seconds=0, before_commit=record)
+    actions = OrderActions(services, Actor(job.actor), versions, patience_seconds=0, before_commit=record)
     with suppress(Overtaken):
         match job.action:
             case Action.CLOSE:
-                selection.close(job.reason)
+                actions.close(job.reason)
             case Action.EXTEND:
-                selection.extend(job.duration, reason=job.reason)
+                actions.extend(job.duration, reason=job.reason)
             case Action.REQUERY:
-                selection.requery()
+                actions.requery()
             case Action.REOPEN:
-                selection.undo_close(job.duration or 0, job.reason)
+                actions.undo_close(job.duration or 0, job.reason)
 
 
 def _judge(tx: Transaction, job: Job, order: Order, asked_at: Instant) -> Result | None:
     """None while the answer of a provider or the shop is still to come."""
     if job.action == Action.REQUERY:
-        if not was_asked(order) or (order.question and order.question.requery_at is not None):
+        if not was_asked(order, tx.now) or (order.question and order.question.requery_at is not None):
             return None
-        refusal = why_unanswered(order)
+        refusal = why_unanswered(order, tx.now)
         return Result(Outcome.FAILED if refusal else Outcome.DONE, refusal)
     if job.action != Action.CLOSE or order.status == Status.CLOSED:
         return Result(Outcome.DONE)
@@ -120,8 +122,10 @@ def _waiting(order: Order) -> Result:
     return Result(Outcome.WAITING_FOR_SHOP if order.question and order.question.waiting else Outcome.WAITING)
 
 
-def _out_of_patience(job: Job, order: Order) -> Result:
-    return _waiting(order) if job.action == Action.CLOSE else Result(Outcome.FAILED, why_unanswered(order))
+def _out_of_patience(job: Job, order: Order, now: Instant) -> Result:
+    if job.action == Action.CLOSE:
+        return _waiting(order)
+    return Result(Outcome.FAILED, why_unanswered(order, now))
 
 
 def _hear_answers(services: Services, job: Job, asked: Sequence[Item]) -> float:
@@ -133,7 +137,7 @@ def _hear_answers(services: Services, job: Job, asked: Sequence[Item]) -> float:
             if result := _judge(tx, job, orders[item.number], asked_at):
                 results.append((item, result))
             elif now > asked_at + PATIENCE:
-                results.append((item, _out_of_patience(job, orders[item.number])))
+                results.append((item, _out_of_patience(job, orders[item.number], now)))
     if results or (job.leased_until or 0) < now + jobs.LEASE // 2:
         _record(services, job, results)
     if len(results) < len(asked):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple, TypedDict
 
-from webapp.clock import DAY, Duration, Instant
+from webapp.clock import DAY, SECOND, Duration, Instant
 from webapp.providers.protocol import RefundState, State
 
 LONGEST_LIFE = 90 * DAY
@@ -128,6 +128,10 @@ class Attempt:
         """Money could still come through it."""
         lapsed = self.state != State.PROCESSING and (self.answered_at or 0) >= self.expires_at
         return not (self.finished or lapsed)
+
+    def awaits_requery(self, now: Instant) -> bool:
+        """One that is put off until a refund has ended is nothing to wait for."""
+        return self.requery_at is not None and self.requery_at <= now + SECOND  # `now` may lag a little
 
     def answered_since(self, moment: Instant) -> bool:
         return self.answered_at is not None and self.answered_at >= moment

@@ -111,7 +111,7 @@ class Ledger:
             refund_news.announce_change(self._book, order, payment, "raised", total)
         elif case := (entry := self._unmatched[payment.transaction_id]).case:
             # Whoever ended its case decided about a smaller sum.
-            case.amount, case.ended_at = money.unrefunded(payment, entry.refunds), None
+            case.amount, case.ended_at = entry.left, None
             payment.dismissed_at = None
 
     def hear_smaller_total(self, answer: Answer, paid: Money) -> None:
@@ -165,6 +165,9 @@ class Ledger:
             (payment.id, payment.currency) if payment else (self._payment_id(notice.transaction_id), "")
         )
         refund_news.hear(self._book, order, known, self._account, payment_id, currency, notice)
+        entry = None if order else self._unmatched.get(notice.transaction_id)
+        if entry and entry.case and entry.case.ended_at is None:
+            entry.case.amount = entry.left
 
     def hear_refunded_total(self, transaction_id: str, total: int, cause: Cause | None = None) -> None:
         """Whatever exceeds the refunds that we know of was made at the provider."""

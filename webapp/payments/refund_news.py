@@ -59,6 +59,8 @@ def hear(
 ) -> None:
     theirs = f"{account}:{notice.refund_id}"
     if refund := next((each for each in known if each.id in (notice.refund_id, theirs)), None):
+        if refund.kind == RefundKind.OURS and _is_progress(refund, notice.state):
+            refund.detail = notice.detail  # in place of what our last call met
         progress(book, order, refund, notice.state)
         return
     order_id, kind = order.id if order else None, RefundKind.AT_PROVIDER
@@ -80,8 +82,12 @@ def adopt(book: Book, order: Order, payment: Payment, refund: Refund) -> None:
     announce(book, order, refund)
 
 
+def _is_progress(refund: Refund, state: str) -> bool:
+    return _PROGRESS.index(state) > _PROGRESS.index(refund.state)
+
+
 def progress(book: Book, order: Order | None, refund: Refund, state: str) -> None:
-    if _PROGRESS.index(state) > _PROGRESS.index(refund.state):
+    if _is_progress(refund, state):
         refund.state, refund.settled_at, refund.due_at = state, book.now, None
         refund.seen_at = None  # a dispute that was seen while open is news again when it is lost
         announce(book, order, refund)

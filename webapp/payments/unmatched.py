@@ -29,6 +29,11 @@ class Unmatched:
     refunds: list[Refund] = field(default_factory=list)
     case: Case | None = None
 
+    @property
+    def left(self) -> int:
+        """What has not gone back."""
+        return money.unrefunded(self.payment, self.refunds)
+
 
 def _locking(condition: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     return (
@@ -131,7 +136,7 @@ def record_match(book: Book, order: Order, payment: Payment, reported_as: str, *
 
 def settle_elsewhere(book: Book, entry: Unmatched, reference: str) -> None:
     """It counts as returned, so that it cannot pay an order that turns up later."""
-    if amount := money.unrefunded(entry.payment, entry.refunds):
+    if amount := entry.left:
         refunds.returned_elsewhere(book, None, entry.payment, amount, reference)
     dismiss(book, entry, "payment.settled_elsewhere", settlement=reference)
 
@@ -169,6 +174,6 @@ def attend(book: Book, order_ids: dict[str, int | None]) -> None:
             review(book, owner)
         elif entry.case is None:
             reason = Reason.UNMATCHED_PAYMENT
-            case = Case(None, None, reason, payment.amount, payment.currency, book.now, payment_id=payment.id)
+            case = Case(None, None, reason, entry.left, payment.currency, book.now, payment_id=payment.id)
             book.add(None, case)
             book.record(None, "payment.unmatched", **describe(payment))

@@ -243,8 +243,8 @@ def _session_state(session: Session) -> Answer:
 
 
 def refund_notice(intent_id: str, refund: StripeRefund) -> RefundNotice:
-    amount = minor_units(refund.amount, refund.currency)
-    return RefundNotice(intent_id, refund_id_of(refund), refund_answer(refund).state, amount)
+    amount, answer = minor_units(refund.amount, refund.currency), refund_answer(refund)
+    return RefundNotice(intent_id, refund_id_of(refund), answer.state, amount, answer.detail or None)
 
 
 def dispute_notice(intent_id: str, dispute: Dispute) -> RefundNotice:
