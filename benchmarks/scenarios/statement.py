@@ -2,21 +2,26 @@
 
 import gzip
 import time
+from contextlib import closing
 from datetime import datetime, timedelta
+from operator import methodcaller
 from tempfile import TemporaryFile
 
 import gevent
 import urllib3
+from sqlalchemy import text
 
 from benchmarks import deadlines
 from benchmarks.scenarios import steady
 from tests.providers.fakes import running
 from tests.statements import bills
 from tests.support.waiting import eventually
+from webapp.store.database import Database
 
 EVERY = 50_000  # of so many lines, one is left out and one has another amount
+PLANTED_AT_ONCE = 20_000
 PLANTED = """
-    WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count} - 1)
+    WITH RECURSIVE numbers (n) AS (SELECT {first} UNION ALL SELECT n + 1 FROM numbers WHERE n < {last})
     INSERT INTO payments
         (id, account, transaction_id, reference, amount, currency, source, paid_at, received_at, dismissed_at)
     SELECT 'wechat:' || name, 'wechat', name, 'order_' || n, 100 + n % 9000, 'CNY', 'callback', at, at, at
@@ -37,11 +42,20 @@ def run(lab):
         _write_bill(file, start, count)
         account = {f"providers__wechat__{name}": value for name, value in fake.settings().items()}
         with lab.shop(**account) as shop:
-            shop.reader.connection.execute(
-                PLANTED.format(count=count, start=int(start.timestamp()) * 1_000_000)
-            )
-            shop.reader.connection.execute("ANALYZE payments" if lab.subject == "postgresql" else "SELECT 1")
+            _plant(shop, start, count)
             _measure(lab, shop, file, start.date(), count)
+
+
+def _plant(shop, start, count):
+    """A piece at a time. If it could not write for long, the instance would hold orders for the grace."""
+    day = {"count": count, "start": int(start.timestamp()) * 1_000_000}
+    with closing(Database(shop.instance.settings["database_url"])) as database:
+        for first in range(0, count, PLANTED_AT_ONCE):
+            piece = text(PLANTED.format(first=first, last=min(first + PLANTED_AT_ONCE, count) - 1, **day))
+            database.write(methodcaller("execute", piece), seconds=None)
+            time.sleep(0.01)
+    shop.analyze()
+    assert not shop.api.stats()["paused_until"], "closing is paused"
 
 
 def _write_bill(file, start, count):

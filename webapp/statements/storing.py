@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from sqlalchemy import text
+
 from webapp.clock import Instant
 from webapp.providers.statements.protocol import PAYMENT, PENDING
 from webapp.runtime.accounts import Account
@@ -19,6 +21,8 @@ from webapp.store.database import Transaction
 from webapp.store.sets import insert_columns
 from webapp.store.tables.statements import statement_lines
 
+BATCHES_CACHED = 10  # SQLite would fill its cache with lines that are never read again
+
 
 def store_lines(
     services: Services, account: Account, new: Statement, batches: Iterator[list[Any]]
@@ -27,7 +31,7 @@ def store_lines(
     counts: Counter[str] = Counter()
     with services.database.read() as tx:
         began_at = accounts.began_at(tx, account.name)
-    for batch in batches:
+    for number, batch in enumerate(batches, 1):
         lines = [StoredLine(new.id, place, *given[:-1]) for place, given in enumerate(batch, counts.total())]
         with services.database.read() as tx:
             books = matcher(services, tx, new)
@@ -47,6 +51,8 @@ def store_lines(
         counts.update(line.found for line in lines)
         let_others_run()
         services.database.write(partial(insert_lines, lines=lines))
+        if services.database.file and number % BATCHES_CACHED == 0:
+            services.database.write(lambda tx: tx.execute(text("PRAGMA shrink_memory")))
         let_others_run()
     return counts
 
