@@ -39,6 +39,7 @@ from webapp.store.database import Transaction
 from webapp.store.tables.statements import statement_lines, statements
 
 BATCH = 400
+BATCHES_SORTED = 8
 GIVEN_UP_AFTER = 6 * HOUR
 
 
@@ -71,7 +72,7 @@ def load(
         if same := services.database.write(lambda tx: _begin(tx, new)):
             return same, False
         try:
-            counts = store_lines(services, account, new, _kept_batches(kept))
+            counts = store_lines(services, account, new, _by_transaction(_kept_lines(kept)))
         except Refusal:
             _discard(services, new.id)
             raise
@@ -99,11 +100,20 @@ def _keep(lines: Iterator[Line], kept: IO[bytes]) -> tuple[str, int]:
     return digest.hexdigest(), length
 
 
-def _kept_batches(kept: IO[bytes]) -> Iterator[list[Any]]:
+def _kept_lines(kept: IO[bytes]) -> Iterator[Any]:
     end = kept.tell()
     kept.seek(0)
     while kept.tell() < end:
-        yield marshal.loads(marshal.load(kept))
+        yield from marshal.loads(marshal.load(kept))
+
+
+def _by_transaction(lines: Iterator[Any]) -> Iterator[list[tuple[int, Any]]]:
+    """Batches, with each line's position. In the file's order, each would touch another page of an index."""
+    placed, transaction = enumerate(lines), Line._fields.index("transaction_id")
+    while run := sorted(islice(placed, BATCHES_SORTED * BATCH), key=lambda each: each[1][transaction]):
+        while run:
+            yield run[:BATCH]
+            del run[:BATCH]
 
 
 def _current_of_day(tx: Transaction, new: Statement) -> Statement | None:

@@ -25,14 +25,14 @@ BATCHES_CACHED = 10  # SQLite would fill its cache with lines that are never rea
 
 
 def store_lines(
-    services: Services, account: Account, new: Statement, batches: Iterator[list[Any]]
+    services: Services, account: Account, new: Statement, batches: Iterator[list[tuple[int, Any]]]
 ) -> Counter[str]:
-    """Return how many were found to be of each kind."""
+    """Each line comes with its position. Return how many were found to be of each kind."""
     counts: Counter[str] = Counter()
     with services.database.read() as tx:
         began_at = accounts.began_at(tx, account.name)
     for number, batch in enumerate(batches, 1):
-        lines = [StoredLine(new.id, place, *given[:-1]) for place, given in enumerate(batch, counts.total())]
+        lines = [StoredLine(new.id, place, *given[:-1]) for place, given in batch]
         with services.database.read() as tx:
             books = matcher(services, tx, new)
             paid = Counter(line.transaction_id for line in lines if line.kind == PAYMENT)
@@ -43,7 +43,7 @@ def store_lines(
                 line.transaction_id for line, it in zip(lines, verdicts, strict=True) if not it.payment
             ]
             deleted = books.deleted(unknown)
-        for line, given, verdict in zip(lines, batch, verdicts, strict=True):
+        for line, (_, given), verdict in zip(lines, batch, verdicts, strict=True):
             line.found, line.order_id = verdict.found, verdict.order_id
             if verdict.found != Found.MATCHED:
                 excuse = Outcome.DELETED if line.transaction_id in deleted else given[-1]
