@@ -57,11 +57,14 @@ GROUPS = {
             "/payments?provider={account}&to={start}",
             "/payments?q=txn_{paid}",
             "/payments?q={name}",
+            "/payments?amount={paid_amount}",
+            "/payments?amount={paid_amount}&provider={account}&from={start}",
         ),
         *(
             "/api/v1/payments",
             "/api/v1/payments?provider={account}&to={start}",
             "/api/v1/payments?q=txn_{paid}",
+            "/api/v1/payments?amount={paid_minor_units}",
         ),
     ),
     "searches": (
@@ -113,6 +116,7 @@ def _sample(shop, random):
         "amount": in_major_units(amount, "USD"),
         "paid_amount": in_major_units(shop.reader.value(f"SELECT amount {near} AND paid_at > 0"), "USD"),
         "minor_units": amount,
+        "paid_minor_units": shop.reader.value(f"SELECT amount {near} AND paid_at > 0"),
         "account": shop.reader.value("SELECT max(account) FROM attempts"),
         "end": number[-4:],
         "phone": phone,

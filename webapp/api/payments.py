@@ -10,7 +10,8 @@ from webapp.api import answers, fields, requests
 from webapp.api.routing import Routes
 from webapp.clock import rfc3339
 from webapp.orders import search
-from webapp.queries import payment_listing
+from webapp.queries import payment_amounts, payment_listing
+from webapp.queries.filtering import Facts
 from webapp.web import services
 
 routes = Routes()
@@ -23,6 +24,7 @@ class PaymentQuery(requests.Paged):
     provider: fields.Account | None = Field(None, description="Only money at this account.")
     start: fields.Time | None = Field(None, alias="from", description="Only money that moved then or later.")
     to: fields.Time | None = Field(None, description="Only money that moved before then.")
+    amount: fields.Amount | None = Field(None, description="Only money of this amount, in minor units.")
     q: fields.Search = Field("", description="As for orders. It finds money with no order too.")
 
 
@@ -56,7 +58,8 @@ def list_payments(query: PaymentQuery) -> PaymentPage:
     """List payments and refunds, newest first, those without an order too."""
     with services().database.read() as tx:
         matches = payment_listing.search(tx, query.q, services().accounts)
-        filter = payment_listing.Filter(query.provider or "", query.start, query.to, matches)
+        amounts = payment_amounts.meant_by(tx, Facts(amount=query.amount))
+        filter = payment_listing.Filter(query.provider or "", query.start, query.to, matches, amounts)
         page = payment_listing.page(tx, filter, query.limit, query.cursor)
         truncated = filter.truncated or (matches is not None and search.is_incomplete(tx))
     entries = [_entry(each) for each in page.entries]

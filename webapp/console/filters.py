@@ -26,6 +26,11 @@ def current_facts() -> Facts:
     currency = forms.text("currency").upper()
     if currency and currency not in known_currencies():
         raise forms.invalid(gettext("Enter a currency's code, such as CNY or USD."))
+    return facts_in(currency)
+
+
+def facts_in(currency: str) -> Facts:
+    """With no currency, the amount may name one."""
     value = None
     if text := forms.text("amount", 40):
         amount = amounts.read_amount(text, currency)
@@ -37,6 +42,14 @@ def current_facts() -> Facts:
             )
         value, currency = amount
     return Facts(*period(), None, value, currency, forms.text("provider"))
+
+
+def for_payments(facts: Facts) -> dict[str, str]:
+    """The order list's filters, for a link to the payments. There the amount names its own currency."""
+    kept = typed("q", "from", "to", "amount", "provider")
+    if facts.typed_amount is not None and facts.currency:
+        kept["amount"] = f"{facts.typed_amount:f} {facts.currency}"
+    return kept
 
 
 def period(first: str = "from", last: str = "to") -> tuple[Instant | None, Instant | None]:

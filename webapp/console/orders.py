@@ -113,6 +113,7 @@ def order_list() -> Any:
         "chosen": filter,
         "unmatched": unmatched[:MOST_UNMATCHED],
         "more_unmatched": len(unmatched) > MOST_UNMATCHED,
+        "in_payments": filters.for_payments(filter.facts),
         "indexing": indexing,
         "counts": {name: sum(totals[f"status:{each}"] for each in TABS[name] or Status) for name in TABS},
     }

@@ -10,7 +10,7 @@ from webapp.console import filters, forms
 from webapp.console.guard import needs
 from webapp.console.viewer import viewer
 from webapp.orders import search
-from webapp.queries import payment_listing
+from webapp.queries import payment_amounts, payment_listing
 from webapp.queries.payment_listing import Filter, Total
 from webapp.refusals import Refusal
 from webapp.runtime.turns import let_others_run
@@ -25,9 +25,11 @@ MOST_ADDED = 5_000  # once a page has added up so many payments, it begins no fu
 
 
 def current_filter() -> Filter:
+    facts = filters.facts_in("")
     with services().database.read() as tx:
         matches = payment_listing.search(tx, forms.text("q"), services().accounts)
-    return Filter(forms.text("provider"), *filters.period(), matches)
+        amounts = payment_amounts.meant_by(tx, facts)
+    return Filter(facts.provider, facts.created_from, facts.created_before, matches, amounts)
 
 
 def days(filter: Filter) -> Iterator[tuple[list[Total], Filter]]:
@@ -45,7 +47,7 @@ def days(filter: Filter) -> Iterator[tuple[list[Total], Filter]]:
 @blueprint.get("/payments")
 @needs(Role.VIEWER)
 def payment_list() -> str:
-    narrowing, cursor = filters.typed("q", "from", "to", "provider"), forms.text("cursor")
+    narrowing, cursor = filters.typed("q", "from", "to", "amount", "provider"), forms.text("cursor")
     values = {"narrowing": narrowing, "form": filters.form_values()}
     try:
         filter = current_filter()

@@ -180,6 +180,10 @@ class Payment:
     moved_from: str | None = None  # the payment, on another order, that this is a part of
 
     @property
+    def made_at(self) -> Instant:
+        return self.paid_at or self.received_at
+
+    @property
     def awaits_provider(self) -> bool:
         """A report that a provider's payment may yet replace."""
         return self.source == Source.REPORT and self.reported_as is not None

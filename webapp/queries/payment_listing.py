@@ -27,6 +27,7 @@ from webapp.providers.protocol import RefundState
 from webapp.queries import matching
 from webapp.queries.filtering import Facts
 from webapp.queries.paging import bad_cursor
+from webapp.queries.payment_amounts import Amount
 from webapp.store.database import Transaction
 from webapp.store.long_reads import long_read
 from webapp.store.sets import among
@@ -102,6 +103,12 @@ class Filter:
     since: Instant | None = None
     until: Instant | None = None
     matches: Matches | None = None
+    amounts: tuple[Amount, ...] | None = None  # any of these
+
+    @property
+    def picks_rows(self) -> bool:
+        """Its totals are then those of the rows listed, without the money of deleted orders."""
+        return self.matches is not None or self.amounts is not None
 
     @property
     def truncated(self) -> bool:
@@ -143,9 +150,18 @@ def search(tx: Transaction, text: str, accounts: Iterable[str]) -> Matches | Non
     return Matches(order_ids, payment_ids, more_orders or more_payments)
 
 
+def _ranges(kind: str, filter: Filter) -> list[list[ColumnElement[bool]]]:
+    """The conditions for each amount apart, since its index is in order of time only within one."""
+    conditions, table = _conditions(kind, filter), _SOURCES[kind][0]
+    if filter.amounts is None:
+        return [conditions]
+    amount = table.c.amount + 0 if filter.matches else table.c.amount
+    return [[*conditions, amount == minor, table.c.currency == code] for minor, code in filter.amounts]
+
+
 def _conditions(kind: str, filter: Filter) -> list[ColumnElement[bool]]:
     table, at = _SOURCES[kind]
-    account: ColumnElement[Any] = table.c.account
+    account: ColumnElement[Any] = table.c.account.concat("") if filter.amounts else table.c.account
     found = [_CAME_OR_WENT[kind], *([~_BY_HAND] if kind == REFUND and filter.account else [])]
     if filter.matches:
         payment_id = payments.c.id if kind == PAYMENT else refunds.c.payment_id
@@ -155,7 +171,7 @@ def _conditions(kind: str, filter: Filter) -> list[ColumnElement[bool]]:
                 among(payment_id, filter.matches.payment_ids),
             )
         )
-        account, at = account.concat(""), at + 0  # so that the planner starts from the matches
+        account, at = table.c.account.concat(""), at + 0  # so that the planner starts from the matches
     if filter.account:
         found.append(account == filter.account)
     if filter.since is not None:
@@ -178,11 +194,12 @@ def page(tx: Transaction, filter: Filter, limit: int, cursor: str | None = None)
     filter = _before(filter, after[0] + 1) if after else filter
     entries: list[Entry] = []
     for kind, (table, _) in _SOURCES.items():
-        conditions, at = _conditions(kind, filter), _time(kind, filter)
+        at, rest = _time(kind, filter), []
         if after and kind >= after[1]:
             earlier = at + 0 < after[0]
-            conditions.append(earlier if kind > after[1] else or_(earlier, table.c.id < after[2]))
-        entries += _newest(tx, kind, conditions, at, limit + 1)
+            rest.append(earlier if kind > after[1] else or_(earlier, table.c.id < after[2]))
+        for conditions in _ranges(kind, filter):
+            entries += _newest(tx, kind, [*conditions, *rest], at, limit + 1)
     entries.sort(key=lambda each: each[:3], reverse=True)
     last = entries[limit - 1] if len(entries) > limit else None
     return Page(entries[:limit], f"{last.at}_{last.kind}_{last.id.encode().hex()}" if last else None)
@@ -244,9 +261,10 @@ def unmatched(tx: Transaction, text: str, facts: Facts, limit: int) -> list[Entr
 def latest_day(tx: Transaction, filter: Filter, zone: tzinfo) -> tuple[list[Total], Filter] | None:
     """The totals of the last day that has any entry, and the filter that leaves the days before it."""
     newest = (
-        select(at).where(*_conditions(kind, filter)).order_by(at.desc()).limit(1).scalar_subquery()
+        select(at).where(*conditions).order_by(at.desc()).limit(1).scalar_subquery()
         for kind in _SOURCES
         for at in [_time(kind, filter)]
+        for conditions in _ranges(kind, filter)
     )
     newest_deleted = select(func.max(deleted_money.c.at)).where(*_of_deleted(filter)).scalar_subquery()
     moments = [at for at in tx.execute(select(*newest, newest_deleted)).one() if at is not None]
@@ -269,7 +287,8 @@ def _sums(tx: Transaction, filter: Filter) -> Iterator[tuple[Any, ...]]:
     any_account = replace(filter, account="")  # the index of accounts lacks the amounts
     for kind, (live, _) in _SOURCES.items():
         deleted = [deleted_money.c.kind == kind, _WAS_MONEY, *_of_deleted(any_account)]
-        for table, conditions in ((live, _conditions(kind, any_account)), (deleted_money, deleted)):
+        parts = [(live, conditions) for conditions in _ranges(kind, any_account)]
+        for table, conditions in parts if filter.picks_rows else [*parts, (deleted_money, deleted)]:
             # Hidden from its index, which a planner might otherwise read whole to save a sort.
             its = _REFUNDS_ACCOUNT if table is refunds else table.c.account
             account = func.coalesce(its, literal_column("''")).label("name")
@@ -282,7 +301,7 @@ def _sums(tx: Transaction, filter: Filter) -> Iterator[tuple[Any, ...]]:
 
 def _of_deleted(filter: Filter) -> list[ColumnElement[bool]]:
     """The money of deleted orders has no rows in the list, but still counts in its day."""
-    found: list[ColumnElement[bool]] = [false()] if filter.matches else []
+    found: list[ColumnElement[bool]] = [false()] if filter.picks_rows else []
     found += [deleted_money.c.account == filter.account] if filter.account else []
     found += [] if filter.since is None else [deleted_money.c.at >= filter.since]
     return found + ([] if filter.until is None else [deleted_money.c.at < filter.until])

@@ -199,6 +199,7 @@ payment_time = func.coalesce(payments.c.paid_at, payments.c.received_at)
 # With all that a day's totals read.
 Index("payments_by_time", payment_time, payments.c.account, payments.c.currency, payments.c.amount)
 Index("payments_by_account", payments.c.account, payment_time)
+Index("payments_by_amount", payments.c.amount, payments.c.currency, payment_time, payments.c.account)
 partial_index("payments_unmatched", payments.c.reference, where=_has_no_order)
 partial_index(
     "payments_awaiting_a_match",
@@ -232,6 +233,7 @@ refunds = Table(
 refund_time = func.coalesce(refunds.c.settled_at, refunds.c.requested_at)
 Index("refunds_by_time", refund_time)
 Index("refunds_by_account", refunds.c.account, refund_time)
+Index("refunds_by_amount", refunds.c.amount, refunds.c.currency, refund_time)
 partial_index("refunds_to_send", refunds.c.account, refunds.c.due_at, where=refunds.c.due_at.is_not(None))
 
 # The money that a person accepted as an order's full payment, or kept on closing it.

@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, Table, Text
 
-from webapp.store.tables.base import Key, Micros, Serial, metadata, partial_index
+from webapp.store.tables.base import Json, Key, Micros, Serial, metadata, partial_index
 
 statement_accounts = Table(
     "statement_accounts",
@@ -34,6 +34,8 @@ statements = Table(
     Column("booked", Integer, nullable=False),  # lines that we lacked, and that the provider then confirmed
     Column("done_at", Micros),
     Column("replaced_by", BigInteger),
+    Column("sums", Json),  # added up as the lines were stored, so that no page has to
+    Column("passed_over", Json),  # how many lines of each kind were no payment or refund
     Index("statements_by_day", "day", "account"),
     sqlite_autoincrement=True,  # the id of a load that was given up is never used again
 )
