@@ -1,4 +1,4 @@
-"""The stuck queue, and the ways out for money that matches no order."""
+"""The stuck queue, and decisions about money that matches no order."""
 
 from webapp.access.keys import Caller
 from webapp.access.roles import ROLE_FOR, Role
@@ -12,7 +12,7 @@ from webapp.web import services
 
 routes = Routes()
 CASE = "/cases/<case_id>"
-ANY_WAY_OUT = ("not_found", "case_ended")
+ANY_DECISION = ("not_found", "case_ended")
 
 
 @routes.add("GET /cases", Role.VIEWER, "bad_cursor")
@@ -27,7 +27,7 @@ def list_cases(query: requests.CaseQuery) -> answers.CasePage:
     return {"cases": [answers.case(entry) for entry in page.entries], "next_cursor": page.next_cursor}
 
 
-@routes.add(f"POST {CASE}/attach", ROLE_FOR["attach"], *ANY_WAY_OUT)
+@routes.add(f"POST {CASE}/attach", ROLE_FOR["attach"], *ANY_DECISION)
 def attach_payment(caller: Caller, case_id: fields.CaseId, body: requests.Attach) -> answers.Case:
     """Give unmatched money to an order."""
     rule = unmatched_money.attaching(case_id, body.reason)
@@ -35,14 +35,14 @@ def attach_payment(caller: Caller, case_id: fields.CaseId, body: requests.Attach
     return _case(case_id)
 
 
-@routes.add(f"POST {CASE}/dismiss", ROLE_FOR["dismiss"], *ANY_WAY_OUT)
+@routes.add(f"POST {CASE}/dismiss", ROLE_FOR["dismiss"], *ANY_DECISION)
 def dismiss_payment(caller: Caller, case_id: fields.CaseId, body: requests.Dismiss) -> answers.Case:
     """Dismiss unmatched money as no concern of any order, or a difference from a statement."""
     statement_cases.dismiss_either(services(), caller.actor, case_id, body.reason)
     return _case(case_id)
 
 
-@routes.add(f"POST {CASE}/settle", ROLE_FOR["settle"], *ANY_WAY_OUT)
+@routes.add(f"POST {CASE}/settle", ROLE_FOR["settle"], *ANY_DECISION)
 def settle_payment_elsewhere(
     caller: Caller, case_id: fields.CaseId, body: requests.Settlement
 ) -> answers.Case:

@@ -31,7 +31,7 @@ ANY_ACTION = ("not_found", "stale")
 ORDERS_PER_READ = 25
 
 
-def _select(caller: Caller, number: str, body: requests.Action) -> OrderActions:
+def _actions(caller: Caller, number: str, body: requests.Action) -> OrderActions:
     return OrderActions(services(), caller.actor, {number: body.version})
 
 
@@ -88,7 +88,7 @@ def amend_order(caller: Caller, number: fields.Number, body: requests.Amend) -> 
     The amount and items change only while the order has no money, and no attempt that could still be paid.
     """
     change = Amendment(body.amount, body.items, body.deadline, bool(body.replace_payments))
-    return answers.order(only(_select(caller, number, body).amend(change)))
+    return answers.order(only(_actions(caller, number, body).amend(change)))
 
 
 @routes.add(
@@ -108,7 +108,7 @@ def register_attempt(
 
     One that comes too late is refused with `not_pending`, and is still closed at its provider.
     """
-    order, is_new = _select(caller, number, body).add_attempt(new_attempt(body, number))
+    order, is_new = _actions(caller, number, body).add_attempt(new_attempt(body, number))
     return answers.order(order), 201 if is_new else 200
 
 
@@ -129,7 +129,7 @@ def pay_order(caller: Caller, number: fields.Number, body: requests.Pay) -> tupl
     """
     provider = services().account(body.provider).policy.name if body.provider else None
     report = Report(body.reference, body.amount, bool(body.separate), provider, body.request_id)
-    order = only(_select(caller, number, body).pay(report))
+    order = only(_actions(caller, number, body).pay(report))
     settled = order.status in (Status.PAID, Status.CONFIRMED) and MONEY_CASES.isdisjoint(order.stuck)
     return answers.order(order), 200 if settled else 202
 
@@ -152,8 +152,8 @@ def close_order(caller: Caller, number: fields.Number, body: requests.Close) -> 
     """
     if body.force:
         require(caller, ROLE_FOR["force_close"])
-    selection = _select(caller, number, body)
-    order = only(selection.force_close(body.reason) if body.force else selection.close(body.reason))
+    actions = _actions(caller, number, body)
+    order = only(actions.force_close(body.reason) if body.force else actions.close(body.reason))
     return answers.order(order), 200 if order.status == Status.CLOSED else 202
 
 
@@ -163,14 +163,14 @@ def cancel_order(caller: Caller, number: fields.Number, body: requests.Cancel) -
 
     It closes at once. Money that the shop has not `refunded` opens a `paid_after_close` case.
     """
-    return answers.order(only(_select(caller, number, body).cancel(body.reason, body.refunded or False)))
+    return answers.order(only(_actions(caller, number, body).cancel(body.reason, body.refunded or False)))
 
 
 @routes.add(f"POST {ORDER}/extend", ROLE_FOR["extend"], *ANY_ACTION, "not_pending", "not_later", "too_long")
 def extend_order(caller: Caller, number: fields.Number, body: requests.Extend) -> answers.Order:
     """Move a pending order's deadline later, and withdraw any close that is waiting."""
     by = None if body.seconds is None else seconds(body.seconds)
-    return answers.order(only(_select(caller, number, body).extend(by, body.deadline, body.reason)))
+    return answers.order(only(_actions(caller, number, body).extend(by, body.deadline, body.reason)))
 
 
 @routes.add(
@@ -178,7 +178,7 @@ def extend_order(caller: Caller, number: fields.Number, body: requests.Extend) -
 )
 def requery_order(caller: Caller, number: fields.Number, body: requests.Action) -> answers.Order:
     """Ask the providers about each attempt now, and the shop if the order waits for its answer."""
-    return answers.order(only(_select(caller, number, body).requery()))
+    return answers.order(only(_actions(caller, number, body).requery()))
 
 
 @routes.add(
@@ -194,10 +194,10 @@ def confirm_order(caller: Caller, number: fields.Number, body: requests.Confirm)
     """Confirm a paid order, or with `unpaid` one that is paid later. This sells its stock."""
     if body.force:
         require(caller, ROLE_FOR["force_confirm"])
-        return answers.order(only(_select(caller, number, body).force_confirm(body.reason)))
+        return answers.order(only(_actions(caller, number, body).force_confirm(body.reason)))
     if body.unpaid:
         require(caller, ROLE_FOR["confirm_unpaid"])
-    return answers.order(only(_select(caller, number, body).confirm(body.reason, unpaid=bool(body.unpaid))))
+    return answers.order(only(_actions(caller, number, body).confirm(body.reason, unpaid=bool(body.unpaid))))
 
 
 @routes.add(
@@ -207,19 +207,19 @@ def acknowledge_money_went_back(
     caller: Caller, number: fields.Number, body: requests.Acknowledge
 ) -> answers.Order:
     """End a `money_went_back` case. The order is then judged by the money that it has left."""
-    return answers.order(only(_select(caller, number, body).acknowledge(body.refunded, body.reason)))
+    return answers.order(only(_actions(caller, number, body).acknowledge(body.refunded, body.reason)))
 
 
 @routes.add(f"POST {ORDER}/hold", ROLE_FOR["hold"], *ANY_ACTION, "not_paid")
 def hold_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
     """Keep a paid order from being confirmed."""
-    return answers.order(only(_select(caller, number, body).hold(body.reason)))
+    return answers.order(only(_actions(caller, number, body).hold(body.reason)))
 
 
 @routes.add(f"POST {ORDER}/release", ROLE_FOR["release"], *ANY_ACTION)
 def release_order(caller: Caller, number: fields.Number, body: requests.Reasoned) -> answers.Order:
     """End a hold."""
-    return answers.order(only(_select(caller, number, body).release(body.reason)))
+    return answers.order(only(_actions(caller, number, body).release(body.reason)))
 
 
 @routes.add(
@@ -234,4 +234,4 @@ def release_order(caller: Caller, number: fields.Number, body: requests.Reasoned
 def reopen_order(caller: Caller, number: fields.Number, body: requests.Reopen) -> answers.Order:
     """Reopen a closed order: as paid if its money covers it, else as pending with a new deadline."""
     timeout = DEFAULT_TIMEOUT if body.timeout_seconds is None else seconds(body.timeout_seconds)
-    return answers.order(only(_select(caller, number, body).reopen(timeout, body.reason)))
+    return answers.order(only(_actions(caller, number, body).reopen(timeout, body.reason)))

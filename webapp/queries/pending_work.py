@@ -11,7 +11,7 @@ from webapp.store.database import Transaction
 from webapp.store.tables.operations import tally_log
 from webapp.store.tables.orders import awaits_a_match
 
-_OUTLOOK = select(
+_PENDING = select(
     exists(select(tally_log.c.id)),
     exists().where(awaits_a_match),
     *(select(at).where(at.is_not(None)).order_by(at).limit(1).scalar_subquery() for at in DUE_AT.values()),
@@ -32,5 +32,5 @@ UNKNOWN = PendingWork(False, False, dict.fromkeys(Timer, 0))
 
 
 def look(tx: Transaction) -> PendingWork:
-    counts_to_fold, money_to_match, *next_due = tx.execute(_OUTLOOK).one()
+    counts_to_fold, money_to_match, *next_due = tx.execute(_PENDING).one()
     return PendingWork(counts_to_fold, money_to_match, dict(zip(DUE_AT, next_due, strict=True)))

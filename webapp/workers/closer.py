@@ -25,7 +25,7 @@ PACED_FOR = 5 * SECOND
 
 
 def closer_count(services: Services) -> int:
-    """With two batches under way, PostgreSQL works on one while Python works on the other."""
+    """And of recorders. With two batches under way, PostgreSQL works on one and Python on the other."""
     return 1 if services.database.file else 2
 
 

@@ -19,7 +19,7 @@ from webapp.providers.protocol import OwnFault
 log = logging.getLogger(__name__)
 
 MOST_AT_ONCE = 250  # leased or recorded in one transaction, which then holds the process for about 10 ms
-FEW = 16
+FEW = 16  # calls that are no crowd. The shortcut leaves this much room for the queue
 SOON_SECONDS = 0.1  # the shortcut takes as many calls as the rate lets through in this time
 ROOM_WITHIN_SECONDS = 0.3
 
@@ -38,7 +38,7 @@ class CallPool(Generic[J, A]):
         self._is_ending = False
         self._jobs: Queue[J] = Queue()
         self._callers = Group()  # kept between calls: a new greenlet costs half as much as the call itself
-        self._starters = Group()
+        self._pacers = Group()  # each starts one transaction's calls, as the rate allows
 
     @property
     def room(self) -> int:
@@ -46,11 +46,11 @@ class CallPool(Generic[J, A]):
 
     @property
     def waits_for_the_rate(self) -> bool:
-        """With calls that are leased already."""
-        return len(self._starters) > 0
+        """Whether calls that the shortcut has leased have yet to start."""
+        return len(self._pacers) > 0
 
     def lease(self, shares: Shares, limit: int) -> Sequence[J]:
-        """From the queue, and start them."""
+        """Lease calls from the queue, and start them."""
         limit = max(min(limit, self.room), 0)
         self.under_way += limit  # so that the shortcut does not take their room meanwhile
         try:
@@ -63,7 +63,7 @@ class CallPool(Generic[J, A]):
 
     @contextmanager
     def some_results(self) -> Iterator[list[CallResult[J, A]]]:
-        """They come back if the block fails."""
+        """As many as one transaction records. They are put back if the block fails."""
         some = [self.results.popleft() for _ in range(min(len(self.results), MOST_AT_ONCE))]
         self._offer_room()
         try:
@@ -76,11 +76,11 @@ class CallPool(Generic[J, A]):
         """It waits for calls that are still being leased too, or their orders would sit out the lease."""
         self._is_ending = True
         self._wait_until(lambda: not (self.under_way or self._promised), within_seconds)
-        self._starters.kill()
+        self._pacers.kill()
         self._callers.kill()
 
     def lease_at_once(self, book: Book) -> Sequence[J]:
-        """Nothing, unless all the book's calls would start within moments anyway."""
+        """Lease all the book's calls if they would start within moments anyway, or else none."""
         if self.is_behind or self.callee.breaker.last_error:
             return []
         due = self.queue.due_in(book)
@@ -99,7 +99,7 @@ class CallPool(Generic[J, A]):
         self._offer_room()
 
     def start_promised(self, jobs: Sequence[J]) -> None:
-        self._starters.spawn(self._start_within_rate, jobs)
+        self._pacers.spawn(self._start_within_rate, jobs)
 
     def can_take(self, calls: int) -> bool:
         """Whether the settings let this many start together."""

@@ -61,7 +61,7 @@ class Sender:
         self._name = secrets.token_hex(8)
         self._lease_ends: float | None = None
         self._busy_at = time.monotonic()
-        self._hands = Pool(AT_ONCE)
+        self._posters = Pool(AT_ONCE)
         self._ready: deque[DueDelivery] = deque()
         self._in_hand: set[int] = set()  # ready, on the way or not yet recorded
         self._outcomes: list[DeliveryResult] = []
@@ -72,7 +72,7 @@ class Sender:
         self.wake.clear()
         horizon = self._services.feed.horizon(wait_seconds=GATHER_SECONDS)
         outcomes, began = self._outcomes[:], time.monotonic()
-        round = self._services.database.write(lambda tx: self._keep_books(tx, outcomes, horizon))
+        round = self._services.database.write(lambda tx: self._record_and_plan(tx, outcomes, horizon))
         if round is None:
             self.done.set()
             return
@@ -89,12 +89,12 @@ class Sender:
 
     def finish(self, within_seconds: float) -> None:
         self._put_back()
-        self._hands.join(within_seconds)
-        self._hands.kill()
+        self._posters.join(within_seconds)
+        self._posters.kill()
         self._client.close()
         self._services.database.write(self._hand_over)
 
-    def _keep_books(self, tx: Transaction, outcomes: Sequence[DeliveryResult], horizon: int) -> Round | None:
+    def _record_and_plan(self, tx: Transaction, outcomes: Sequence[DeliveryResult], horizon: int) -> Round | None:
         if (endpoint := self._hold(tx)) is None:
             return None
         outbox.record(tx, endpoint, outcomes)
@@ -146,8 +146,8 @@ class Sender:
             return  # it asked while this round was being planned
         self._ready += round.jobs
         self._in_hand |= {job.id for job in round.jobs}
-        for _ in range(min(self._hands.free_count(), len(self._ready))):
-            self._hands.spawn(self._send_all)
+        for _ in range(min(self._posters.free_count(), len(self._ready))):
+            self._posters.spawn(self._send_all)
 
     def _send_all(self) -> None:
         while self._ready and time.monotonic() < (self._lease_ends or 0):

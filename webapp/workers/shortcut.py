@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class Shortcut:
-    """One for each greenlet that uses it."""
+    """It remembers its last transaction, so each greenlet needs its own."""
 
     def __init__(self, services: Services, pools: Collection[CallPool[Any, Any]] = ()) -> None:
         self.services = services
@@ -49,7 +49,7 @@ class Shortcut:
         return bool(self._used) and all(pool.can_take(calls) for pool in self._used)
 
     def wait_for_room(self, calls: int) -> None:
-        """For moments at most."""
+        """In the pools that the last transaction used. It gives up within moments."""
         for pool in self._used:
             pool.wait_for_room(calls)
 
