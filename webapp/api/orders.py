@@ -189,6 +189,7 @@ def requery_order(caller: Caller, number: fields.Number, body: requests.Action) 
     "open_case",
     "not_pending",
     "provider_unreachable",
+    "shop_unreachable",
 )
 def confirm_order(caller: Caller, number: fields.Number, body: requests.Confirm) -> answers.Order:
     """Confirm a paid order, or with `unpaid` one that is paid later. This sells its stock."""

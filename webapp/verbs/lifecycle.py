@@ -184,6 +184,9 @@ def _confirm_unpaid(book: Book, order: Order, reason: str | None) -> None:
     """Only the shop can know that it has not cancelled an order that is closing."""
     if order.status not in (OPEN if is_the_shop(book.actor) else {Status.PENDING}):
         raise not_pending(order)
+    if order.question and order.question.unanswered and not is_the_shop(book.actor):
+        error = "It was asked to cancel this order, and may have. Only the shop can confirm it unpaid."
+        raise Refusal("shop_unreachable", f"The shop has not answered. {error}", error=error)
     transitions.confirm(book, order, reason=reason, unpaid=True)
 
 

@@ -94,7 +94,9 @@ class Sender:
         self._client.close()
         self._services.database.write(self._hand_over)
 
-    def _record_and_plan(self, tx: Transaction, outcomes: Sequence[DeliveryResult], horizon: int) -> Round | None:
+    def _record_and_plan(
+        self, tx: Transaction, outcomes: Sequence[DeliveryResult], horizon: int
+    ) -> Round | None:
         if (endpoint := self._hold(tx)) is None:
             return None
         outbox.record(tx, endpoint, outcomes)
