@@ -47,6 +47,8 @@ REFUSALS = {
     "shutting_down": (503, "this instance is stopping; send the request again"),
     "stale": (409, "it has changed since the `version` or count that you sent"),
     "statement_cut_short": (422, "the file ends early, or is damaged"),
+    "statement_lacks_ids": (422, "the file names no payments, and the provider could not be asked for them"),
+    "statement_not_at_provider": (422, "the provider has no record of a line on that day, at its time"),
     "statement_of_another_day": (422, "the file has lines of another day"),
     "statement_of_another_merchant": (422, "the file names another merchant than the account's"),
     "statement_of_no_day": (422, "the date is before 2000, or days ahead"),

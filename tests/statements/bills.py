@@ -159,6 +159,10 @@ class StripeWithLists(FakeStripe):
             return super()._respond(environ, body)
         start, end = int(query["created[gte]"]), int(query["created[lt]"])
         every = [it for kind, it in self._objects() if kind == name and start <= it["created"] < end][::-1]
+        if query.get("expand[0]") != "data.source":
+            every = [
+                it | {"source": (it["source"] or {}).get("id")} if "source" in it else it for it in every
+            ]
         after = (
             [it["id"] for it in every].index(query["starting_after"]) + 1 if "starting_after" in query else 0
         )
@@ -174,8 +178,13 @@ class StripeWithLists(FakeStripe):
             it |= {"status": "succeeded", "currency": payment.currency.lower()}
             it |= {"payment_intent": payment.transaction_id, "metadata": self.refund_metadata.get(refund_id)}
             yield "refunds" if refund_id else "charges", it
+            yield "balance_transactions", {"id": f"txn_{it['id']}", "created": it["created"], "source": it}
             if not refund_id:  # a card that was declined first
                 yield "charges", it | {"id": f"{it['id']}_declined", "status": "failed"}
+                yield (
+                    "balance_transactions",
+                    {"id": f"fee_{it['id']}", "created": it["created"], "source": None},
+                )
 
 
 FAKES = {

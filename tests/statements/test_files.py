@@ -5,6 +5,7 @@ import gzip
 import io
 from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ from tests.statements import bills
 from webapp.providers.accounts import KINDS as ACCOUNT_KINDS
 from webapp.refusals import Refusal
 from webapp.statements.files import packing
+from webapp.statements.files.stripe import StripeExport
 from webapp.statements.kinds import KINDS
 
 DAY, AT = date(2030, 1, 31), datetime(2030, 1, 31, 9, 30, tzinfo=UTC)
@@ -40,6 +42,13 @@ TEXTS = {
         f"2030-01-31 09:30:00,-2.75,usd,refund,refund_1,{ID},-19.99,cny\r\n"
     ),
 }
+
+
+@pytest.fixture(autouse=True, scope="module")
+def stripe_knows_nothing():
+    """A damaged heading makes the reader ask Stripe."""
+    with patch.object(StripeExport, "_records", {}):
+        yield
 
 
 def read(kind, file, day=DAY):
@@ -164,11 +173,40 @@ def test_an_amount_has_one_reading_or_is_refused(typed, currency, minor):
 
 
 def test_an_export_that_lacks_one_column_is_told_which():
-    as_stripe_gives_it = TEXTS["stripe"].replace("payment_intent_id", "description")
-
-    assert "lacks the column payment_intent_id" in str(refusal("stripe", as_stripe_gives_it))
+    for column in ("created_utc", "reporting_category"):
+        assert f"lacks the column {column}" in str(refusal("stripe", TEXTS["stripe"].replace(column, "fee")))
     others = [(kind, other) for kind in TEXTS for other in TEXTS if other != kind]
     assert [pair for pair in others if "lacks" in str(refusal(pair[0], TEXTS[pair[1]]))] == []
+
+
+def test_every_line_of_a_file_is_read_or_counted_as_passed_over():
+    closed = bills.wechat_line(AT, "order_1", ID, "refund_2", 5).replace("`SUCCESS", "`REFUNDCLOSE")
+    headings, paid, refunded = TEXTS["gateway"].splitlines(keepends=True)
+    odd = "".join(
+        f"{AT:%F %T},1.00,usd,{name},,,,\r\n" for name in ("fee", "fee", "new_kind", "", "a@example.com")
+    )
+    payments = (
+        f"id,Created date (UTC),Amount,Currency,Status,PaymentIntent ID\n,{AT:%F %T},1,usd,canceled,pi_1\n"
+    )
+    files = [
+        (
+            "wechat",
+            TEXTS["wechat"].replace(bills.wechat_end(2), closed + bills.wechat_end(3)).encode(),
+            2,
+            {"never_refunded": 1},
+        ),
+        ("alipay", TEXTS["alipay"].encode(), 2, {}),
+        ("alipay", bills.alipay_bill(DAY, ROWS), 2, {"other_file": 2}),
+        ("gateway", (paid + headings + refunded).encode(), 1, {"above_headings": 1}),
+        ("stripe", (TEXTS["stripe"] + odd).encode(), 2, {"payout": 1, "fee": 2, "new_kind": 1, "unknown": 2}),
+        ("stripe", payments.encode(), 0, {"never_paid": 1}),
+    ]
+
+    for kind, file, count, passed_over in files:
+        layout = KINDS[kind].layout(ACCOUNT, DAY)
+        assert (len(list(layout.lines(io.BytesIO(file)))), layout.passed_over) == (count, passed_over)
+    for kind, known in (("wechat", "`REFUND"), ("alipay", "退款\t"), ("gateway", ",refund")):
+        assert refusal(kind, TEXTS[kind].replace(known, known[0] + "NEW")).code == "statement_unreadable"
 
 
 def test_a_gateways_time_needs_its_offset():

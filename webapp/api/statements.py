@@ -10,7 +10,7 @@ from webapp.access.keys import Caller
 from webapp.access.roles import ROLE_FOR, Role
 from webapp.api import requests
 from webapp.api.routing import File, Routes
-from webapp.statements import listing, loading, model
+from webapp.statements import listing, loading, model, sums
 from webapp.statements.files import packing
 from webapp.web import services
 
@@ -20,6 +20,7 @@ Count = Annotated[int, Field(description="Lines, as first found. Final once it i
 REFUSALS = (
     *("unknown_provider", "not_a_statement", "statement_cut_short", "statement_of_another_day"),
     *("statement_of_another_merchant", "statement_of_no_day", "statement_spoiled", "statement_unreadable"),
+    *("statement_lacks_ids", "statement_not_at_provider"),
 )
 
 
@@ -28,6 +29,22 @@ class Upload(requests.Query):
     date: Annotated[datetime.date, BeforeValidator(datetime.date.fromisoformat)] = Field(
         description="The day that it covers, in the provider's time zone."
     )
+
+
+class StatementSides(TypedDict):
+    """In minor units, before fees."""
+
+    theirs: int
+    ours: Annotated[int, Field(description="As our books stood when the statement came.")]
+    difference: Annotated[int, Field(description="Theirs less ours.")]
+
+
+class StatementSum(TypedDict):
+    """What a statement's lines add up to in one currency."""
+
+    currency: str
+    payments: StatementSides
+    refunds: StatementSides
 
 
 class Statement(TypedDict):
@@ -41,6 +58,10 @@ class Statement(TypedDict):
     only_theirs: Count
     only_ours: Count
     different: Count
+    sums: Annotated[list[StatementSum], Field(description="Final once it is `done`.")]
+    passed_over: Annotated[
+        dict[str, int], Field(description="How many lines were no payment or refund, by kind, such as `fee`.")
+    ]
     replaced_by: Annotated[int | None, Field(description="A later, different file for the same day.")]
 
 
@@ -73,5 +94,14 @@ def _answer(it: model.Statement) -> Statement:
         "only_theirs": it.only_theirs,
         "only_ours": it.only_ours,
         "different": it.different,
+        "sums": [
+            {"currency": currency, "payments": _sides(each.payments), "refunds": _sides(each.refunds)}
+            for currency, each in sums.by_currency(it.sums).items()
+        ],
+        "passed_over": it.passed_over or {},
         "replaced_by": it.replaced_by,
     }
+
+
+def _sides(pair: sums.Pair) -> StatementSides:
+    return {"theirs": pair.theirs, "ours": pair.ours, "difference": pair.difference}

@@ -17,7 +17,7 @@ from webapp.console.live.views import live
 from webapp.console.viewer import viewer
 from webapp.console.words import statements as words
 from webapp.limits import LARGEST_ID, LONGEST_REFERENCE
-from webapp.statements import accounts, cases, fetching, listing, loading
+from webapp.statements import accounts, cases, fetching, listing, loading, sums
 from webapp.statements.files import packing
 from webapp.statements.model import Statement
 from webapp.store.database import Transaction
@@ -91,10 +91,13 @@ def statement_lines(statement_id: int) -> dict[str, Any]:
         else:
             lines = listing.lines(tx, statement, shown, start, PAGE_SIZE + 1)
         numbers = listing.numbers(tx, lines)
+        open_sums = listing.open_sums(tx, statement, unsettled)
     following = lines.pop() if len(lines) > PAGE_SIZE else None
     return {
         "statement": statement,
         "unsettled": unsettled,
+        "sums": sums.by_currency(statement.sums),
+        "open_sums": open_sums,
         "lines": lines,
         "numbers": numbers,
         "period": {"from": rfc3339(statement.starts_at), "to": rfc3339(statement.ends_at)},

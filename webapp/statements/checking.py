@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from typing import TypeVar
 
 from sqlalchemy import ColumnElement, delete, exists, or_, select, update
@@ -14,7 +15,7 @@ from webapp.providers.statements.protocol import Line
 from webapp.runtime.accounts import Account
 from webapp.runtime.services import CHANGED, Services
 from webapp.runtime.turns import let_others_run
-from webapp.statements import accounts, dating, only_ours, settling
+from webapp.statements import accounts, dating, only_ours, settling, sums
 from webapp.statements.asking import Asker
 from webapp.statements.kinds import matcher
 from webapp.statements.matching import Paid
@@ -65,7 +66,10 @@ class Checker:
         earlier_try = _line.statement_id == statement.id, _line.position >= statement.length
         self._change(lambda book: book.tx.execute(delete(statement_lines).where(*earlier_try)))
         count, renewed_at = 0, self._services.now()
+        added = deepcopy(statement.sums)
         for lines in only_ours.find(self._services, statement):
+            if added is not None:
+                sums.add(added, lines)
             for line in lines:
                 line.position, count = statement.length + count, count + 1
             if lines or self._services.now() > renewed_at + accounts.LEASE // 4:
@@ -74,7 +78,7 @@ class Checker:
 
         def end(book: Book) -> None:
             this = update(statements).where(statements.c.id == statement.id, is_current)
-            book.tx.execute(this.values(stage=Stage.ASKING, only_ours=count))
+            book.tx.execute(this.values(stage=Stage.ASKING, only_ours=count, sums=added))
             # This statement may explain, or end the wait of, the lines of the account's others.
             others = select(statements.c.id).where(statements.c.account == statement.account, is_current)
             open_lines = _line.statement_id.in_(others), _line.due_at > 0, _line.outcome.in_(_JUDGED_AGAIN)

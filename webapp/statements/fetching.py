@@ -89,7 +89,7 @@ class Fetcher:
                 raise
             found = iter(())
         if not isinstance(found, Download):
-            loading.load(services, account.actor, account, layout, found)
+            loading.load(services, account.actor, account, layout, layout.sifted(found))
             return
         with packing.spooled(_downloaded(found)) as file:
             if found.sha1 and _sha1(file) != found.sha1:

@@ -8,10 +8,10 @@ from webapp.providers.statements.alipay import AlipayStatements
 from webapp.providers.statements.protocol import Source
 from webapp.providers.statements.wechat import WeChatStatements
 from webapp.runtime.services import Services
+from webapp.statements.files import stripe
 from webapp.statements.files.alipay import AlipayBill
 from webapp.statements.files.gateway import GatewayCsv
 from webapp.statements.files.layout import Layout
-from webapp.statements.files.stripe import StripeExport
 from webapp.statements.files.wechat import WeChatBill
 from webapp.statements.matching import Matcher
 from webapp.statements.model import Statement
@@ -25,17 +25,11 @@ class Kind(NamedTuple):
     gives_our_refund_ids: bool = False  # in its files
 
 
-def _stripe(settings: Any) -> Source:
-    from webapp.providers.statements.stripe import StripeStatements  # its SDK is slow to load
-
-    return StripeStatements(settings)
-
-
 KINDS = {
     "gateway": Kind(GatewayCsv),
     "wechat": Kind(WeChatBill, WeChatStatements, 10 * HOUR, gives_our_refund_ids=True),
     "alipay": Kind(AlipayBill, AlipayStatements, 10 * HOUR, gives_our_refund_ids=True),
-    "stripe": Kind(StripeExport, _stripe, HOUR),
+    "stripe": Kind(stripe.StripeExport, stripe.connect, HOUR),
 }
 
 

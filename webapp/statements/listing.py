@@ -6,6 +6,7 @@ from collections.abc import Collection
 from sqlalchemy import func, select
 
 from webapp.refusals import Refusal
+from webapp.statements import sums
 from webapp.statements.model import (
     LINES,
     STATEMENTS,
@@ -22,6 +23,7 @@ from webapp.store.tables.orders import orders
 from webapp.store.tables.statements import statement_lines, statements
 
 MOST_COUNTED = 1000
+MOST_OPEN_ADDED = 500
 _line = statement_lines.c
 
 
@@ -51,6 +53,14 @@ def unsettled(tx: Transaction, statement: Statement) -> Counter[str]:
         some = select(_line.position).where(*its).limit(MOST_COUNTED).subquery()
         counts[outcome] = tx.execute(select(func.count()).select_from(some)).scalar_one()
     return counts
+
+
+def open_sums(tx: Transaction, statement: Statement, unsettled: Counter[str]) -> dict[str, sums.Sum] | None:
+    """Of the lines that are still open. None while it is being checked, or if they are too many."""
+    if statement.stage != Stage.DONE or statement.replaced_by or unsettled.total() > MOST_OPEN_ADDED:
+        return None
+    still_open = lines(tx, statement, "open", 0, MOST_OPEN_ADDED) if unsettled.total() else []
+    return sums.by_currency(sums.add({}, still_open))
 
 
 def lines(tx: Transaction, statement: Statement, shown: str, start: int, limit: int) -> list[StoredLine]:

@@ -21,6 +21,7 @@ from webapp.runtime.accounts import Account
 from webapp.runtime.services import CHANGED, Services
 from webapp.runtime.turns import let_others_run
 from webapp.statements import accounts
+from webapp.statements.asking import Asker
 from webapp.statements.files import packing
 from webapp.statements.files.layout import Layout
 from webapp.statements.kinds import KINDS
@@ -45,7 +46,7 @@ GIVEN_UP_AFTER = 6 * HOUR
 
 def layout_for(services: Services, account: Account, day: date) -> Layout[Any]:
     settings = services.settings.providers[account.name]
-    return KINDS[settings.kind].layout(settings, day)
+    return KINDS[settings.kind].layout(settings, day, Asker(services, account).pace)
 
 
 def upload(
@@ -69,10 +70,11 @@ def load(
         new = Statement(
             0, account.name, str(layout.day), starts_at, Stage.LOADING, digest, actor, 0, *covers, length
         )
+        new.passed_over = dict(layout.passed_over)
         if same := services.database.write(lambda tx: _begin(tx, new)):
             return same, False
         try:
-            counts = store_lines(services, account, new, _by_transaction(_kept_lines(kept)))
+            counts, new.sums = store_lines(services, account, new, _by_transaction(_kept_lines(kept)))
         except Refusal:
             _discard(services, new.id)
             raise
@@ -132,6 +134,9 @@ def _is_same(old: Statement, new: Statement) -> bool:
 def _begin(tx: Transaction, new: Statement) -> Statement | None:
     new.received_at = tx.now
     if (old := _current_of_day(tx, new)) and _is_same(old, new):
+        if new.passed_over and new.passed_over != old.passed_over:  # such as a report's fees, after a fetch
+            old.passed_over = new.passed_over
+            save(tx, old.id, passed_over=old.passed_over)
         return old
     values = {name: value for name, value in asdict(new).items() if name != "id"}
     new.id = tx.execute(insert(statements).values(values).returning(statements.c.id)).scalar_one()
@@ -143,7 +148,9 @@ def _show(tx: Transaction, new: Statement, counts: Counter[str]) -> Statement:
         if _is_same(old, new):  # it came twice at once
             return old
         save(tx, old.id, replaced_by=new.id, stage=Stage.DONE, done_at=old.done_at or tx.now)
-    save(tx, new.id, stage=Stage.COMPARING, **{found.value: counts[found] for found in COUNTED})
+    save(
+        tx, new.id, stage=Stage.COMPARING, sums=new.sums, **{found.value: counts[found] for found in COUNTED}
+    )
     if Actor(new.actor).kind != "provider":
         audit.record(tx, Actor(new.actor), "statement.uploaded", account=new.account, day=new.day)
     return STATEMENTS.load(tx, STATEMENTS.select.where(statements.c.id == new.id))[0]

@@ -14,6 +14,9 @@ from webapp.store.tables.statements import statement_lines, statements
 
 STATEMENTS_CHANGED = "statements"  # broadcast when there is one to check
 
+# By currency, then by kind of line: the provider's sum, and ours.
+Sums = dict[str, dict[str, list[int]]]
+
 
 class Stage(StrEnum):
     LOADING = "loading"  # nobody sees it yet
@@ -71,6 +74,8 @@ class Statement:
     booked: int = 0
     done_at: Instant | None = None
     replaced_by: int | None = None
+    sums: Sums | None = None
+    passed_over: dict[str, int] | None = None
 
     @property
     def ends_at(self) -> Instant:

@@ -12,11 +12,11 @@ from webapp.providers.statements.protocol import PAYMENT, PENDING
 from webapp.runtime.accounts import Account
 from webapp.runtime.services import Services
 from webapp.runtime.turns import let_others_run
-from webapp.statements import accounts
+from webapp.statements import accounts, sums
 from webapp.statements.files import packing
 from webapp.statements.kinds import matcher
 from webapp.statements.matching import Verdict
-from webapp.statements.model import LINES, Found, Outcome, Statement, StoredLine
+from webapp.statements.model import LINES, Found, Outcome, Statement, StoredLine, Sums
 from webapp.store.database import Transaction
 from webapp.store.sets import insert_columns
 from webapp.store.tables.statements import statement_lines
@@ -26,9 +26,10 @@ BATCHES_CACHED = 10  # SQLite would fill its cache with lines that are never rea
 
 def store_lines(
     services: Services, account: Account, new: Statement, batches: Iterator[list[tuple[int, Any]]]
-) -> Counter[str]:
-    """Each line comes with its position. Return how many were found to be of each kind."""
+) -> tuple[Counter[str], Sums]:
+    """Each line comes with its position. Return how many were found to be of each kind, and their sums."""
     counts: Counter[str] = Counter()
+    added: Sums = {}
     with services.database.read() as tx:
         began_at = accounts.began_at(tx, account.name)
     for number, batch in enumerate(batches, 1):
@@ -49,12 +50,13 @@ def store_lines(
                 excuse = Outcome.DELETED if line.transaction_id in deleted else given[-1]
                 _set_apart(line, verdict, excuse, account, began_at)
         counts.update(line.found for line in lines)
+        sums.add(added, lines)
         let_others_run()
         services.database.write(partial(insert_lines, lines=lines))
         if services.database.file and number % BATCHES_CACHED == 0:
             services.database.write(lambda tx: tx.execute(text("PRAGMA shrink_memory")))
         let_others_run()
-    return counts
+    return counts, added
 
 
 def _set_apart(

@@ -62,6 +62,7 @@ CAUSES = (
     # Of a statement's download.
     N_("WeChat Pay gave no usable download_url"),
     N_("the download was answered with HTTP %(status)s"),
+    N_("the day has more than %(count)s records"),
     N_("the download was cut short"),
     N_("the download was cut short, or is not HTTP"),
     N_("the download failed: %(cause)s"),

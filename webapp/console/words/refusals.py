@@ -42,6 +42,15 @@ EXPLANATIONS = {
         "This is not a daily statement of this account. That has these columns: %(headings)s."
     ),
     "statement_cut_short": lazy_gettext("The file is cut short or damaged. Download it again."),
+    "statement_lacks_ids": lazy_gettext(
+        "The file does not name its payments in full, and asking Stripe failed: %(error)s. Download it "
+        "again with the time zone set to UTC. Under Columns, tick payment_intent_id and created_utc, or "
+        "PaymentIntent ID in an export of payments."
+    ),
+    "statement_not_at_provider": lazy_gettext(
+        "Stripe has no record of line %(line)s at its time on %(day)s (UTC). Download this account's "
+        "file for that one day, with the time zone set to UTC."
+    ),
     "statement_of_another_day": lazy_gettext(
         "The file has lines of %(found)s, so it is not the statement of %(day)s."
     ),

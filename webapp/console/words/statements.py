@@ -15,6 +15,27 @@ FOUND: dict[str, str] = {
 }
 TABS = {"open": lazy_gettext("Unsettled"), "all": lazy_gettext("All"), **FOUND}
 KINDS = {"payment": lazy_gettext("Payment in"), "refund": lazy_gettext("Money out")}
+SUM_ROWS = {
+    "payments": lazy_gettext("Received"),
+    "refunds": lazy_gettext("Refunded"),
+    "net": lazy_gettext("Net"),
+}
+SUM_COLUMNS = [
+    lazy_gettext("On the statement"),
+    lazy_gettext("In our books then"),
+    lazy_gettext("Difference"),
+    lazy_gettext("Still unsettled"),
+]
+# Stripe's other categories are shown under its own names.
+PASSED_OVER = {
+    "fee": lazy_gettext("Fees"),
+    "payout": lazy_gettext("Payouts"),
+    "never_paid": lazy_gettext("Payments that failed or were not completed"),
+    "never_refunded": lazy_gettext("Refunds and disputes that moved no money"),
+    "above_headings": lazy_gettext("Above the headings"),
+    "other_file": lazy_gettext("In the archive's other files, such as a summary"),
+    "unknown": lazy_gettext("Of no kind that can be read"),
+}
 # Each with its tone.
 OUTCOMES = {
     Outcome.SHARED: (lazy_gettext("Another system's: the account is shared."), "plain"),

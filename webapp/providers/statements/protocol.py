@@ -29,6 +29,12 @@ class Line(NamedTuple):
     excuse: str | None = None
 
 
+class PassedOver(NamedTuple):
+    """Something that the provider lists, and that moved no money."""
+
+    kind: str
+
+
 class Download(NamedTuple):
     url: str
     headers: Mapping[str, str]
@@ -40,7 +46,7 @@ class NoStatement(NoAnswer):
 
 
 class Source(Protocol):
-    def statement(self, day: date, pace: Pace) -> Download | Iterator[Line]: ...
+    def statement(self, day: date, pace: Pace) -> Download | Iterator[Line | PassedOver]: ...
 
     def ask(self, line: Line, pace: Pace) -> News:
         """What the provider itself now says of this line's money."""

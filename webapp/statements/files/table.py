@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from charset_normalizer import from_bytes
 
@@ -47,6 +47,10 @@ class Table:
                     self.lacks = columns[lacking.pop()][0]
             self.above.append(text)
         return False
+
+    def count_lines(self) -> int:
+        """Of a file whose headings were not found. Blank lines do not count."""
+        return sum(not text.isspace() for text in chain(self.above, islice(self._texts, packing.MOST_LINES)))
 
     def _read_headings(self, columns: Columns, headings: list[str]) -> None:
         # Last to first, so that the preferred heading stays.

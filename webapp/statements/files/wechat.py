@@ -47,7 +47,9 @@ class WeChatBill(Layout[WeChatSettings]):
                     raise table.unreadable("", "more follows the totals; send one statement at a time")
                 return
             it = table.cells(row)
-            if it.get("refund_state") not in _NEVER_PAID_OUT:
+            if it.get("refund_state") in _NEVER_PAID_OUT:
+                self.pass_over("never_refunded")
+            else:
                 yield self._line(it)
         raise packing.cut_short()
 
