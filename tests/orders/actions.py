@@ -11,8 +11,9 @@ from webapp.actions import pausing
 from webapp.actions import unmatched_money as decisions
 from webapp.actions.stock import recount
 from webapp.clock import MINUTE
-from webapp.payments import attempts, refunds, reports, unmatched
+from webapp.payments import refunds, reports, unmatched
 from webapp.payments.attempts import NewAttempt
+from webapp.payments.callbacks import record_callback
 from webapp.providers.protocol import Money, RefundNotice, RefundState, State
 from webapp.store.tables.orders import cases
 from webapp.verbs import amending, casework, holding, lifecycle, outcomes, placing, processing_errors
@@ -169,7 +170,7 @@ class Actions(Machine):
     @rule(reference=references)
     def callback(self, reference):
         answer = self.provider.state(reference)
-        self.change(PROVIDER, lambda book: attempts.record_callback(book, ACCOUNT, [answer]))
+        self.change(PROVIDER, lambda book: record_callback(book, ACCOUNT, [answer]))
         self.heard |= {reference} if answer.money else set()
 
     @precondition(lambda self: self.provider.money)
@@ -178,4 +179,4 @@ class Actions(Machine):
         reference = list(self.provider.money)[which]
         state = self.provider.refund(f"re {reference}", reference, 40, RefundState.SUCCEEDED)
         notice = RefundNotice(f"txn {reference}", f"re {reference}", state, 40)
-        self.change(PROVIDER, lambda book: attempts.record_callback(book, ACCOUNT, [notice]))
+        self.change(PROVIDER, lambda book: record_callback(book, ACCOUNT, [notice]))

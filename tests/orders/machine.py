@@ -13,8 +13,9 @@ from webapp.orders import review
 from webapp.orders.book import Book
 from webapp.orders.model import Actor, Call, Priority
 from webapp.orders.timers import Timer, Trigger
-from webapp.payments import attempts, refund_news, unmatched
+from webapp.payments import refund_news, unmatched
 from webapp.payments.attempts import AccountPolicy
+from webapp.payments.checks import begin_check, record_checks
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, RefundState, State
 from webapp.queries import listing
 from webapp.refusals import Refusal
@@ -137,7 +138,7 @@ class Machine(RuleBasedStateMachine):
             leased = [
                 each for priority in Priority for each in leases.lease_attempts(book, "gw", priority, 10)
             ]
-            return [attempts.begin_check(book, *each, sending=True, close_first=True) for each in leased]
+            return [begin_check(book, *each, sending=True, close_first=True) for each in leased]
 
         checks = self.change(PROVIDER, begin)
         self.in_flight += [(c, self.provider.answer(c) if up else NoAnswer("down")) for c in checks]
@@ -150,7 +151,7 @@ class Machine(RuleBasedStateMachine):
         check, result = self.in_flight.pop(which)
 
         def record(book):
-            attempts.record_checks(book, ACCOUNT, [(check, result)], proven=True)
+            record_checks(book, ACCOUNT, [(check, result)], proven=True)
 
         self.change(PROVIDER, record)
         self.heard |= {check.reference} if getattr(result, "money", None) else set()

@@ -15,8 +15,9 @@ from chaos.truth import Truth
 from tests.orders.machine import ACCOUNT, PROVIDER, SHOP, STAFF, Machine, Provider
 from webapp.api import answers
 from webapp.clock import HOUR, MINUTE, SECOND
-from webapp.payments import attempts, reports
+from webapp.payments import reports
 from webapp.payments.attempts import NewAttempt
+from webapp.payments.callbacks import record_callback
 from webapp.payments.reports import Report
 from webapp.providers.protocol import Cause, Money, RefundNotice, RefundState, State
 from webapp.queries import listing
@@ -117,7 +118,7 @@ class Trade(Machine):
         message.arrived = True
 
     def news(self, item):
-        return lambda: self.change(PROVIDER, lambda book: attempts.record_callback(book, ACCOUNT, [item]))
+        return lambda: self.change(PROVIDER, lambda book: record_callback(book, ACCOUNT, [item]))
 
     @rule(**CARDS)
     def buyer_pays_by_card(self, number, amount, currency, attempt, skew, says, with_amount, at_once):

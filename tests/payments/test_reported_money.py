@@ -12,7 +12,7 @@ from sqlalchemy import text, update
 from tests.support.money import card, hear, open_cases_after_five_minutes, pay
 from tests.support.waiting import eventually
 from webapp.payments import reports
-from webapp.payments.attempts import record_callback
+from webapp.payments.callbacks import record_callback
 from webapp.payments.reports import Report
 from webapp.providers.protocol import Answer, Money, State
 from webapp.refusals import Refusal

@@ -215,13 +215,14 @@ def test_money_from_elsewhere_after_a_lost_reply_waits_for_a_person_and_is_not_a
     assert shop.act(by_staff, "release")["stuck"] == []
 
 
-def test_staff_cannot_confirm_on_a_deposit_an_order_that_the_shop_may_have_cancelled(open_shop, receiver):
+def test_staff_cannot_extend_or_confirm_on_a_deposit_what_the_shop_may_have_cancelled(open_shop, receiver):
     shop = open_shop()
     asked = AskedShop(receiver, shop)
     number = due(shop, asked, 502)
     shop.until(number, status="closing")
     assert shop.act(number, "pay", 202, reference="deposit", amount=30)["status"] == "pending"
 
+    assert shop.act(number, "extend", 409, seconds=60)["code"] == "shop_unreachable"
     assert shop.act(number, "confirm", 409, unpaid=True)["code"] == "shop_unreachable"
     assert shop.as_role("shop").act(number, "confirm", unpaid=True)["status"] == "confirmed"
 

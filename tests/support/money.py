@@ -4,7 +4,7 @@ from sqlalchemy import update
 
 from webapp.actions.unmatched_money import attend_to_unmatched
 from webapp.clock import MINUTE
-from webapp.payments import attempts
+from webapp.payments.callbacks import record_callback
 from webapp.store.tables.orders import payments
 
 
@@ -24,7 +24,7 @@ def paid_after_close(shop, **fields):
 
 def hear(shop, *news):
     account = shop.services.accounts["gw"]
-    shop.services.change(account.actor, lambda book: attempts.record_callback(book, account.policy, news))
+    shop.services.change(account.actor, lambda book: record_callback(book, account.policy, news))
 
 
 def card(shop, number, amount, currency="USD", name="card"):

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
-from webapp.payments import attempts, proven_accounts
+from webapp.payments import proven_accounts
+from webapp.payments.callbacks import record_callback
 from webapp.providers.protocol import Answer, BadCallback, RefundNotice, Reply
 from webapp.runtime.accounts import Account
 from webapp.runtime.services import Services
@@ -40,4 +41,4 @@ class Callbacks:
     def _record(self, book: Book, news: Sequence[Answer | RefundNotice]) -> None:
         if not self._account.proven:  # a verified callback shows that the settings name the right merchant
             proven_accounts.prove(book.tx, self._account.identity)
-        attempts.record_callback(book, self._account.policy, news)
+        record_callback(book, self._account.policy, news)

@@ -166,7 +166,15 @@ def cancel_order(caller: Caller, number: fields.Number, body: requests.Cancel) -
     return answers.order(only(_actions(caller, number, body).cancel(body.reason, body.refunded or False)))
 
 
-@routes.add(f"POST {ORDER}/extend", ROLE_FOR["extend"], *ANY_ACTION, "not_pending", "not_later", "too_long")
+@routes.add(
+    f"POST {ORDER}/extend",
+    ROLE_FOR["extend"],
+    *ANY_ACTION,
+    "not_pending",
+    "not_later",
+    "too_long",
+    "shop_unreachable",
+)
 def extend_order(caller: Caller, number: fields.Number, body: requests.Extend) -> answers.Order:
     """Move a pending order's deadline later, and withdraw any close that is waiting."""
     by = None if body.seconds is None else seconds(body.seconds)

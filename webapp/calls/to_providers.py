@@ -11,8 +11,8 @@ from webapp.logs import warn_sparingly
 from webapp.orders.book import Book
 from webapp.orders.model import Attempt, Call, Order, Priority
 from webapp.orders.review import review
-from webapp.payments import attempts, proven_accounts, refund_news
-from webapp.payments.attempts import Check
+from webapp.payments import proven_accounts, refund_news
+from webapp.payments.checks import Check, CheckResult, begin_check, record_checks
 from webapp.providers.protocol import Answer, NoAnswer, RefundAnswer, State, Unavailable
 from webapp.runtime.accounts import Account
 from webapp.runtime.services import Services
@@ -54,7 +54,7 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
         # While the provider fails, asking first keeps orders pending.
         account = self._account
         close_first = account.breaker.last_error is None and account.provider.closes_safely(record.reference)
-        return attempts.begin_check(book, order, record, sending=sending, close_first=close_first)
+        return begin_check(book, order, record, sending=sending, close_first=close_first)
 
     def call(self, job: ProviderCall) -> ProviderResult:
         account = self._account
@@ -80,7 +80,7 @@ class ProviderCalls(CallQueue[ProviderCall, Answer | RefundAnswer]):
 
 def _record(book: Book, account: Account, results: Sequence[ProviderResult]) -> None:
     orders = book.lock(each.job.order_id for each in results)
-    checks: list[attempts.CheckResult] = []
+    checks: list[CheckResult] = []
     refund_ids = []
     for job, result, called in results:
         book.counts[f"calls:{account.name}:{'failed' if isinstance(result, NoAnswer) else 'answered'}"] += (
@@ -95,11 +95,11 @@ def _record(book: Book, account: Account, results: Sequence[ProviderResult]) -> 
             review(book, order)
             refund_ids.append(refund.id)
             book.accounts_to_call.add(account.name)
-    attempts.record_checks(book, account.policy, checks, proven=_is_proven(book, account, checks))
+    record_checks(book, account.policy, checks, proven=_is_proven(book, account, checks))
     leases.release_refunds(book.tx, refund_ids)
 
 
-def _is_proven(book: Book, account: Account, checks: Sequence[attempts.CheckResult]) -> bool:
+def _is_proven(book: Book, account: Account, checks: Sequence[CheckResult]) -> bool:
     states = {
         result.state for check, result in checks if isinstance(result, Answer) and check.call == Call.QUERY
     }

@@ -5,7 +5,7 @@ a refund or a webhook that was queued before the watching began.
 """
 
 from webapp.orders.model import Call
-from webapp.payments.attempts import Check
+from webapp.payments.checks import Check
 
 # A shop acts on the others: it cancels on `order.closed`, and ships on `order.paid` or `order.confirmed`.
 _HARMLESS_EVENTS = frozenset(

@@ -21,7 +21,7 @@ from webapp.orders.book import Book
 from webapp.orders.model import SHOPS_ANSWER, Actor, Call, Item, Order, Source
 from webapp.orders.timers import Timer, Trigger
 from webapp.payments import attempts
-from webapp.payments.attempts import Check
+from webapp.payments.checks import Check, record_checks
 from webapp.payments.ledger import Ledger
 from webapp.providers.protocol import Answer, Money, NoAnswer, State
 from webapp.runtime.accounts import Account
@@ -84,7 +84,7 @@ class Past:
     def check(self, order: Order, result: Answer | NoAnswer, call: Call = Call.QUERY) -> None:
         self.book.actor = self.account.actor
         check = Check(self.book.now, order.attempts[0].id or 0, order.id, order.number, call)
-        attempts.record_checks(self.book, self.account.policy, [(check, result)], proven=True)
+        record_checks(self.book, self.account.policy, [(check, result)], proven=True)
 
     def take_money(self, reference: str, amount: int, currency: str) -> Answer:
         """Enter it in the provider's books, and return what the provider will say of it."""

@@ -21,7 +21,7 @@ def give_more_time(book: Book, order: Order) -> bool:
 
 def _met_an_outage(order: Order) -> bool:
     question = order.question
-    if order.shop_agrees or (question and question.unanswered):
+    if order.shop_agrees or order.shop_may_have_cancelled:
         return False  # the shop has cancelled it, or may have
     # A shop that is back cancels the order when asked, so this cannot wait for its answer.
     if question and question.failures >= cases.FAILURES_UNTIL_STUCK:

@@ -166,6 +166,6 @@ def _confirming_findings(order: Order, now: Instant) -> Iterator[Finding]:
 
 def _doubts(order: Order) -> Iterator[Finding]:
     """It is not asked again: a shop that has not heard of this money would cancel."""
-    if order.status == Status.PAID and order.question and order.question.unanswered:
+    if order.status == Status.PAID and order.shop_may_have_cancelled:
         detail = "The money came while the shop had not answered. It may have cancelled this order."
         yield Reason.SHOP_UNREACHABLE, Sum(order.amount, order.currency), detail

@@ -295,6 +295,10 @@ class Order:
         return self.questions[0] if self.questions else None
 
     @property
+    def shop_may_have_cancelled(self) -> bool:
+        return any(each.unanswered for each in self.questions)
+
+    @property
     def awaits_payment_on_delivery(self) -> bool:
         return self.status == Status.CONFIRMED and self.paid_at is None
 

@@ -87,8 +87,9 @@ def _give_way_to_money(book: Book, order: Order) -> None:
 
 def _only_silence(order: Order, live: list[Attempt], wanted_at: Instant) -> bool:
     """The close went to a provider that turns out to be down. While it is, the order can be extended."""
-    shop_may_have_cancelled = order.question is not None and order.question.unanswered
-    return not shop_may_have_cancelled and any(a.failures and not a.answered_since(wanted_at) for a in live)
+    return not order.shop_may_have_cancelled and any(
+        a.failures and not a.answered_since(wanted_at) for a in live
+    )
 
 
 def _is_paused(book: Book, order: Order, live: list[Attempt]) -> bool:

@@ -11,7 +11,7 @@ from webapp.clock import HOUR, Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Source as Heard
 from webapp.orders.schedule import back_off
-from webapp.payments import attempts
+from webapp.payments.callbacks import record_callback
 from webapp.providers.protocol import Answer, NoAnswer, OwnFault, Unavailable
 from webapp.providers.statements.protocol import PAYMENT, Line, News, Source
 from webapp.runtime.accounts import Account
@@ -79,7 +79,7 @@ class Asker:
             for it in news
             if not isinstance(it, Answer) or it.money or it.closed_means_refunded
         ]
-        attempts.record_callback(book, self._account.policy, list(dict.fromkeys(about_money)), Heard.CHECK)
+        record_callback(book, self._account.policy, list(dict.fromkeys(about_money)), Heard.CHECK)
         for line, result in zip(lines, results, strict=True):
             after = replace(line, outcome=Outcome.ASKED, due_at=0, remark=None)
             if isinstance(result, NoAnswer):

@@ -107,6 +107,7 @@ def not_closed(order: Order) -> Refusal:
 def extend(book: Book, order: Order, by: Duration | None, until: Instant | None, reason: str | None) -> None:
     if order.status != Status.PENDING:
         raise not_pending(order)
+    _require_shop_has_it_open(book, order)
     deadline = max(order.deadline, book.now) + (by or 0) if until is None else until
     if deadline < order.deadline or deadline <= book.now:
         raise Refusal("not_later", "deadline: it must be in the future, and no earlier than the present one.")
@@ -184,10 +185,15 @@ def _confirm_unpaid(book: Book, order: Order, reason: str | None) -> None:
     """Only the shop can know that it has not cancelled an order that is closing."""
     if order.status not in (OPEN if is_the_shop(book.actor) else {Status.PENDING}):
         raise not_pending(order)
-    if order.question and order.question.unanswered and not is_the_shop(book.actor):
-        error = "It was asked to cancel this order, and may have. Only the shop can confirm it unpaid."
-        raise Refusal("shop_unreachable", f"The shop has not answered. {error}", error=error)
+    _require_shop_has_it_open(book, order)
     transitions.confirm(book, order, reason=reason, unpaid=True)
+
+
+def _require_shop_has_it_open(book: Book, order: Order) -> None:
+    """Money or a payment under way makes an order pending again, though its question had no reply."""
+    if order.shop_may_have_cancelled and not is_the_shop(book.actor):
+        error = "It was asked to cancel this order, and may have. Only the shop can keep it going."
+        raise Refusal("shop_unreachable", f"The shop has not answered. {error}", error=error)
 
 
 def require_paid(order: Order) -> None:

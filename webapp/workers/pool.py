@@ -18,7 +18,7 @@ from webapp.providers.protocol import OwnFault
 
 log = logging.getLogger(__name__)
 
-MOST_AT_ONCE = 250  # leased or recorded in one transaction, which then holds the process for about 10 ms
+CALLS_A_COMMIT = 250  # leased or recorded at most, which holds the process for about 10 ms
 FEW = 16  # calls that are no crowd. The shortcut leaves this much room for the queue
 SOON_SECONDS = 0.1  # the shortcut takes as many calls as the rate lets through in this time
 ROOM_WITHIN_SECONDS = 0.3
@@ -64,7 +64,7 @@ class CallPool(Generic[J, A]):
     @contextmanager
     def some_results(self) -> Iterator[list[CallResult[J, A]]]:
         """As many as one transaction records. They are put back if the block fails."""
-        some = [self.results.popleft() for _ in range(min(len(self.results), MOST_AT_ONCE))]
+        some = [self.results.popleft() for _ in range(min(len(self.results), CALLS_A_COMMIT))]
         self._offer_room()
         try:
             yield some
@@ -116,7 +116,7 @@ class CallPool(Generic[J, A]):
 
     @property
     def _taken(self) -> int:
-        return self.under_way + self._promised + max(len(self.results) - MOST_AT_ONCE, 0)
+        return self.under_way + self._promised + max(len(self.results) - CALLS_A_COMMIT, 0)
 
     @property
     def _most_for_the_shortcut(self) -> int:
