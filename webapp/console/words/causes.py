@@ -31,6 +31,7 @@ CAUSES = (
     N_("The account %(name)s is no longer in the settings."),
     N_("Orderwatch could not make the call (%(error)s)."),
     N_("No answer yet."),
+    N_("It was asked to cancel this order, and may have. Only the shop can keep it going."),
     N_("More was given back than the provider says came."),
     N_("Still pending at the provider after %(days)s days.%(more)s"),
     # Of one kind of provider.
