@@ -198,6 +198,7 @@ def test_a_provider_outage_is_sat_out_with_a_pause_and_a_bulk_extend(open_shop, 
     assert axe_violations(page) == {}
     page.get_by_role("dialog").get_by_role("button", name="Pause closing").click()
     expect(page.locator("#banners")).to_contain_text("gateway down")
+    page.locator("#other-notices summary").click()
     numbers.append(shop.place(timeout_seconds=0.01))
     with page.expect_navigation():
         button(page, "Bulk extend those due by then").click()
