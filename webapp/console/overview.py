@@ -17,7 +17,7 @@ from webapp.console.due_counts import DueCounts
 from webapp.console.formats import span
 from webapp.console.guard import needs
 from webapp.console.layout import pause_in_force, render_surroundings, stale_reading
-from webapp.console.live.views import in_frame, live
+from webapp.console.live.views import in_frame, live, take_turns
 from webapp.console.runway import BEHIND, Runway
 from webapp.console.viewer import viewer
 from webapp.orders.model import Status
@@ -26,7 +26,6 @@ from webapp.queries import ended, history, listing, queue
 from webapp.queries.listing import Filter
 from webapp.queries.sums import Sums
 from webapp.runtime import backlogs
-from webapp.runtime.turns import let_others_run
 from webapp.store.database import Transaction
 from webapp.timers.health import Health, Problem
 from webapp.web import services
@@ -99,9 +98,7 @@ def _monitor(tx: Transaction) -> dict[str, Any]:
 
 def _take_turns() -> str:
     """A monitor is redrawn several times a second, and no deadline should wait for the whole of that."""
-    if in_frame():
-        let_others_run()
-    return ""
+    return take_turns() if in_frame() else ""
 
 
 def _midnight(now: Instant) -> Instant:

@@ -12,6 +12,7 @@ from webapp.clock import Instant, from_datetime
 from webapp.console import exports, filters, forms
 from webapp.console.csv_file import Cell
 from webapp.console.guard import needs
+from webapp.console.live.views import take_turns
 from webapp.console.viewer import viewer
 from webapp.currencies import in_major_units
 from webapp.refusals import Refusal
@@ -85,7 +86,7 @@ def report() -> str:
         (gettext("Last month"), _last_days(month_end, month_end.day)),
         (gettext("365 days"), _last_days(today, 365)),
     ]
-    values = {"chosen": chosen, "ranges": ranges, "headings": HEADINGS}
+    values = {"chosen": chosen, "ranges": ranges, "headings": HEADINGS, "take_turns": take_turns}
     try:
         start, end = _range()
     except Refusal as mistake:

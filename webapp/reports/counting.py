@@ -6,9 +6,10 @@ put on. So counting one twice does no harm.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import Executable, bindparam, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from webapp.clock import DAY, HOUR, MINUTE, Instant
@@ -121,19 +122,25 @@ def count_before_deleting(tx: Transaction, order_ids: Sequence[int], case_ids: S
 
 
 def _store(tx: Transaction, found: Difference) -> None:
-    insert = (postgresql if tx.on_postgres else sqlite).insert
+    put, grow = _upserts(tx.on_postgres)
     if rows := [{**key._asdict(), "lines": lines} for key, lines in found.entries.items()]:
-        new = insert(report_entries)
-        put = new.on_conflict_do_update(
-            index_elements=report_entries.primary_key, set_={"lines": new.excluded.lines}
-        )
-        # With RETURNING it is one statement, as in tallies.py.
-        tx.execute(put.returning(report_entries.c.at), rows)
+        tx.execute(put, rows)
     if sums := _by_period(found.changes):
-        new = insert(report_sums)
-        grown = {name: report_sums.c[name] + new.excluded[name] for name in ("times", "amount", "units")}
-        grow = new.on_conflict_do_update(index_elements=report_sums.primary_key, set_=grown)
-        tx.execute(grow.returning(report_sums.c.period), sums)
+        tx.execute(grow, sums)
+
+
+@cache
+def _upserts(on_postgres: bool) -> tuple[Executable, Executable]:
+    """For the entries, and for the sums."""
+    insert = (postgresql if on_postgres else sqlite).insert
+    entry, total = insert(report_entries), insert(report_sums)
+    lines = {"lines": entry.excluded.lines}
+    grown = {name: report_sums.c[name] + total.excluded[name] for name in ("times", "amount", "units")}
+    put = entry.on_conflict_do_update(index_elements=report_entries.primary_key, set_=lines)
+    grow = total.on_conflict_do_update(index_elements=report_sums.primary_key, set_=grown)
+    if on_postgres:  # with RETURNING each is one statement, as in tallies.py
+        return put.returning(report_entries.c.at), grow.returning(report_sums.c.period)
+    return put, grow
 
 
 def _by_period(changes: Iterable[Change]) -> list[dict[str, Any]]:

@@ -14,7 +14,7 @@ from werkzeug.test import create_environ
 from webapp.console.guard import View, this_page
 from webapp.console.layout import render_surroundings
 from webapp.console.viewer import Viewer
-from webapp.runtime.turns import Pace
+from webapp.runtime.turns import Pace, let_others_run
 
 SURROUNDINGS = ""  # in place of a page: what every page has around it
 
@@ -76,6 +76,12 @@ def part(name: str, subject: object = None, *, caller: Callable[[], str]) -> str
     g.frame.parts[name] = g.previous.parts[name] if unchanged else str(caller())
     g.frame.subjects[name] = subject
     return Markup(f"<!--part {name}-->")
+
+
+def take_turns() -> str:
+    """`{{ take_turns() }}`, between the pieces of a page that no deadline should wait for the whole of."""
+    let_others_run()
+    return ""
 
 
 def may_watch(app: Flask, key: ViewKey) -> bool:
