@@ -156,7 +156,8 @@ def _ranges(kind: str, filter: Filter) -> list[list[ColumnElement[bool]]]:
     if filter.amounts is None:
         return [conditions]
     amount = table.c.amount + 0 if filter.matches else table.c.amount
-    return [[*conditions, amount == minor, table.c.currency == code] for minor, code in filter.amounts]
+    its = (each for each in filter.amounts if each.table is table)
+    return [[*conditions, amount == each.minor, table.c.currency == each.currency] for each in its]
 
 
 def _conditions(kind: str, filter: Filter) -> list[ColumnElement[bool]]:
