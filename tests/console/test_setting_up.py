@@ -30,6 +30,7 @@ def test_the_checklist_is_ticked_by_doing_each_step(open_shop, visit, receiver):
     shop.as_role("shop").place()
     expect(to_do).to_have_text(["Add the endpoint at which your shop is asked"])
     expect(verdict).to_contain_text(LEFT_OUT)
+    expect(page.locator(".checklist li")).to_have_count(1)
 
     do(page, verdict, "Add endpoint", url=receiver.url)
     expect(page.get_by_role("dialog")).to_contain_text("orderwatch shop check")

@@ -4,6 +4,7 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 from playwright.sync_api import expect
+from pytest import approx
 
 from tests.console.desks import Desk
 from tests.console.test_every_page import PHONE
@@ -15,6 +16,11 @@ from webapp.console.reports import FILES, HEADINGS
 from webapp.reports import adding
 
 AUTUMN_DAYS = "from=2025-09-20&to=2025-12-15"
+# For each row of each table: its bar's width, and the figure next to the bar, for which a reader will take it.
+BARS_AND_FIGURES = """(tables) => tables.map((table) => [...table.rows].map((row) => [
+  parseFloat(row.querySelector("rect").getAttribute("width")),
+  Number(row.cells[1].firstChild.data.replace(/\\D/g, "")),
+]))"""
 
 
 def test_files_have_the_viewers_days_and_wait_for_the_count(counted_by_hand, open_shop, monkeypatch):
@@ -65,3 +71,8 @@ def test_the_page_is_accessible_and_fits_empty_and_full(counted_by_hand, visit, 
         inspect(page)
     lost = sum(it.amount for it in lives if (it.fate, it.currency) == ("timed_out", "JPY"))
     expect(pages[0].locator(".figure").first).to_have_text(f"¥{lost:,}")
+    rows = pages[0].locator(".report-table tbody:has(.report-bar)").evaluate_all(BARS_AND_FIGURES)
+    assert len(rows) >= 4
+    for table in rows:
+        width, figure = max(table)
+        assert [each for each, _ in table] == approx([width * it / figure for _, it in table], abs=0.2)

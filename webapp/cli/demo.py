@@ -29,3 +29,4 @@ def _announce(url: str, api_key: str) -> None:
     click.echo(f"The Orderwatch demo is ready: open {url}")
     click.echo(f"To try the API at {url}/docs, use the key {api_key}")
     click.echo("Anyone who can reach it can sign in as admin. Ctrl-C stops it and deletes its data.")
+    click.echo("Its providers and its Redis fail now and then on purpose, so expect warnings below.")

@@ -104,8 +104,9 @@ def countdown(at: Instant, at_zero: str = "") -> Markup:
     return Markup('<span data-countdown="{}" data-zero="{}"></span>').format(at // MILLISECOND, at_zero)
 
 
-def span(duration: Duration) -> str:
-    return format_timedelta(duration // SECOND, threshold=2, locale=viewer().language)
+def span(duration: Duration, threshold: int = 2) -> str:
+    """In the largest unit of which it has `threshold` or more."""
+    return format_timedelta(duration // SECOND, threshold=threshold, locale=viewer().language)
 
 
 def json_text(value: object) -> str:
