@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import axe_violations, is_live
 from tests.support.waiting import eventually
+from webapp.demo.staff import SCRIPTED
 from webapp.orders.reasons import Reason
 
 WAYS_OUT = {
@@ -132,6 +133,13 @@ def test_each_past_day_has_statements_and_one_finds_money_that_nobody_announced(
     checked = "SELECT count(*), sum(only_theirs), sum(booked), sum(only_ours + different) FROM statements"
 
     eventually(lambda: demo.rows(f"{checked} WHERE done_at") == [(4, 1, 1, 0)])
+
+
+def test_each_resolved_case_of_the_history_says_who_ended_it_and_how(demo):
+    ended = demo.rows("SELECT outcome, ended_by FROM cases WHERE ended_at AND reason = 'paid_after_close'")
+
+    assert ("order.reopened", str(SCRIPTED)) in ended
+    assert all(outcome and who for outcome, who in ended)
 
 
 def test_the_first_overview_is_of_a_healthy_shop_with_orders_coming_and_cases_to_resolve(demo):

@@ -16,7 +16,7 @@ from webapp.console.reports import FILES, HEADINGS
 from webapp.reports import adding
 
 AUTUMN_DAYS = "from=2025-09-20&to=2025-12-15"
-# For each row of each table: its bar's width, and the figure next to the bar, for which a reader will take it.
+# For each row of each table: its bar's width, and the figure next to the bar.
 BARS_AND_FIGURES = """(tables) => tables.map((table) => [...table.rows].map((row) => [
   parseFloat(row.querySelector("rect").getAttribute("width")),
   Number(row.cells[1].firstChild.data.replace(/\\D/g, "")),

@@ -50,6 +50,7 @@ class History:
             sales = [*self._everyday_sales(start, end, now)]
             if start <= yesterday < end:
                 sales.append(Sale(yesterday, any_basket(self._chance), MINUTE, stories.pays_late_unheard))
+                sales.append(Sale(yesterday, any_basket(self._chance), MINUTE, stories.SETTLED_CASES[0]))
             self._play(table, sales)
         now = self._services.now()  # afresh, so that the first deadlines are still ahead when the demo opens
         self._play(

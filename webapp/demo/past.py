@@ -16,7 +16,7 @@ from webapp.demo.catalog import Basket
 from webapp.demo.gateway import SimulatedGateway
 from webapp.demo.shop import PROVIDER
 from webapp.demo.staff import SHOP_NAME
-from webapp.orders import review, tallies
+from webapp.orders import case_endings, review, tallies
 from webapp.orders.book import Book
 from webapp.orders.model import SHOPS_ANSWER, Actor, Call, Item, Order, Source
 from webapp.orders.timers import Timer, Trigger
@@ -68,7 +68,7 @@ class Past:
         """By number, oldest first. Returns the orders as they then stand."""
         self._place(sales)
         orders = self.book.lock_numbers(sales)
-        self._tell([(sale.provider, sale.story(self, orders[number])) for number, sale in sales.items()])
+        self._tell([(sale, orders[number]) for number, sale in sales.items()])
         self._write()
         self._tx.now = self.present
         return orders
@@ -129,16 +129,20 @@ class Past:
             attempts.register(self.book, order, self.account.new_attempt(order.number))
             review.review(self.book, order)
 
-    def _tell(self, stories: Sequence[tuple[str | None, Story]]) -> None:
+    def _tell(self, sold: Sequence[tuple[Sale, Order]]) -> None:
         """What falls after the present is left to the real timers."""
-        agenda = sorted((next(story), index) for index, (_, story) in enumerate(stories))
+        stories = [sale.story(self, order) for sale, order in sold]
+        agenda = sorted((next(story), index) for index, story in enumerate(stories))
         while agenda and agenda[0][0] <= self.present:
             at, index = heapq.heappop(agenda)
-            provider, story = stories[index]
-            self._provider = provider or PROVIDER
+            sale, order = sold[index]
+            self._provider = sale.provider or PROVIDER
             self._set_clock(at)
-            if following := next(story, None):
+            told = len(self.book.events)
+            if following := next(stories[index], None):
                 heapq.heappush(agenda, (following, index))
+            # A book does this as it is written, but only for its last instant.
+            case_endings.note(order.cases, self.book.events[told:], at, self.book.actor)
 
     def _period_of(self, at: Instant) -> Instant:
         """The charts need each count in its own minute only for the last hour."""
