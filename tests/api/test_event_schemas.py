@@ -59,6 +59,9 @@ def change_and_close_orders(shop):
     shop.act(number, "pay", reference="cash")
     shop.act(number, "cancel", refunded=True, reason="why")
 
+    shop.until(number := shop.place(timeout_seconds=0.001), status="closed")
+    shop.act(number, "cancel", reason="why")
+
     number = shop.place(amount=0)
     for action, reason in (("hold", "why"), ("hold", "and why"), ("release", "why")):
         shop.act(number, action, reason=reason)

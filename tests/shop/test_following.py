@@ -93,7 +93,7 @@ def test_each_change_of_a_row_becomes_its_fact(open_shop, shop_file):
     shop.until("cheaper", amount=1500, deadline=extended)
     shop.until("reinstated", status="paid", received=1999)
     shows(shop, "mended", amount=199)
-    until_exported(desk, {})
+    until_exported(desk, {"No longer in the query": {"deleted": "19.99"}})
     shop.gateway.open("paid-first", 1999, "CNY")
     shop.gateway.pay("paid-first")
     eventually(lambda: shop.act("paid-first", "requery")["payments"][0]["state"] == "paid")

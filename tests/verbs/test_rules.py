@@ -79,6 +79,28 @@ def test_late_money_is_reopened_refunded_or_left(shop):
     ]
 
 
+def test_no_rule_undoes_a_cancellation_that_the_shop_made_after_the_timeout(shop):
+    shop.ok("PUT", "/rules", {"reopen_late_payments": True, "refund_late_up_to": {"USD": 100}})
+    small, large, changed_back = timed_out(shop), timed_out(shop, amount=101), timed_out(shop)
+    for number in (small, small, large, changed_back):
+        shop.act(number, "cancel", reason="Suspected fraud")
+    shop.act(changed_back, "reopen", timeout_seconds=0.01)
+    shop.until(changed_back, status="closed")
+
+    for number in (small, large, changed_back):
+        pay_late(shop, number)
+
+    assert [shop.order(each)["status"] for each in (small, large, changed_back)] == [
+        "closed",
+        "closed",
+        "paid",
+    ]
+    eventually(lambda: shop.gateway.payments[small].refunded == 100)
+    assert shop.order(large)["stuck"] == ["paid_after_close"]
+    assert len(shop.events(small, "order.cancelled")) == 1
+    assert "Suspected fraud" in Desk(shop).read(f"/orders/{large}")
+
+
 def test_no_rule_acts_while_watching(open_shop):
     shop = open_shop()
     number = timed_out(shop)

@@ -18,7 +18,7 @@ from webapp.shop.progress import NotOurTurn, Progress
 from webapp.shop.rows import BadRow, RowReader, by_order
 from webapp.shop.statement import read_address
 from webapp.store.database import Transaction
-from webapp.verbs.following import SHOPS_TABLE, ShopOrder, mirror
+from webapp.verbs.following import SHOPS_TABLE, ShopOrder, leave_open, mirror
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,18 @@ def take_in(services: Services, reader: RowReader, turn: Progress, rows: Sequenc
     grouped = list(by_order(rows).items())
     for start in range(0, len(grouped), PER_COMMIT):
         _take_in_some(services, reader, turn, dict(grouped[start : start + PER_COMMIT]))
+        let_others_run()
+
+
+def take_out(services: Services, turn: Progress, order_ids: Sequence[int]) -> None:
+    """Unpaid orders that the query no longer gives."""
+
+    def work(book: Book, some: Sequence[int]) -> None:
+        progress.save(book.tx, turn)
+        leave_open(book, some)
+
+    for start in range(0, len(order_ids), PER_COMMIT):
+        services.change(SHOPS_TABLE, work, order_ids[start : start + PER_COMMIT])
         let_others_run()
 
 

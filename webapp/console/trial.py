@@ -62,6 +62,13 @@ KINDS = {
         lazy_gettext("The deadline has passed, and the shop has not cancelled the order."),
         "warn",
     ),
+    Kind.LEFT_OUT: Words(
+        lazy_gettext("No longer in the query"),
+        lazy_gettext(
+            "The query no longer gives these unpaid orders, so they do not time out. Close any that should."
+        ),
+        "plain",
+    ),
 }
 
 

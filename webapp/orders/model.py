@@ -279,7 +279,7 @@ class Order:
     close_source: str | None = None
     close_actor: str | None = None
     close_reason: str | None = None
-    shop_agrees: bool | None = None  # the shop itself wants this close
+    shop_agrees: bool | None = None  # the shop itself wants this close, or cancelled it after its timeout
     # Money was reported, and is counted once its providers have been asked.
     counting_until: Instant | None = None
     has_related_rows: bool = False  # it has some of those below, or a large basket: more than its row shows

@@ -29,6 +29,7 @@ class Kind(StrEnum):
     PAID_WITHOUT_MONEY = "paid_without_money"
     STILL_PAYABLE = "still_payable"
     OVERDUE = "overdue"
+    LEFT_OUT = "left_out"
 
 
 class Line(NamedTuple):
@@ -183,6 +184,8 @@ class Trial:
                 pending = orders.c.status == Status.PENDING
                 gone = _has(followed_orders, _row.state == "gone")
                 return _lines(orders.c.amount, pending, status_time <= self._known_at, ~gone, _KEPT <= 0)
+            case Kind.LEFT_OUT:
+                return _in_shop(_lines(orders.c.amount, orders.c.status == Status.PENDING), "gone")
 
     def _paid_but_unpaid(self) -> Query:
         had_time = payments.c.received_at < self._known_at - CALLBACK_TIME

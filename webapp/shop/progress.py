@@ -16,6 +16,13 @@ from webapp.verbs.following import RowState
 LEASE = 15 * SECOND
 STALE_AFTER = 10 * SECOND
 _followed = followed_orders.c
+_WITH_ORDERS = followed_orders.join(orders, _followed.order_id == orders.c.id)
+_IS_UNPAID = _followed.state == RowState.UNPAID
+_OLDEST_OPEN = (
+    select(func.min(_followed.created_at))
+    .select_from(_WITH_ORDERS)
+    .where(_IS_UNPAID, orders.c.status == Status.PENDING)
+)
 _DIGESTS = (
     select(orders.c.number, _followed.digest)
     .join_from(orders, followed_orders, _followed.order_id == orders.c.id)
@@ -68,6 +75,8 @@ def take_turn(tx: Transaction, runner: str, source: str, look_back: Duration) ->
     if progress.source != source:
         tx.execute(delete(bad_rows))
         progress = fresh
+        # An open order that the new settings do not find counts as gone, so each must be looked for.
+        progress.since = min(progress.since, tx.execute(_OLDEST_OPEN).scalar() or progress.since)
     progress.runner = runner
     tx.execute(update(following).values(runner=runner))
     save(tx, progress)
@@ -94,18 +103,10 @@ def position_before(tx: Transaction, source: str, moment: Instant) -> str | None
     return tx.execute(older.order_by(_followed.created_at.desc()).limit(1)).scalar()
 
 
-def unpaid(tx: Transaction, source: str, after_id: int, limit: int) -> list[Row[int, str, str]]:
-    """Each with its order's id, its number and its position."""
-    found = select(_followed.order_id, orders.c.number, _followed.position)
-    found = found.join_from(followed_orders, orders, _followed.order_id == orders.c.id).where(
-        _followed.state == RowState.UNPAID, _followed.order_id > after_id, _followed.source == source
-    )
+def unpaid(tx: Transaction, after_id: int, limit: int) -> list[Row[int, str, str, str]]:
+    found = select(_followed.order_id, orders.c.number, _followed.position, _followed.source)
+    found = found.select_from(_WITH_ORDERS).where(_IS_UNPAID, _followed.order_id > after_id)
     return list(tx.execute(found.order_by(_followed.order_id).limit(limit)))
-
-
-def mark_gone(tx: Transaction, order_ids: Collection[int]) -> None:
-    gone = update(followed_orders).where(among(_followed.order_id, order_ids))
-    tx.execute(gone.values(state=RowState.GONE, digest="", changed_at=tx.now))
 
 
 def problems_of(tx: Transaction, names: Collection[str]) -> dict[str, str]:

@@ -9,10 +9,11 @@ from typing import Any
 from sqlalchemy import func, select
 
 from webapp.clock import MINUTE, SECOND, Instant
+from webapp.orders import transitions
 from webapp.orders.book import Book
-from webapp.orders.model import Actor, Order, Status
+from webapp.orders.model import LONGEST_LIFE, Actor, Order, Status
 from webapp.orders.review import review
-from webapp.payments import attempts, reports, stand_ins
+from webapp.payments import attempts, refunds, reports, stand_ins
 from webapp.payments.attempts import NewAttempt
 from webapp.refusals import Refusal
 from webapp.store.sets import among, insert_rows, listed, update_rows
@@ -24,6 +25,7 @@ from webapp.verbs.placing import Draft
 
 SHOPS_TABLE = Actor("shop:table")
 TIME_TO_REOPEN = MINUTE  # for the shop to hear of a reopening, and for its replica to show that
+CLOCKS_DIFFER_BY = 5 * SECOND
 _SEEN = select(followed_orders).where(among(followed_orders.c.order_id, listed("ids")))
 
 Seen = Any  # a row of `followed_orders`
@@ -74,6 +76,18 @@ def mirror(book: Book, source: str, rows: Sequence[ShopOrder]) -> dict[str, str]
     insert_rows(book.tx, followed_orders, [each for each in records if each["order_id"] not in seen])
     update_rows(book.tx, followed_orders, [each for each in records if each["order_id"] in seen])
     return problems
+
+
+def leave_open(book: Book, order_ids: Sequence[int]) -> None:
+    """Their rows have left the query, as one does that turns to cash on delivery. They must not time out."""
+    # One that is closing may be in the shop's hands already. It gets another look if that close fails.
+    gone = [order for order in book.lock(order_ids).values() if order.status != Status.CLOSING]
+    for order in gone:
+        if order.status == Status.PENDING and not transitions.close_is_requested(order):
+            amending.amend(book, order, Amendment(deadline=order.created_at + LONGEST_LIFE))
+            review(book, order)
+    seen = {"state": RowState.GONE.value, "digest": "", "changed_at": book.now}
+    update_rows(book.tx, followed_orders, [{"order_id": order.id, **seen} for order in gone])
 
 
 def _draft(row: ShopOrder) -> Draft:
@@ -136,14 +150,23 @@ def _apply(book: Book, order: Order, row: ShopOrder, seen: Seen | None) -> str |
     elif row.state == RowState.CANCELLED:
         if order.status != Status.CLOSED and order.payments:
             lifecycle.ask_again(book, order, finished_too=True)  # the shop may have refunded it there
-        lifecycle.cancel(book, order, None, row.refunded)
+        if order.status != Status.CLOSED or _was_cancelled_early(order, row):
+            lifecycle.cancel(book, order, None, row.refunded)
+        elif row.refunded:
+            refunds.made_by_shop(book, order, row.refunded)
     review(book, order)
     return " ".join(problems) or None
+
+
+def _was_cancelled_early(order: Order, row: ShopOrder) -> bool:
+    """So by the shop's own choice. Otherwise a cancelled row may only show what its handler was asked."""
+    return row.cancelled_at is not None and row.cancelled_at < order.deadline - CLOCKS_DIFFER_BY
 
 
 def _amend(book: Book, order: Order, row: ShopOrder, seen: Seen | None) -> None:
     """A deadline counts when the shop changes it, so that an Extend here stands."""
     amount = None if row.amount == order.amount else row.amount
-    deadline = row.deadline if seen and seen.deadline != row.deadline else None
+    is_news = seen and (seen.deadline != row.deadline or seen.state == RowState.GONE)
+    deadline = row.deadline if is_news else None
     if amount is not None or deadline is not None:
         amending.amend(book, order, Amendment(amount, deadline=deadline, already_made=True))

@@ -1,6 +1,6 @@
 """The rules for money that comes after its order has closed. What they leave stays for a person."""
 
-from webapp.orders import money, rules, transitions
+from webapp.orders import money, rules
 from webapp.orders.book import Book
 from webapp.orders.model import Case, Item, Order, Status
 from webapp.payments import refunds
@@ -13,8 +13,11 @@ def decide(book: Book, order: Order, case: Case, items: list[Item]) -> None:
     """The items' stock is already locked. The book's actor becomes the rule that acts."""
     if case.owner or order.open_cases != [case] or not _is_plainly_late(order):
         return
-    timed_out = order.close_source in transitions.TRIGGERS
-    if timed_out and money.covers(order) and book.rules.value_at(rules.REOPEN, case.opened_at):
+    if (
+        lifecycle.timed_out(order)
+        and money.covers(order)
+        and book.rules.value_at(rules.REOPEN, case.opened_at)
+    ):
         book.actor = rules.actor(rules.REOPEN)
         try:
             book.stock_changes.require(items)

@@ -72,9 +72,17 @@ def force_close(book: Book, order: Order, reason: str | None) -> None:
 
 def cancel(book: Book, order: Order, reason: str | None, refunded: int | bool) -> None:
     """The shop has cancelled it already, paid or not, so there is nobody left to ask."""
+    if timed_out(order):
+        order.shop_agrees = True
+        book.record(order, "order.cancelled", reason=reason)
     _close_at_once(book, order, reason, cancelled=True, refunded=refunded or None)
     if refunded:
         refunds.made_by_shop(book, order, refunded)
+
+
+def timed_out(order: Order) -> bool:
+    """Only its deadline stands against it: the shop has not cancelled it since."""
+    return order.closed_by in transitions.TRIGGERS and not order.shop_agrees
 
 
 def _close_at_once(book: Book, order: Order, reason: str | None, **details: object) -> None:

@@ -51,6 +51,7 @@ DATA: dict[str, dict[str, Json]] = {
         "refunded?": about({"anyOf": [FLAG, INTEGER]}, "As the shop sent it with `/cancel`."),
         **_ANSWERED,
     },
+    "order.cancelled": _ORDER | _WHY,
     "order.paid": {
         **_ORDER,
         "source": so_far((*Source, "free")),

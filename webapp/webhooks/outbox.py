@@ -87,7 +87,7 @@ def survey(tx: Transaction) -> list[tuple[Endpoint, Instant | None]]:
 
 
 def fill(tx: Transaction, endpoint: Endpoint, horizon: int, may_go: Callable[[str], bool]) -> None:
-    """Queue the next batch of events. One whose type may not go now is never sent."""
+    """Queue the next batch of events. One whose type may not go now is passed over."""
     if endpoint.queued_through >= horizon:
         return
     found = tx.execute(_NEW_EVENTS, {"after": endpoint.queued_through, "horizon": horizon}).all()
@@ -97,6 +97,17 @@ def fill(tx: Transaction, endpoint: Endpoint, horizon: int, may_go: Callable[[st
         for id, order_id, type in found
         if may_go(type) and event_types.passes(type, endpoint.event_types)
     ]
+    _queue(tx, endpoint, wanted)
+
+
+def make_up_for(tx: Transaction, endpoint: Endpoint, events: Sequence[tuple[int, int]]) -> None:
+    """Queue those of these events, each with its order's id, that `fill` has passed over."""
+    rows = tx.execute(_OF_ORDERS, {"ids": {order_id for _, order_id in events}})
+    queued = {row.event_id for row in rows if row.endpoint_id == endpoint.id}
+    _queue(tx, endpoint, [it for it in events if it[0] <= endpoint.queued_through and it[0] not in queued])
+
+
+def _queue(tx: Transaction, endpoint: Endpoint, wanted: Sequence[tuple[int, int | None]]) -> None:
     taken = set(_first_in_line(tx, endpoint, (order_id for _, order_id in wanted)))
     fresh = {"endpoint_id": endpoint.id, "state": State.PENDING, "tries": 0}
     rows = []

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from gevent.event import Event
 
-from webapp.actions.following import row_reader, take_in
+from webapp.actions.following import row_reader, take_in, take_out
 from webapp.clock import DAY, MINUTE, SECOND, Duration, Instant
 from webapp.runtime.services import CHANGED, Services
 from webapp.runtime.turns import let_others_run
@@ -47,7 +47,7 @@ class Follower:
         self._stopping = stopping
         self._table = ShopTable(shop.database_url or "", shop.query or "")
         self._reader = row_reader(shop, services.account)
-        self._look_back = round(shop.look_back_days * DAY)
+        self._look_back = max(round(shop.look_back_days * DAY), self._reader.timeout)
         lengths = (15 * SECOND, 15 * MINUTE, max(self._look_back, DAY))
         self._stretches = [_Stretch(length) for length in lengths]
         self._turn: Progress | None = None
@@ -149,12 +149,15 @@ class Follower:
     def _read_unpaid(self, turn: Progress) -> None:
         with self._services.database.read() as tx:
             self._round_began = self._round_began if self._unpaid_after else tx.now
-            unpaid = progress.unpaid(tx, turn.source, self._unpaid_after, UNPAID_ROWS)
-        rows = self._table.at([position_from(text) for text in {position for _, _, position in unpaid}])
+            unpaid = progress.unpaid(tx, self._unpaid_after, UNPAID_ROWS)
+            # The look back is over, so the present query either lacks these or gives them unreadable.
+            earlier = [each.number for each in unpaid if each.source != turn.source]
+            unreadable = progress.problems_of(tx, earlier) if earlier else {}
+        positions = {each.position for each in unpaid if each.source == turn.source}
+        rows = self._table.at([position_from(text) for text in positions])
         self._take_in(turn, rows)
-        present = by_order(rows)
-        if gone := [id for id, number, _ in unpaid if number not in present]:
-            self._services.write_and_broadcast(lambda tx: progress.mark_gone(tx, gone), CHANGED)
+        present = {*by_order(rows), *unreadable}
+        take_out(self._services, turn, [each.order_id for each in unpaid if each.number not in present])
         self._unpaid_after = unpaid[-1][0] if len(unpaid) == UNPAID_ROWS else 0
         if not self._unpaid_after:
             turn.unpaid_read_at = self._round_began

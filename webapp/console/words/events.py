@@ -33,6 +33,7 @@ SENTENCES = {
     "order.accepted": lazy_gettext("The money received was accepted as full payment by %(who)s."),
     "order.money_kept": lazy_gettext("%(who)s chose to keep the money, with the order closed."),
     "order.settled_elsewhere": lazy_gettext("Settled elsewhere by %(who)s, reference %(reference)s."),
+    "order.cancelled": lazy_gettext("Cancelled in the shop after it timed out, as reported by %(who)s."),
     "order.erased": lazy_gettext("The buyer's details were erased by %(who)s."),
     "attempt.registered": lazy_gettext("Payment %(reference)s started at %(provider)s."),
     "attempt.changed": lazy_gettext("%(provider)s says of payment %(reference)s: %(state)s."),
