@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from flask import Flask
 
-from webapp import ASSETS
+from webapp import ASSETS, tls
 from webapp.api.install import install_api
 from webapp.console.install import install_console
 from webapp.logs import configure_logging
@@ -75,6 +75,7 @@ def _allow_many_connections() -> None:
 
 def _open_or_exit(settings: Settings | None) -> Services:
     configure_logging()
+    tls.share_authorities()
     try:
         settings = settings or load_settings()
         configure_logging(settings.log_level)

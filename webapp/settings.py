@@ -28,7 +28,7 @@ from webapp.alerts.wording import Language, read_language
 from webapp.providers.accounts import AccountSettings
 from webapp.providers.settings import pool_for
 from webapp.redis.address import parse_address
-from webapp.shop.statement import one_select, read_address
+from webapp.shop.statement import one_select, read_address, refuse_split_password
 
 PREFIX = "ORDERWATCH_"
 FILE = Path("orderwatch.toml")
@@ -134,6 +134,7 @@ class Settings(_Section):
         except (ArgumentError, ValueError):
             url = None
         if url and url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+            refuse_split_password(url)
             return url.set(drivername="postgresql+psycopg").render_as_string(hide_password=False)
         if url and url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
             return text

@@ -1,4 +1,4 @@
-"""Why no connection was made, in plain words where TLS is the cause."""
+"""The trusted authorities; and why no connection was made, in plain words where TLS is the cause."""
 
 import os
 import ssl
@@ -9,6 +9,12 @@ AUTHORITIES = "SSL_CERT_FILE"  # OpenSSL reads it
 _NOT_YET_VALID, _EXPIRED = 9, 10
 _UNKNOWN_ISSUER = {2, 18, 19, 20, 21}
 _WRONG_NAME = {62, 64}
+
+
+def share_authorities() -> None:
+    """Alerts and single sign-on go through `requests`, which reads a variable of its own."""
+    if os.environ.get(AUTHORITIES) and not authorities_fault():
+        os.environ.setdefault("REQUESTS_CA_BUNDLE", os.environ[AUTHORITIES])
 
 
 def cause_of(error: OSError) -> str:

@@ -2,8 +2,10 @@
 
 import html
 import json
+import os
 
 import pytest
+import urllib3
 from click.testing import CliRunner
 
 from tests.support.authorities import Authority
@@ -12,7 +14,9 @@ from tests.support.processes import Instance, environment
 from tests.support.running import add_agent, api_of
 from tests.support.selling_shop import SellingShop
 from tests.support.waiting import eventually
+from webapp.alerts.channels import Channel, Message
 from webapp.cli.main import orderwatch
+from webapp.tls import share_authorities
 
 UNTRUSTED = "its TLS certificate is not from a trusted authority"
 WRONG_NAME = "its TLS certificate is for another host name"
@@ -21,6 +25,7 @@ WRONG_NAME = "its TLS certificate is for another host name"
 @pytest.fixture
 def authority(tmp_path, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
     return Authority(tmp_path)
 
 
@@ -125,3 +130,22 @@ def test_each_other_fault_of_a_certificate_or_of_the_setting_is_named(
 
     assert f"FAULT  SSL_CERT_FILE is {file}, which holds no PEM certificate" in command("doctor").output
     assert good.requests == []
+
+
+def test_the_same_setting_serves_single_sign_on_and_alerts(tmp_path, authority, new_receiver, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    issuer, chat = new_receiver(authority.server()), new_receiver(authority.server())
+    issuer.answer = lambda _: (200, {}, [json.dumps({"authorization_endpoint": f"{issuer.url}/in"}).encode()])
+    chat.answer = lambda _: 200
+    alerts, hello = Channel(chat.url.replace("https", "jsons")), Message("Hello", "from a test")
+    assert "TLS certificate" in alerts.send(hello)
+    assert chat.requests == []
+
+    os.environ["SSL_CERT_FILE"] = str(authority.file)
+    oidc = {"issuer": issuer.url, "client_id": "a", "client_secret": "b", "roles__admin": "ops"}
+    with Instance(tmp_path, **{f"oidc__{name}": value for name, value in oidc.items()}) as server:
+        reply = urllib3.request("GET", f"{server.url}/login/sso", redirect=False)
+    share_authorities()
+
+    assert reply.headers["Location"].startswith(f"{issuer.url}/in?")
+    assert (alerts.send(hello), chat.requests[0].json["title"]) == (None, "Hello")

@@ -3,7 +3,8 @@
 import pytest
 from click.testing import CliRunner
 
-from tests.support.shop_tables import ShopDatabase, local, ready_query
+from tests.providers.fakes import running
+from tests.support.shop_tables import PAID, ShopDatabase, local, ready_query
 from webapp.cli.main import orderwatch
 from webapp.settings import BadSettings, load_settings
 
@@ -25,9 +26,9 @@ WOOCOMMERCE = (
 def check(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def run(table, **changes):
+    def run(table, command="shop check", **changes):
         env = {f"ORDERWATCH_SHOP__{name.upper()}": value for name, value in table.settings(**changes).items()}
-        return CliRunner().invoke(orderwatch, ["shop", "check"], env=env, catch_exceptions=False)
+        return CliRunner().invoke(orderwatch, command.split(), env=env, catch_exceptions=False)
 
     return run
 
@@ -57,6 +58,40 @@ def test_it_warns_of_times_that_are_hours_off(check, shop_file):
     assert "times_off" not in check(shop_file).output
     assert "created 8.0 hours in the future" in check(shop_file, timezone="utc").output
     assert "is 1.0 hours old" in check(shop_file, timezone="Asia/Tokyo").output
+    unix_and_local = select(created_at="1782864000", cancelled_at=f"'{local(minutes=1)}'", state="'canceled'")
+    assert (
+        "cancelled 8.0 hours in the future" in check(shop_file, query=unix_and_local, timezone="utc").output
+    )
+
+
+@pytest.mark.parametrize("kind", ["alipay", "stripe"])
+def test_a_paid_order_is_held_against_its_provider(check, shop_file, monkeypatch, kind):
+    with running(kind) as fake:
+        for name, value in fake.environment("cards").items():
+            monkeypatch.setenv(name, value)
+        shop_file.add(number := fake.paid(199_900), PAID, total="1999", via="cards")
+        shop_file.add(fake.new_reference(), PAID, via="cards")  # paid in cash after all
+        query = shop_file.settings()["query"]
+        misnamed = query.replace("AS provider", "AS provider, order_no || 'x' AS reference")
+        queries = [query, query.replace("AS amount", "AS amount_minor") + " WHERE total = 1999", misnamed]
+        right, too_small, unknown = (check(shop_file, query=each) for each in queries)
+        fake.fault = "down"
+        silent = check(shop_file)
+
+    assert f"cards has the money of order {number}: 1999.00 CNY" in right.output
+    assert "is for 19.99 CNY, but cards has 1999.00 CNY [amounts_differ]" in too_small.output
+    assert f"{number}x [unknown_references]" in unknown.output
+    assert "[provider_silent]" in silent.output
+    assert [each.exit_code for each in (right, too_small, unknown, silent)] == [0, 0, 1, 1]
+    assert {call.path for call in fake.log} == {"/query"}
+
+
+def test_the_doctor_knows_of_the_trial_and_tries_the_query(check, shop_file):
+    well, broken = check(shop_file, "doctor"), check(shop_file, "doctor", query="SELECT * FROM nowhere")
+
+    assert "Watching only" in well.output
+    assert "without the shop's word" not in well.output
+    assert (well.exit_code, broken.exit_code, "no such table: nowhere" in broken.output) == (0, 1, True)
 
 
 def test_each_fault_is_named_with_its_row(check, shop_file):
@@ -123,6 +158,7 @@ def test_the_manuals_grant_and_its_query_for_woocommerce(check, mariadb):
         ({"QUERY": "DELETE FROM orders", "DATABASE_URL": "sqlite:///a"}, "must be a SELECT"),
         ({"QUERY": "SELECT 1) q; DROP TABLE orders", "DATABASE_URL": "mysql://h/a"}, "several statements"),
         ({"QUERY": "SELECT 1", "DATABASE_URL": "oracle://u:hunter2@h/a"}, "expected mysql://"),
+        ({"QUERY": "SELECT 1", "DATABASE_URL": "mysql://u:a@hunter2/b@h/a"}, "as %40"),
         ({"TIMEZONE": "CST"}, "Asia/Shanghai"),
     ],
 )
@@ -131,3 +167,8 @@ def test_bad_settings_are_named(shop, says):
         load_settings({f"ORDERWATCH_SHOP__{name}": value for name, value in shop.items()})
 
     assert "hunter2" not in str(error.value)
+
+
+def test_an_at_sign_in_our_own_databases_password_is_named():
+    with pytest.raises(BadSettings, match="as %40"):
+        load_settings({"ORDERWATCH_DATABASE_URL": "postgresql://u:a@hunter2@h/a"})

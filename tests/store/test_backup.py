@@ -46,7 +46,8 @@ def test_a_backup_taken_under_load_restores_over_a_crashed_store(open_shop, tmp_
 
 def test_nothing_is_overwritten_by_mistake(open_shop, tmp_path, monkeypatch):
     shop = open_shop()
-    backup = Path(command(tmp_path, "backup", tmp_path).stdout.strip())
+    backup = Path(command(tmp_path, "backup", f"{tmp_path}/backups/").stdout.strip())
+    assert backup.parent == tmp_path / "backups"
     (other := tmp_path / "empty.db").touch()
 
     assert "exists" in command(tmp_path, "backup", backup).output

@@ -48,7 +48,7 @@ def _cause(logged: str) -> str:
     if status := re.search(r"(?:error|status)[= ]([1-5]\d\d)\b", logged, re.IGNORECASE):
         return f"it answered HTTP {status[1]}"
     if re.search(r"connection error|socket|timed out", logged, re.IGNORECASE):
-        return "the connection failed or timed out"
+        return "the connection failed or timed out, or its TLS certificate is refused"
     return "the service did not take it; `apprise -vv` with its URL shows why"
 
 

@@ -12,13 +12,14 @@ from webapp.store.database import Database
 
 
 @click.command()
-@click.argument("target", default=".", type=click.Path(path_type=Path))
-def backup(target: Path) -> None:
+@click.argument("typed", metavar="[TARGET]", default=".", type=click.Path())
+def backup(typed: str) -> None:
     """Copy the SQLite database, even while it is served, to a new file or into a folder. Prints the path."""
     _, file = _sqlite()
     if not file.exists():
         raise click.ClickException(f"There is no database at {file}. Check ORDERWATCH_DATA_DIR.")
-    if target.is_dir():
+    target = Path(typed)
+    if target.is_dir() or typed.endswith("/"):
         target /= f"orderwatch-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
     target.parent.mkdir(parents=True, exist_ok=True)
     copies.back_up(file, target)

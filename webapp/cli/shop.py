@@ -8,8 +8,8 @@ from webapp.cli.findings import report
 from webapp.cli.store import configured_database
 from webapp.currencies import in_major_units
 from webapp.doctor import table
-from webapp.doctor.findings import Finding, note
-from webapp.doctor.shop import as_finding
+from webapp.doctor.findings import Finding
+from webapp.doctor.shop import WATCHING, as_finding
 from webapp.logs import printable
 from webapp.queries.trial import Trial
 from webapp.runtime.services import watch_of
@@ -29,18 +29,18 @@ def shop() -> None:
 
 @shop.command("check")
 def check_shop() -> None:
-    """Prove the query and the asking endpoint, without touching a real order. Exits 1 on a fault."""
+    """Prove the query and the asking endpoint, without changing a real order. Exits 1 on a fault."""
     settings = load_settings()
     with configured_database() as database, database.read() as tx:
         endpoint, watching = endpoints.asking(tx), watch_of(settings).applies(tx)
-    report(chain(table.examine(settings) if settings.shop.query else (), _examine(endpoint, watching)))
+    report(chain(table.examine(settings), _examine(endpoint, watching)))
 
 
 def _examine(endpoint: Endpoint | None, watching: bool) -> Iterator[Finding]:
     if endpoint or not watching:
         yield from map(as_finding, check.examine(endpoint))
     if watching:
-        yield note("Watching only: nothing is closed or refunded. The report is at /trial")
+        yield WATCHING
 
 
 def confirm_going_live(database: Database) -> None:

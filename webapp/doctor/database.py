@@ -11,7 +11,7 @@ from webapp.doctor.findings import Finding, fault, note, ok
 from webapp.operator_errors import explain
 from webapp.queries import stats
 from webapp.runtime import presence
-from webapp.runtime.services import open_database
+from webapp.runtime.services import open_database, watch_of
 from webapp.settings import Settings
 from webapp.store.database import Database, DatabaseUnavailable, Transaction
 from webapp.store.engines import is_pooled
@@ -27,7 +27,7 @@ _WAITING_FOR_THE_SHOP = select(func.count()).where(questions.c.waiting)
 def examine(settings: Settings) -> Iterator[Finding]:
     try:
         with closing(open_database(settings)) as database:
-            yield from _examine(database)
+            yield from _examine(database, settings)
     except NewerSchema as error:
         yield fault(str(error), "Run that release, or restore a backup from before it.")
     except exc.ProgrammingError as error:
@@ -39,10 +39,10 @@ def examine(settings: Settings) -> Iterator[Finding]:
         yield fault(explain(error), f"{remedy} If the data is damaged, restore a backup.")
 
 
-def _examine(database: Database) -> Iterator[Finding]:
+def _examine(database: Database, settings: Settings) -> Iterator[Finding]:
     if database.file and not database.file.exists():
         yield note(f"There is no database yet; `orderwatch serve` will create {database.file}")
-        yield from shop.examine(None)
+        yield from shop.examine(None, watching=settings.watch_only or bool(settings.shop.query))
         return
     with database.read() as tx:
         yield from _postgres(tx) if tx.on_postgres else _sqlite(tx)
@@ -54,9 +54,9 @@ def _examine(database: Database) -> Iterator[Finding]:
         yield _closing(tx)
         yield from invariants.check(tx)
         endpoint, waiting = endpoints.asking(tx), tx.execute(_WAITING_FOR_THE_SHOP).scalar_one()
-        receivers = endpoints.in_use(tx)
+        receivers, watching = endpoints.in_use(tx), watch_of(settings).applies(tx)
     yield _writing(database)
-    yield from shop.examine(endpoint, waiting)  # not while a transaction is open
+    yield from shop.examine(endpoint, waiting, watching=watching)  # not while a transaction is open
     yield from connections.examine_endpoints(receivers)
 
 

@@ -18,6 +18,14 @@ REMEDIES = {
         "Avoid GROUP BY, DISTINCT, UNION and LIMIT. A tiny table may be scanned despite its index."
     ),
     "times_off": "Compare an order above with the shop's own page, and correct ORDERWATCH_SHOP__TIMEZONE.",
+    "unknown_references": (
+        "Give as reference what the provider knows the payment by: its out_trade_no, pi_… or cs_…. "
+        "Check that the account is the merchant that took the money."
+    ),
+    "amounts_differ": (
+        "Give what the buyer pays, after discounts: as amount if it is 19.99, as amount_minor if 1999."
+    ),
+    "provider_silent": "Run `orderwatch doctor`, which tests the account's address and keys.",
     "unknown_host": "Check the spelling of the endpoint's host, and that this machine can resolve it.",
     "unreachable": (
         "Start the shop, and check the URL's host and port, and any firewall. "

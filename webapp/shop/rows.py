@@ -23,6 +23,7 @@ T = TypeVar("T")
 LONGEST_NUMBER = 64
 YEAR_2000, YEAR_5000 = 946_684_800 * SECOND, 95_617_584_000 * SECOND
 _STATES = {state.value: state for state in (RowState.UNPAID, RowState.PAID, RowState.CANCELLED)}
+_STATES["canceled"] = RowState.CANCELLED
 _NO_TIME = re.compile(r"0|0000-00-00.*")  # what MySQL shops keep in place of NULL
 
 

@@ -25,12 +25,17 @@ def read_address(text: str) -> URL:
     kind = url.get_backend_name()
     if kind not in (*_KINDS, "sqlite") or url.database in (None, "", ":memory:"):
         raise ValueError(expected)
-    if "@" in (url.host or ""):
-        raise ValueError("write @ in a password as %40")
+    refuse_split_password(url)
     url = url.set(drivername=_KINDS.get(kind, kind))
     if url.drivername == "mysql" and url.query.keys() - set(_MYSQL_OPTIONS):
         raise ValueError(f"the options for MySQL are {', '.join(_MYSQL_OPTIONS)}")
     return url
+
+
+def refuse_split_password(url: URL) -> None:
+    """Its rest would be looked up as a host, and shown in the error."""
+    if url.password is not None and "@" in f"{url.host}{url.database}":
+        raise ValueError("write @ in a password as %40")
 
 
 def one_select(query: str, kind: str) -> str:
