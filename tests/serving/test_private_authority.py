@@ -135,7 +135,8 @@ def test_each_other_fault_of_a_certificate_or_of_the_setting_is_named(
 def test_the_same_setting_serves_single_sign_on_and_alerts(tmp_path, authority, new_receiver, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(os.environ))
     issuer, chat = new_receiver(authority.server()), new_receiver(authority.server())
-    issuer.answer = lambda _: (200, {}, [json.dumps({"authorization_endpoint": f"{issuer.url}/in"}).encode()])
+    discovery = {"issuer": issuer.url, "authorization_endpoint": f"{issuer.url}/in"}
+    issuer.answer = lambda _: (200, {}, [json.dumps(discovery).encode()])
     chat.answer = lambda _: 200
     alerts, hello = Channel(chat.url.replace("https", "jsons")), Message("Hello", "from a test")
     assert "TLS certificate" in alerts.send(hello)
@@ -147,5 +148,5 @@ def test_the_same_setting_serves_single_sign_on_and_alerts(tmp_path, authority, 
         reply = urllib3.request("GET", f"{server.url}/login/sso", redirect=False)
     share_authorities()
 
-    assert reply.headers["Location"].startswith(f"{issuer.url}/in?")
+    assert reply.headers.get("Location", "").startswith(f"{issuer.url}/in?"), reply.data.decode()
     assert (alerts.send(hello), chat.requests[0].json["title"]) == (None, "Hello")
