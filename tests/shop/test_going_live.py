@@ -88,10 +88,19 @@ def test_late_money_reopens_a_row_that_timed_out_but_not_one_cancelled_before(op
     shop = follow(open_shop, shop_file, gateway, timeout_seconds=4 * 86_400 + 600)
     shop.ok("PUT", "/rules", {"reopen_late_payments": True})
     add_handler(shop, shop_file, receiver)
+    handle = receiver.answer
+
+    def answer_after_the_row_is_read(request):
+        reply = handle(request)
+        if request.json["type"] == "order.close_proposed":
+            eventually(lambda: shop.events(request.json["data"]["number"], "order.closed"))
+        return reply
+
+    receiver.answer = answer_after_the_row_is_read
     for number in gateway.payments:
         shows(shop, number)
         shop.ok("PATCH", f"/orders/{number}", {"deadline": local(minutes=1) + "+08:00"})
-        shop.until(number, status="closed")
+        assert shop.until(number, status="closed")["closed_by"] != "api"
 
     shop_file.set("timed-out", cancel_time=local(seconds=0))
     shop_file.set("unwanted", cancel_time=local(minutes=5))  # as a replica that was behind now shows

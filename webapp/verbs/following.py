@@ -148,6 +148,9 @@ def _apply(book: Book, order: Order, row: ShopOrder, seen: Seen | None) -> str |
         # A table says "paid" of every order, often ahead of the provider, so that is no cause for doubt.
         reports.count(book, order, reports.Report("", provider=stand_ins.ANY_ACCOUNT))
     elif row.state == RowState.CANCELLED:
+        if order.question and order.question.waiting and not _was_cancelled_early(order, row):
+            order.shop_agrees = True  # the row has overtaken the handler's answer, so this is still a timeout
+            review(book, order)
         if order.status != Status.CLOSED and order.payments:
             lifecycle.ask_again(book, order, finished_too=True)  # the shop may have refunded it there
         if order.status != Status.CLOSED or _was_cancelled_early(order, row):
