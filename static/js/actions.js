@@ -118,7 +118,7 @@ async function act(source, url, fields) {
   if (dialog().contains(source)) dialog().close();
   if (source instanceof HTMLFormElement) source.reset();
   toast(answer.message ?? "", answer.tone ?? "good");
-  document.dispatchEvent(new Event("acted"));
+  document.dispatchEvent(new CustomEvent("acted", { detail: source }));
 }
 
 /**
@@ -129,6 +129,7 @@ function refuse(source, { message = "", fields = {}, html, final }) {
   const error = source.isConnected && source.querySelector(".form-error");
   if (!error) return toast(message, "bad");
   if (html) showPreview(source, html);
+  if ("mark" in fields) source.querySelector("[data-seen]")?.remove(); // the message has what is true now
   error.textContent = message;
   error.scrollIntoView({ block: "nearest" });
   if (final) {

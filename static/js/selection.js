@@ -6,6 +6,10 @@ export function enableSelection() {
   on("click", "[data-select-none]", () => tickAll(false));
   on("change", "tbody .pick", count);
   document.addEventListener("drawn", count);
+  // A ticked row holds the list still, which would go on showing cases that have ended.
+  document.addEventListener("acted", (event) => {
+    if (/** @type {CustomEvent} */ (event).detail.querySelector("[data-ends-selection]")) tickAll(false);
+  });
 }
 
 function boxes() {

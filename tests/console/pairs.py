@@ -77,6 +77,25 @@ def while_the_provider_is_slow(ada, bo, path, someone_waits):
             go_on.wait()
 
     gateway.before = hold
+    return _while_held(ada, bo, called, go_on, someone_waits)
+
+
+def while_the_shop_is_slow(ada, bo, asked, someone_waits):
+    """The shop has decided about Ada's close, and holds its answer likewise."""
+    called, answer = Event(), asked.receiver.answer
+
+    def notice(request):
+        called.set()
+        return answer(request)
+
+    asked.receiver.answer = notice
+    asked.may_reply.clear()
+    presses = _while_held(ada, bo, called, asked.may_reply, someone_waits)
+    asked.receiver.answer = answer
+    return presses
+
+
+def _while_held(ada, bo, called, go_on, someone_waits):
     someone_waits.clear()
     first = gevent.spawn(ada.press)
     assert called.wait(60) and someone_waits.wait(60)
@@ -99,7 +118,7 @@ class Verdict:
 
     def untruths(self):
         checks = (self.statuses, self.refusals, self.stale_dialog, self.closes, self.effects, self.money)
-        return [untruth for check in checks for untruth in check()]
+        return [untruth for check in (*checks, self.acknowledged) for untruth in check()]
 
     def done(self, *actions):
         return [press for press in self.presses if press.action in actions and press.did]
@@ -171,7 +190,30 @@ class Verdict:
         if confirmed != bool(self.done("confirm", "force_confirm", "confirm_unpaid")):
             yield "whether it is confirmed is not as people were told"
 
+    def against_the_shop(self, asked):
+        """Money that a person records on an order which the shop has cancelled must not go unnoticed."""
+        ended = self.order["status"] == "closed" or self.order["stuck"]
+        if self.order["number"] in asked.cancelled and not ended:
+            yield f"the shop has cancelled it, and it is {self.order['status']} with no case"
+        forced = self.done("force_close", "cancel")
+        if self.order["number"] in asked.answers and self.order["status"] == "closed" and not forced:
+            yield "it was closed against the shop's answer"
+
+    def acknowledged(self):
+        was_open, is_open = ("money_went_back" in it["stuck"] for it in (self.before, self.order))
+        if len(self.done("acknowledge")) != (was_open and not is_open):
+            yield "the dispute's case is not as people were told"
+
+    def refund_in_doubt(self):
+        if [it.refunded for it in self.at_provider] != [100]:
+            yield "the provider was not left with one refund"
+        if self.order["refunded"] != 100 * len(self.done("refund_arrived")):
+            yield f"{self.order['refunded']} counts as refunded"
+
     def money(self):
+        if "refund_failed" in self.before["stuck"]:
+            yield from self.refund_in_doubt()
+            return
         taken = sum(it.amount for it in self.at_provider if it.state == "paid")
         paid_back = sum(it.refunded for it in self.at_provider)
         if self.moved != 10 * len(self.done("move")):

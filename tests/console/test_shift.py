@@ -99,4 +99,6 @@ def test_ticked_rows_are_handed_over_and_refunded_and_the_counts_follow(visit, o
     dialog.locator("[type=submit]").click()
 
     expect(page).to_have_title("(1) Stuck · Orderwatch")
-    eventually(lambda: [shop.order(number)["refunded"] for number in late] == [100, 100])
+    expect(bar).to_be_hidden()
+    expect(page.locator("[data-order]")).to_have_count(1)
+    assert [shop.gateway.payments[number].refunded for number in late] == [100, 100]

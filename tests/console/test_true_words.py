@@ -18,9 +18,11 @@ from webapp.actions import pausing
 from webapp.bulk import starting
 from webapp.clock import HOUR, rfc3339
 from webapp.console.words.causes import in_own_language
+from webapp.payments import ledger
+from webapp.providers.stripe_objects import RELEASED
 
 ENGLISH = re.compile(r"[A-Za-z']+ [a-z']+ [a-z']+")
-FAILURES = ("NoAnswer", "Unavailable", "NotSent")
+FAILURES = ("NoAnswer", "Unavailable", "NotSent", "RefundAnswer")
 IN_PARTS = ("the provider's message 7", "The shop's answer was 7.")
 
 
@@ -165,14 +167,21 @@ def failures_in_the_source():
     for package in ("providers", "shop", "calls", "runtime", "statements"):
         for path in (root / package).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-                is_failure = isinstance(node, ast.Call) and ast.unparse(node.func) in FAILURES
-                if (
-                    is_failure
-                    and node.args
-                    and isinstance(text := node.args[0], ast.Constant | ast.JoinedStr)
-                ):
-                    parts = getattr(text, "values", [text])
-                    yield "".join(part.value if isinstance(part, ast.Constant) else "7" for part in parts)
+                if isinstance(node, ast.Call) and ast.unparse(node.func) in FAILURES and node.args:
+                    yield from texts(node.args[1:] if node.func.id == "RefundAnswer" else node.args[:1])
+    attempts = ast.walk(ast.parse((root / "payments" / "attempts.py").read_text("utf-8")))
+    yield from texts(node.value for node in attempts if isinstance(node, ast.Return))
+    yield from (RELEASED, *ledger._DETAILS.values())
+
+
+def texts(nodes):
+    for node in nodes:
+        if isinstance(node, ast.IfExp):
+            yield from texts([node.body, node.orelse])
+        elif isinstance(node, ast.JoinedStr):
+            yield "".join(part.value if isinstance(part, ast.Constant) else "7" for part in node.values)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value:
+            yield node.value
 
 
 def test_chinese_pages_have_none_of_our_english_while_a_provider_fails(ada):

@@ -5,10 +5,20 @@ from itertools import count, product
 import pytest
 from gevent.event import Event
 
-from tests.console.pairs import Person, Verdict, one_after_the_other, while_the_provider_is_slow
-from tests.support.money import pay
+from tests.console.pairs import (
+    Person,
+    Verdict,
+    one_after_the_other,
+    while_the_provider_is_slow,
+    while_the_shop_is_slow,
+)
+from tests.support.asked_shop import AskedShop
+from tests.support.money import hear, pay
 from webapp.actions.orders import OrderActions
+from webapp.clock import DAY
 from webapp.orders import transitions
+from webapp.providers.protocol import Cause, RefundNotice, RefundState
+from webapp.store.tables.orders import refunds
 from webapp.verbs import holding
 
 
@@ -56,6 +66,24 @@ def unclear(shop, number):
     shop.act(number, "pay", 202, reference=f"own-{number}", amount=100)
 
 
+def disputed(shop, number):
+    pay(shop, number)
+    transaction = shop.gateway.payments[number].transaction_id
+    hear(shop, RefundNotice(transaction, f"du_{number}", RefundState.PENDING, 100, cause=Cause.DISPUTE))
+
+
+def refund_in_doubt(shop, number):
+    """The provider has called it pending for over a week."""
+    late(shop, number)
+    shop.gateway.refund_outcome = "pending"
+    shop.call("POST", f"/orders/{number}/refund", {})
+    shop.gateway.refund_outcome = "succeeded"
+    long_ago = refunds.update().where(refunds.c.state == "pending")
+    shop.database.write(lambda tx: tx.execute(long_ago.values(requested_at=tx.now - 8 * DAY)))
+    shop.call("POST", f"/orders/{number}/refund", {})
+    shop.until(number, stuck=["refund_failed"])
+
+
 # How the order stands; the actions that apply; and the provider's calls that those wait for.
 SITUATIONS = [
     (
@@ -72,6 +100,8 @@ SITUATIONS = [
     (overpaid, "refund accept hold cancel", [("refund", "/refund")]),
     (reported_twice, "never_came returned accept", []),
     (unclear, "same_payment another_payment", []),
+    (disputed, "acknowledge hold", []),
+    (refund_in_doubt, "refund_arrived returned requery", []),
 ]
 
 
@@ -79,6 +109,7 @@ class Office:
     def __init__(self, shop, monkeypatch):
         self.shop, self.ada, self.bo = shop, Person(shop, "Ada"), Person(shop, "Bo")
         self.numbers, self.someone_waits = count(10_000), Event()
+        self.asked = None
         wait = OrderActions._wait
 
         def wait_noticed(actions, results, finished):
@@ -96,13 +127,17 @@ class Office:
         before = shop.order(number)
         self.ada.open(first, number, other_order)
         self.bo.open(second, number, other_order)
-        if slow_call:
+        if slow_call == "the shop":
+            presses = while_the_shop_is_slow(self.ada, self.bo, self.asked, self.someone_waits)
+        elif slow_call:
             presses = while_the_provider_is_slow(self.ada, self.bo, slow_call, self.someone_waits)
         else:
             presses = one_after_the_other(self.ada, self.bo)
         case = f"{situation.__name__}: {first}, {second}, {slow_call}"
         said = [press.said for press in presses]
-        return [(case, untruth, said) for untruth in Verdict(shop, before, other_order, presses).untruths()]
+        verdict = Verdict(shop, before, other_order, presses)
+        untruths = [*verdict.untruths(), *(verdict.against_the_shop(self.asked) if self.asked else ())]
+        return [(case, untruth, said) for untruth in untruths]
 
 
 @pytest.fixture
@@ -125,6 +160,19 @@ def test_each_is_told_the_truth_while_the_provider_is_slow(office):
         for situation, actions, slow in SITUATIONS
         for (first, call), second in product(slow, actions.split())
         for untruth in office.untruths(situation, first, second, call)
+    ] == []
+
+
+def test_each_is_told_the_truth_while_the_shop_is_slow(office, receiver):
+    office.asked = AskedShop(receiver, office.shop)
+
+    def kept_open(shop, number):
+        office.asked.answers[number] = {"state": "open", "deadline": shop.order(number)["deadline"]}
+
+    assert [
+        untruth
+        for situation, second in product((unpaid, kept_open), SITUATIONS[0][1].split())
+        for untruth in office.untruths(situation, "close", second, "the shop")
     ] == []
 
 

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from webapp.actions.orders import OrderActions, close_is_decided, only
 from webapp.clock import Instant
 from webapp.orders.book import Book
-from webapp.orders.model import Actor, FullOrder, Order
+from webapp.orders.model import Actor, FullOrder, Order, Refund
 from webapp.orders.review import review
 from webapp.payments import refunds
 from webapp.queries import listing
+from webapp.refusals import Refusal
 from webapp.runtime.services import Services
 from webapp.verbs import lifecycle
 
@@ -66,11 +67,35 @@ class MoneyActions:
         return changes
 
     def _outcome(self, change: Change, at: Instant) -> FullOrder:
-        sent = {refund.id for refund in refunds.in_flight(change.after) if refund.due_at == at}
+        sent = _sent(change.after, at)
         closing = change.after.close_wanted_at is not None and change.after.kept_on_closing
 
         def finished(order: Order) -> bool:
-            waiting = any(r.id in sent and (r.tried_at or 0) < at for r in refunds.in_flight(order))
-            return not waiting and (not closing or close_is_decided(order, at))
+            return _were_tried(order, sent) and (not closing or close_is_decided(order, at))
 
         return only(OrderActions(self.services, self.actor, {change.after.number: None}).wait_until(finished))
+
+
+def refund_each(actions: OrderActions, reason: str | None) -> dict[str, list[Refund]]:
+    """By order, its refunds once the provider has had its time. An order that was refused has none."""
+    sent: dict[str, dict[str, Instant]] = {}
+
+    def request(book: Book, order: Order) -> None:
+        refunds.request(book, order, reason)
+        sent[order.number] = _sent(order, book.now)
+
+    begun = [number for number, result in actions.apply(request).items() if not isinstance(result, Refusal)]
+    waiting = OrderActions(actions.services, actions.actor, dict.fromkeys(begun))
+    found: dict[str, list[Refund]] = {number: [] for number in actions.versions}
+    for number, result in waiting.wait_until(lambda order: _were_tried(order, sent[order.number])).items():
+        if not isinstance(result, Refusal):
+            found[number] = [refund for refund in result.refunds if refund.id in sent[number]]
+    return found
+
+
+def _sent(order: Order, at: Instant) -> dict[str, Instant]:
+    return {refund.id: at for refund in refunds.in_flight(order) if refund.due_at == at}
+
+
+def _were_tried(order: Order, sent: Mapping[str, Instant]) -> bool:
+    return all((refund.tried_at or 0) >= sent.get(refund.id, 0) for refund in refunds.in_flight(order))

@@ -58,8 +58,10 @@ def one_of(preset: str, typed: str) -> str:
     return preset if text(preset) else typed
 
 
-def whole_number(name: str, least: int, most: int) -> int:
-    number = amounts.read_count(text(name, 40))
+def whole_number(name: str, least: int, most: int, units: tuple[str, ...] = ()) -> int:
+    """`units`: what may follow the number."""
+    typed = text(name, 40).lower()
+    number = amounts.read_count(next((typed.removesuffix(u) for u in units if typed.endswith(u)), typed))
     if number is not None and least <= number <= most:
         return number
     bounds = {"least": f"{least:,}", "most": f"{most:,}"}

@@ -49,7 +49,7 @@ def outcome(read_form: Callable[[FullOrder], Rule | Plan]) -> None:
             made = read_form(order)
             return made if isinstance(made, Plan) else Plan(made, [order])
 
-        usual = {"rest": figures.own(order).still_to_pay or max(money.balance(order), 0)}
+        usual = {"rest": _rest(order)}
         usual["to_move"], currency = moving.usual_sum(order)
         facts = {
             "order": order,
@@ -110,6 +110,10 @@ def _amount(currency: str) -> int | None:
     return forms.amount("amount", currency) if "amount" in request.values else None
 
 
+def _rest(order: FullOrder) -> int:
+    return figures.own(order).still_to_pay or max(money.balance(order), 0)
+
+
 def _order_typed() -> FullOrder:
     typed = forms.required("number", gettext("Enter an order number."))
     with services().database.read() as tx:
@@ -152,7 +156,7 @@ def keep(_order: FullOrder) -> Rule:
 @outcome
 def mark_paid(order: FullOrder) -> Rule:
     """The order's version keeps a form that is sent twice from counting twice."""
-    amount = _amount(order.currency)
+    amount = _amount(order.currency) or _rest(order) or None  # the first preview is of the sum offered
     report = Report(_reference(), amount, separate=True, request_id=secrets.token_hex(8))
     return partial(reports.count, report=report)
 

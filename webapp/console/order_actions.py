@@ -14,7 +14,8 @@ from webapp.clock import MINUTE, Duration
 from webapp.console import formats, forms, guard
 from webapp.console.formats import when
 from webapp.console.guard import needs
-from webapp.console.words.terms import ATTEMPT_STATES, STATUSES
+from webapp.console.words.money import changed
+from webapp.console.words.terms import ATTEMPT_STATES, STATUSES, title
 from webapp.orders import money, stock, went_back
 from webapp.orders.model import LONGEST_LIFE, Case, FullOrder, Status
 from webapp.queries import history, listing
@@ -26,6 +27,7 @@ from webapp.webhooks import endpoints
 blueprint = Blueprint("order_actions", __name__, url_prefix="/order-actions")
 
 Act = Callable[[OrderActions], ResponseReturnValue]
+_MINUTES = ("minutes", "minute", "mins", "min", "分钟", "分")
 
 
 def action(act: Act) -> Act:
@@ -78,7 +80,7 @@ def _reason() -> str | None:
 
 def chosen_minutes() -> Duration:
     field = forms.one_of("minutes", "other_minutes")
-    return forms.whole_number(field, 1, LONGEST_LIFE // MINUTE) * MINUTE
+    return forms.whole_number(field, 1, LONGEST_LIFE // MINUTE, _MINUTES) * MINUTE
 
 
 def _standing(order: FullOrder) -> str:
@@ -124,7 +126,8 @@ def extend(selection: OrderActions) -> ResponseReturnValue:
 @blueprint.post("/requery")
 @needs(ROLE_FOR["requery"])
 def requery() -> ResponseReturnValue:
-    began = services().now()
+    with services().database.read() as tx:
+        began, before = tx.now, listing.get(tx, forms.exact("order"))
     order = only(_selection().requery())
     answers = [
         gettext(
@@ -135,7 +138,13 @@ def requery() -> ResponseReturnValue:
     if order.question and (order.question.tried_at or 0) >= began:
         answers.append(gettext("The shop has answered."))
     nobody = gettext("No payment has been started, so there is no provider to ask.")
-    return forms.done(" ".join([_standing(order), *(dict.fromkeys(answers) or [nobody])]))
+    opened = [
+        gettext("Case opened: %(case)s.", case=title(reason, order))
+        for reason in order.stuck
+        if reason not in before.stuck
+    ]
+    said = [_standing(order), *(dict.fromkeys(answers) or [nobody]), *changed(before, order), *opened]
+    return forms.done(" ".join(said), tone="warn" if opened else "good")
 
 
 @action

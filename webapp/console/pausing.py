@@ -15,6 +15,7 @@ from webapp.console.formats import when
 from webapp.console.guard import needs
 from webapp.console.live.views import live
 from webapp.console.viewer import viewer
+from webapp.console.words.refusals import pause_in_words
 from webapp.orders import pauses
 from webapp.web import services
 
@@ -33,11 +34,23 @@ def switch() -> dict[str, Any]:
 @needs(ROLE_FOR["pause"])
 def begin() -> ResponseReturnValue:
     if request.method != "POST":
-        with services().database.read() as tx:
-            return render_template("admin/dialogs/pause.html", reason=pausing.present_reason(tx))
+        return _dialog("pause")
     until = _chosen_end()
-    pausing.pause(services(), guard.person().actor, until, forms.text("reason") or None)
+    pausing.pause(
+        services(), guard.person().actor, until, forms.text("reason") or None, request.form.get("mark")
+    )
     return forms.done(gettext("Automatic closing is paused until %(when)s.", when=when(until)))
+
+
+def _dialog(name: str) -> str:
+    with services().database.read() as tx:
+        pause = pauses.current(tx)
+    facts = {
+        "present": pause and pause_in_words(pause),
+        "mark": pausing.mark(pause),
+        "reason": pausing.reason_of(pause),
+    }
+    return render_template(f"admin/dialogs/{name}.html", **facts)
 
 
 def _chosen_end() -> Instant:
@@ -54,7 +67,9 @@ def _chosen_end() -> Instant:
 @needs(ROLE_FOR["pause"])
 def end() -> ResponseReturnValue:
     if request.method != "POST":
-        return render_template("admin/dialogs/resume.html")
-    pausing.resume(services(), guard.person().actor)
-    watching = services().watch.last_seen
-    return forms.done(gettext("Watching only.") if watching else gettext("Automatic closing is on."))
+        return _dialog("resume")
+    ended = pausing.resume(services(), guard.person().actor, request.form.get("mark"))
+    said = gettext("Watching only.") if services().watch.last_seen else gettext("Automatic closing is on.")
+    if ended:
+        return forms.done(said)
+    return forms.done(" ".join([said, gettext("Nothing has changed.")]), tone="warn")

@@ -90,7 +90,8 @@ def resolved_cases() -> dict[str, Any]:
     cursor = forms.text("cursor") or None
     with services().database.read() as tx:
         latest = [] if cursor else outages.latest(tx, OUTAGES_LISTED)
-        return {"page": resolved.page(tx, PAGE_SIZE, cursor), "outages": latest, "words": words}
+        page, still_open = resolved.page(tx, PAGE_SIZE, cursor), outages.still_open(tx, latest)
+    return {"page": page, "outages": latest, "still_open": still_open, "words": words}
 
 
 @blueprint.get(f"/stuck/outages/<int(max={LARGEST_ID}):outage_id>")

@@ -1,7 +1,7 @@
 """Handing over and refunding the ticked rows of the stuck queue. The first post only shows what would be."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
@@ -9,13 +9,15 @@ from flask_babel import gettext
 
 from webapp.access.roles import ROLE_FOR
 from webapp.actions import casework
+from webapp.actions.money import refund_each
 from webapp.actions.orders import OrderActions
 from webapp.console import forms, guard, stuck
 from webapp.console.guard import needs
+from webapp.console.words import money as words
 from webapp.limits import is_printable
 from webapp.orders import money
-from webapp.orders.model import Order
-from webapp.payments import refunds
+from webapp.orders.model import OPEN, Order, Payment
+from webapp.providers.protocol import RefundState
 from webapp.queries import listing
 from webapp.refusals import Refusal
 from webapp.web import services
@@ -41,21 +43,22 @@ def hand_over() -> ResponseReturnValue:
 def refund() -> ResponseReturnValue:
     if not forms.text("confirmed"):
         chosen, left_out = _sift(money.refundable)
-        sums: Counter[str] = Counter()
-        for payment, amount in (share for order in chosen for share in money.refundable(order)):
-            sums[payment.currency] += amount
-        return _ask(chosen, left_out, sums=sums)
+        each = {order.number: _sums(money.refundable(order)) for order in chosen}
+        still_open = [order.number for order in chosen if order.status in OPEN]
+        sums = sum(each.values(), Counter())
+        return _ask(chosen, left_out, each=each, sums=sums, still_open=still_open)
     numbers, seen, reason = _ticked(), request.form.getlist("version", int), forms.text("reason") or None
     if len(numbers) != len(seen):
         raise _nothing_ticked()
     actions = OrderActions(services(), guard.person().actor, dict(zip(numbers, seen, strict=True)))
-    results = actions.apply(lambda book, order: refunds.request(book, order, reason))
-    refused = [number for number, result in results.items() if isinstance(result, Refusal)]
-    said = gettext("Orders with a refund requested: %(count)s.", count=len(results) - len(refused))
-    if not refused:
-        return forms.done(said)
-    left = gettext("Not refunded, so look at them again: %(numbers)s", numbers=", ".join(refused))
-    return forms.done(f"{said} {left}", tone="warn")
+    sent = refund_each(actions, reason)
+    every = [refund for refunds in sent.values() for refund in refunds]
+    settled = all(sent.values()) and all(refund.state == RefundState.SUCCEEDED for refund in every)
+    return forms.done(words.bulk_refund(sent), tone="good" if settled else "warn")
+
+
+def _sums(shares: Iterable[tuple[Payment, int]]) -> Counter[str]:
+    return sum((Counter({payment.currency: amount}) for payment, amount in shares), Counter())
 
 
 def _ticked() -> list[str]:

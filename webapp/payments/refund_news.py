@@ -46,6 +46,16 @@ def record_call(
     # A person's Retry comes at once, when a refusal may only mean that the first call is being served.
     if not (too_soon and result.state == RefundState.FAILED):
         progress(book, order, refund, result.state)
+    if refund.state == RefundState.FAILED:
+        _ask_what_is_left(book, order, refund)
+
+
+def _ask_what_is_left(book: Book, order: Order, refused: Refund) -> None:
+    """The money may have gone back in the provider's dashboard, and must not be returned once more."""
+    payment = next(each for each in order.payments if each.id == refused.payment_id)
+    for attempt in order.attempts:
+        if (attempt.account, attempt.reference) == (payment.account, payment.reference):
+            attempt.requery_at = book.now
 
 
 def hear(

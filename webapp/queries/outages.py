@@ -12,7 +12,7 @@ from webapp.queries.paging import read_cursor, write_cursor
 from webapp.refusals import Refusal
 from webapp.store.database import Transaction
 from webapp.store.tables.operations import outages as table
-from webapp.store.tables.orders import cases
+from webapp.store.tables.orders import case_is_open, cases
 
 LONGEST_GAP = 30 * MINUTE  # between two cases of one outage
 COMMITTED_AFTER = 2 * SECOND
@@ -46,13 +46,26 @@ def get(tx: Transaction, id: int) -> Outage:
 
 def page(tx: Transaction, outage: Outage, limit: int, cursor: str | None = None) -> queue.Page:
     """Its cases, ended or not, the oldest first."""
-    its = _after(outage.reason, *(read_cursor(cursor) if cursor else (outage.first_at, 0)))
-    its = its.where(cases.c.opened_at.between(outage.first_at, outage.last_at))
-    if outage.account:
-        its = its.where(queue.waits_for(outage.account))
+    its = _cases_of(outage, *(read_cursor(cursor) if cursor else (outage.first_at, 0)))
     keys = [(row.opened_at, row.id) for row in tx.execute(its.limit(limit + 1))]
     next_cursor = write_cursor(*keys[limit - 1]) if len(keys) > limit else None
     return queue.Page(queue.by_id(tx, [id for _, id in keys[:limit]]), next_cursor, True)
+
+
+def still_open(tx: Transaction, some: list[Outage]) -> set[int]:
+    """Those for which an order still waits."""
+    reasons = queue.open_by_reason(tx)
+    return {
+        each.id
+        for each in some
+        if each.reason in reasons
+        and tx.execute(_cases_of(each, each.first_at, 0).where(case_is_open).limit(1)).first()
+    }
+
+
+def _cases_of(outage: Outage, at: Instant, id: int) -> Select[int, int, str | None]:
+    its = _after(outage.reason, at, id).where(cases.c.opened_at.between(outage.first_at, outage.last_at))
+    return its.where(queue.waits_for(outage.account)) if outage.account else its
 
 
 def grown(tx: Transaction) -> list[Outage]:

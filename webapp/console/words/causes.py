@@ -60,6 +60,15 @@ CAUSES = (
     N_("Alipay's reply is neither UTF-8 nor GBK"),
     N_("Alipay's reply does not answer the call"),
     N_("the reply's signature does not match %(setting)s"),
+    # Of a refund.
+    N_("the gateway refused the refund"),
+    N_("no PaymentIntent: refund it in Stripe's dashboard"),
+    N_("%(provider)s refunds only whole %(currency)s"),
+    N_("Alipay refunds only CNY"),
+    N_("capture it before refunding a part"),
+    N_("WeChat Pay closed the refund"),
+    N_("the authorisation was released"),
+    N_("the provider now gives a smaller total"),
     # Of a statement's download.
     N_("WeChat Pay gave no usable download_url"),
     N_("the download was answered with HTTP %(status)s"),

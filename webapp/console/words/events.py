@@ -248,9 +248,17 @@ def sentence(event: Event) -> str:
     remark = event.details.get("detail" if event.type in _CASE_EVENTS else "reason") or event.details.get(
         "detail"
     )
-    if remark and event.type == "order.stuck" and event.details["reason"] != Reason.ON_HOLD:
-        remark = in_own_language(remark)  # our own words, and not a person's
+    if remark and _is_ours(event):
+        remark = in_own_language(remark)
     return str(gettext("%(event)s “%(remark)s”", event=said, remark=remark)) if remark else said
+
+
+def _is_ours(event: Event) -> bool:
+    """Whether its remark is in our words or a provider's, and not a person's."""
+    if event.type == "order.stuck":
+        return bool(event.details["reason"] != Reason.ON_HOLD)
+    of_money = event.type in ("payment.refunded", "payment.refund_failed", "payment.changed")
+    return of_money and event.details.get("kind") != "elsewhere" and not event.details.get("reason")
 
 
 def _facts(event: Event) -> dict[str, Any]:

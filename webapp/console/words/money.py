@@ -1,6 +1,7 @@
 """An order's figures in support's words. A dialog and its result message show the same lines."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from flask_babel import gettext, lazy_gettext
@@ -9,7 +10,8 @@ from webapp.console.formats import money
 from webapp.console.words.terms import STATUSES
 from webapp.orders import figures
 from webapp.orders.figures import Figures
-from webapp.orders.model import Order, RefundKind
+from webapp.orders.model import Order, Refund, RefundKind
+from webapp.providers.protocol import RefundState
 
 LABELS = {
     "due": lazy_gettext("Due"),
@@ -71,11 +73,34 @@ def _sentences(before: Order, after: Order) -> list[str]:
     for line in lines(before, after):
         outstanding = line.name in _OUTSTANDING
         if line.after if outstanding else line.before != line.after:
-            figure = {"label": LABELS[line.name], "money": money(line.after, line.currency)}
-            said.append(gettext("%(label)s: %(money)s.", **figure))
+            said.append(_figure(line.name, money(line.after, line.currency)))
     known = {refund.id for refund in before.refunds}
     sent = [each.id for each in after.refunds if each.kind == RefundKind.OURS and each.id not in known]
     return said + [gettext("The refund's reference is %(reference)s.", reference=id) for id in sent]
+
+
+def _figure(name: str, sum: str) -> str:
+    return str(gettext("%(label)s: %(money)s.", label=LABELS[name], money=sum))
+
+
+def changed(before: Order, after: Order) -> list[str]:
+    moved = (line for line in lines(before, after) if line.after and line.before != line.after)
+    return [_figure(line.name, money(line.after, line.currency)) for line in moved]
+
+
+def bulk_refund(sent: Mapping[str, Sequence[Refund]]) -> str:
+    said = []
+    for name, state in (("gone_back", RefundState.SUCCEEDED), ("going_back", RefundState.PENDING)):
+        totals: Counter[str] = Counter()
+        for refund in (each for refunds in sent.values() for each in refunds if each.state == state):
+            totals[refund.currency] += refund.amount
+        if totals:
+            said.append(_figure(name, " + ".join(money(sum, code) for code, sum in totals.items())))
+    if refused := [n for n, refunds in sent.items() if any(r.state == RefundState.FAILED for r in refunds)]:
+        said.append(gettext("The provider refused to refund: %(numbers)s.", numbers=", ".join(refused)))
+    if left := [number for number, refunds in sent.items() if not refunds]:
+        said.append(gettext("Not refunded, so look at them again: %(numbers)s", numbers=", ".join(left)))
+    return " ".join(said)
 
 
 def is_settled(changes: Sequence[tuple[Order, Order]]) -> bool:

@@ -8,6 +8,7 @@ from flask_babel import gettext, lazy_gettext
 from webapp.console.formats import count, money, when
 from webapp.console.words.causes import in_own_language
 from webapp.console.words.terms import STATUSES, who
+from webapp.orders.pauses import Pause
 from webapp.queries.changes import Change
 from webapp.refusals import Refusal
 
@@ -165,8 +166,8 @@ def explain(refusal: Refusal) -> str:
         return str(gettext("The file lacks the column %(lacks)s. Export it again with that column.", **facts))
     if "status" in facts:
         facts["status"] = STATUSES[facts["status"]]
-    if "error" in facts:
-        facts["error"] = in_own_language(str(facts["error"]))
+    for cause in facts.keys() & {"error", "detail"}:
+        facts[cause] = in_own_language(str(facts[cause]))
     if "starter" in facts:
         facts["starter"] = who(facts["starter"])
     if "amount" in facts:
@@ -179,6 +180,9 @@ def explain(refusal: Refusal) -> str:
 
 
 def _stale(facts: dict[str, Any]) -> str:
+    if "pause" in facts:
+        present = pause_in_words(facts["pause"]) if facts["pause"] else gettext("Automatic closing is on.")
+        return " ".join([gettext("Nothing was done, because the pause has changed."), present])
     if "on_hand" in facts:
         return str(
             gettext(
@@ -189,6 +193,11 @@ def _stale(facts: dict[str, Any]) -> str:
     if not told:
         return str(gettext("Nothing was done, because the order has changed."))
     return str(gettext("Nothing was done, because the order has changed: %(changes)s.", changes=told))
+
+
+def pause_in_words(pause: Pause) -> str:
+    said = gettext("Paused by %(who)s until %(when)s.", who=who(pause.actor), when=when(pause.until))
+    return f"{said} “{pause.reason}”" if pause.reason else str(said)
 
 
 def meanwhile(changes: Iterable[Change]) -> str:
