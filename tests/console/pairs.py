@@ -166,7 +166,9 @@ class Verdict:
         ]
         if told and not (closed or self.done("reopen")):
             yield f"{told[0].who} was told that it closes, and it has not"
-        if closed and self.before["status"] != "closed" and not told:
+        paid = [press for press in self.presses if re.search(r": Paid\.|has been paid", press.said)]
+        warned = paid and all("If it has cancelled, the order closes" in press.said for press in paid)
+        if closed and self.before["status"] != "closed" and not (told or warned):
             yield "it closed, and nobody was told so"
         asked = closed and not self.done("force_close", "cancel") and self.before["status"] != "closed"
         if asked and any(it.state == "open" for it in self.at_provider):

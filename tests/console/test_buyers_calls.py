@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from urllib.parse import unquote
 
 import pytest
 
@@ -116,6 +117,27 @@ def test_the_first_preview_of_the_rest_is_what_then_happens(shop, ada):
     assert "One payment or two?" not in ada.read(button[1])
     assert ada.use(button, reference="bank", amount="0.40")["ok"]
     shop.until(number, status="paid", received=100, stuck=[])
+
+
+def test_a_deadline_that_has_passed_is_not_offered_to_the_buyer(shop, ada):
+    assert ada.use(("dialog", "/admin/pause/begin"), minutes=60)["ok"]
+    number = shop.place(timeout_seconds=0.01)
+
+    eventually(
+        lambda: summary(ada, number) == ["$1.00 was due by DAY. The order has not been cancelled yet."]
+    )
+
+
+def test_an_order_is_found_by_a_line_from_its_receipt(shop, ada):
+    number, with_a_colon = shop.place(), shop.place(number=f"web:{shop.place()}")
+
+    def opened(text):
+        return unquote(ada.client.get(f"{shop.url}/orders", params={"q": text}).url.removeprefix(shop.url))
+
+    for label in ("订单号：", "订单编号 ", "Order no. ", "Order #", "Your order number: "):
+        assert opened(label + number) == f"/orders/{number}", label
+    assert opened(with_a_colon) == f"/orders/{with_a_colon}"
+    assert opened("Order no. 77777") == "/orders?q=77777"
 
 
 def test_minutes_may_be_typed_with_their_unit(shop, ada):

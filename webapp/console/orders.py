@@ -1,8 +1,9 @@
 """The list of orders, and the page of one."""
 
+import re
 from typing import Any
 
-from flask import Blueprint, abort, redirect, request
+from flask import Blueprint, abort, redirect, request, url_for
 
 from webapp.access.roles import Role
 from webapp.clock import SECOND
@@ -28,6 +29,8 @@ MOST_LINGERING = PAGE_SIZE
 MOST_NEWER_ORDERS = 5
 MOST_UNMATCHED = 10
 NO_ATTEMPT = "-"  # as `via`; no account can have this name
+# As buyers copy it from a receipt: `订单号：1001`, `Transaction ID: pi_1`, `Order no. 1001`.
+_LABELLED = re.compile(r"(?i)(?:[^\d:：]+[:：]|order (?:number|no\.?|id)?|订单(?:编?号)?)\s*(\S.*)")
 TABS: dict[str, tuple[Status, ...]] = {
     "open": (Status.PENDING, Status.CLOSING),
     **{status.value: (status,) for status in Status},
@@ -99,14 +102,11 @@ def order_list() -> Any:
         unmatched = []
         if (filter.text or filter.facts.typed_amount is not None) and not cursor:
             unmatched = payment_listing.unmatched(tx, filter.text, filter.facts, MOST_UNMATCHED + 1)
-    if (
-        filter.text
-        and len(shown) == 1
-        and not (unmatched or indexing)
-        and set(request.args) == {"q"}
-        and not in_frame()
-    ):
-        return redirect(order_url(shown[0].number))
+    if filter.text and not (unmatched or indexing) and set(request.args) == {"q"} and not in_frame():
+        if len(shown) == 1:
+            return redirect(order_url(shown[0].number))
+        if not shown and (labelled := _LABELLED.fullmatch(filter.text)):
+            return redirect(url_for(".order_list", q=labelled[1]))
     return values | {
         "orders": shown,
         "page": page,

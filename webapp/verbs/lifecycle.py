@@ -95,7 +95,8 @@ def _close_at_once(book: Book, order: Order, reason: str | None, **details: obje
 def already_paid(order: Order) -> Refusal:
     if order.awaits_payment_on_delivery:
         return Refusal("already_paid", "The order is confirmed unpaid, so it was not closed.", unpaid=True)
-    return Refusal("already_paid", "The order is paid, so it was not closed.")
+    doubt = {"shop_may_cancel": True} if order.shop_may_have_cancelled else {}
+    return Refusal("already_paid", "The order is paid, so it was not closed.", **doubt)
 
 
 def holds_money() -> Refusal:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from flask_babel import gettext, lazy_gettext
 
 from webapp.console.formats import money
-from webapp.console.words.terms import STATUSES
+from webapp.console.words.terms import SHOP_MAY_CANCEL, STATUSES, paid_but_in_doubt
 from webapp.orders import figures
 from webapp.orders.figures import Figures
 from webapp.orders.model import Order, Refund, RefundKind
@@ -70,6 +70,8 @@ def _sentences(before: Order, after: Order) -> list[str]:
         said.append(gettext("Nothing has changed."))
     elif after.close_wanted_at and after.kept_on_closing:
         said.append(gettext("It closes once its providers and the shop agree."))
+    if paid_but_in_doubt(after):
+        said.append(str(SHOP_MAY_CANCEL))
     for line in lines(before, after):
         outstanding = line.name in _OUTSTANDING
         if line.after if outstanding else line.before != line.after:
@@ -107,6 +109,7 @@ def is_settled(changes: Sequence[tuple[Order, Order]]) -> bool:
     """Something was done, and nothing is left to do or to wait for."""
     return all(
         before.version != after.version
+        and not paid_but_in_doubt(after)
         and not (after.stuck or after.close_wanted_at or any(each.going_back for each in figures.of(after)))
         for before, after in changes
     )

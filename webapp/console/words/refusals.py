@@ -7,7 +7,7 @@ from flask_babel import gettext, lazy_gettext
 
 from webapp.console.formats import count, money, when
 from webapp.console.words.causes import in_own_language
-from webapp.console.words.terms import STATUSES, who
+from webapp.console.words.terms import SHOP_MAY_CANCEL, STATUSES, who
 from webapp.orders.pauses import Pause
 from webapp.queries.changes import Change
 from webapp.refusals import Refusal
@@ -176,6 +176,8 @@ def explain(refusal: Refusal) -> str:
         facts["deadline"] = when(facts["deadline"])
     words = _CONFIRMED_UNPAID if facts.get("unpaid") else EXPLANATIONS.get(refusal.code)
     said = (str(words) % facts).strip() if words else str(refusal)
+    if facts.get("shop_may_cancel"):
+        said = f"{said} {SHOP_MAY_CANCEL}"
     return f"{said} {meanwhile(facts.get('changes', ()))}".strip()
 
 

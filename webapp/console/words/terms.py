@@ -44,6 +44,10 @@ REFUND_STATES = {
     "succeeded": lazy_gettext("Refunded"),
     "failed": lazy_gettext("Refused"),
 }
+SHOP_MAY_CANCEL = lazy_gettext(
+    "The shop was asked to cancel it and has not answered. "
+    "If it has cancelled, the order closes, and its money opens a case."
+)
 TRIGGERS = {
     "expiry_event": lazy_gettext("Redis expiry events"),
     "delay_queue": lazy_gettext("Delay queue"),
@@ -61,6 +65,10 @@ def title(reason: str, order: Order | None = None) -> str:
     if order and reason == Reason.REFUND_FAILED:
         return str(gettext("Refund outcome unknown") if stalled_refunds(order) else gettext("Refund refused"))
     return str(gettext(REASONS[reason].title))
+
+
+def paid_but_in_doubt(order: Order) -> bool:
+    return order.status == Status.PAID and order.shop_may_have_cancelled
 
 
 def next_step(case: Case, order: Order | None) -> str:
