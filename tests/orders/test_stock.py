@@ -3,8 +3,12 @@
 from collections import Counter
 
 import gevent
+import pytest
+from gevent.event import Event
+from sqlalchemy import text
 
 from tests.support.waiting import eventually
+from webapp.orders.book import Book
 
 
 def basket(*skus):
@@ -77,6 +81,35 @@ def test_a_sku_registered_while_orders_are_open_gets_back_only_what_was_held(sho
     assert shop.stock("new") == (3, 1)
     shop.act(after, "close")
     assert shop.stock("new") == (3, 0)
+
+
+@pytest.mark.parametrize("first", ["order.created", "stock.counted"])
+def test_an_order_placed_while_its_sku_is_first_counted_holds_it(open_shop, postgres, monkeypatch, first):
+    shop, write, written, commit = open_shop(postgres.new_database()), Book.write, Event(), Event()
+    steps = {
+        "order.created": lambda: shop.place(items=basket("new")),
+        "stock.counted": lambda: shop.set_stock("new", 3),
+    }
+
+    def write_and_wait(book):
+        write(book)
+        if any(first in event for event in book.events):
+            written.set()
+            commit.wait()
+
+    def waits_for_a_lock():
+        with shop.database.read() as tx:
+            return tx.execute(text("SELECT count(*) FROM pg_locks WHERE NOT granted")).scalar()
+
+    monkeypatch.setattr(Book, "write", write_and_wait)
+    earlier = gevent.spawn(steps.pop(first))
+    assert written.wait(60)
+    later = gevent.spawn(*steps.values())
+    eventually(lambda: later.ready() or waits_for_a_lock())
+    commit.set()
+    gevent.joinall([earlier, later], raise_error=True)
+
+    assert shop.stock("new") == (3, 1)
 
 
 def test_a_recount_below_what_is_held_is_a_shortfall_and_fails_no_confirm(shop):

@@ -10,6 +10,7 @@ from sqlalchemy import Text, bindparam, cast, delete, insert, select
 from webapp.limits import MOST_ITEMS
 from webapp.orders.model import HOLDING, Item
 from webapp.refusals import Refusal
+from webapp.store.advisory_locks import AdvisoryLocks
 from webapp.store.database import Transaction
 from webapp.store.sets import among, insert_rows, listed, update_rows
 from webapp.store.tables.orders import holds, orders, stock
@@ -17,6 +18,8 @@ from webapp.store.tables.orders import holds, orders, stock
 LARGE_BASKET = 20  # items; even a full batch of smaller ones moves quickly
 MOST_HOLDS_AT_ONCE = 20_000
 
+# An untracked SKU has no row to lock, so its first count and an order for it would each miss the other.
+_FIRST_COUNTS = AdvisoryLocks(0x4F57_534B)
 _LEVELS = select(stock.c.sku, stock.c.on_hand, stock.c.held).where(among(stock.c.sku, listed("skus")))
 # Always in the order of SKUs, so orders that name the same ones never deadlock.
 _LOCK = _LEVELS.order_by(stock.c.sku).with_for_update()
@@ -88,6 +91,12 @@ class StockChanges:
         self.released = 0
 
     def lock(self, skus: Iterable[str]) -> None:
+        """Those that are untracked stay so until the commit."""
+        if wanted := set(skus) - self._looked_up:
+            _FIRST_COUNTS.share(self._tx, wanted)
+            self._lock_levels(wanted)
+
+    def _lock_levels(self, skus: Iterable[str]) -> None:
         if wanted := set(skus) - self._looked_up:
             self._looked_up |= wanted
             self._levels |= {row.sku: Level(*row) for row in self._tx.execute(_LOCK, {"skus": wanted})}
@@ -148,9 +157,11 @@ class StockChanges:
 
     def recount(self, sku: str, on_hand: int, expected: int | None) -> tuple[int | None, Level]:
         """Return the count before, if there was one, and the level now. Orders hold a new SKU at once."""
-        # Orders are locked before stock, as everywhere.
-        waiting = Counter[int]() if levels(self._tx, [sku]) else _lock_orders_with(self._tx, sku)
-        self.lock([sku])
+        waiting = Counter[int]()
+        if not levels(self._tx, [sku]):
+            _FIRST_COUNTS.take_alone(self._tx, sku)
+            waiting = _lock_orders_with(self._tx, sku)  # orders are locked before stock, as everywhere
+        self._lock_levels([sku])
         before = self._levels[sku].on_hand if sku in self._levels else None
         if expected is not None and expected != (before or 0):
             raise Refusal("stale", f"The count is now {before or 0}, not {expected}.", on_hand=before or 0)
@@ -172,7 +183,7 @@ class StockChanges:
 
     def _drop_holds(self) -> None:
         dropped = self._tx.execute(_DROP_HOLDS, {"ids": self._leaving}).all()
-        self.lock(sku for _, sku, _ in dropped)
+        self._lock_levels(sku for _, sku, _ in dropped)
         for order_id, sku, quantity in dropped:
             level = self._level_to_move(sku)
             level.held -= quantity
