@@ -9,10 +9,18 @@ from tests.calls.test_flash_sale import fall_due, seen_open
 from tests.support.asked_shop import AskedShop
 from webapp.actions.orders import OrderActions
 from webapp.calls import to_shop
+from webapp.calls.queue import CallResult
+from webapp.calls.to_providers import ProviderCalls
 from webapp.orders.book import Book
-from webapp.orders.model import Actor
-from webapp.store.tables.orders import orders
+from webapp.orders.model import Actor, Call
+from webapp.payments.checks import Check
+from webapp.providers.protocol import NoAnswer
+from webapp.store.database import DatabaseUnavailable
+from webapp.store.tables.orders import attempts, orders
 from webapp.workers import supervisor
+from webapp.workers.calls import CallRecorder
+from webapp.workers.pool import CallPool
+from webapp.workers.shortcut import Shortcut
 
 
 def click_close(shop, number):
@@ -60,3 +68,29 @@ def test_a_fault_of_ours_in_a_call_counts_as_no_answer_and_shows_as_stuck(open_s
     assert asked.cancelled == {at_shop}
     assert all("ZeroDivisionError" in case["detail"] for case in shop.ok("GET", "/cases")["cases"])
     assert [shop.act(number, "requery")["status"] for number in (at_shop, at_provider)] == ["closed"] * 2
+
+
+def test_results_that_were_recorded_before_the_database_failed_count_once(open_shop, monkeypatch):
+    shop = open_shop()
+    for _ in range(2):
+        shop.place_with_attempt()
+    shop.workers.stop()
+    pool = CallPool(ProviderCalls(shop.services, shop.services.accounts["gw"]))
+    with shop.database.read() as tx:
+        for its in tx.execute(select(attempts.c.id, attempts.c.order_id, attempts.c.reference)):
+            pool.results.append(CallResult(Check(tx.now, *its, Call.QUERY), NoAnswer("No answer.")))
+    record, faults = pool.queue.record, [ValueError(), None, DatabaseUnavailable()]
+
+    def record_or_fail(book, results):
+        if faults and (fault := faults.pop(0)):
+            raise fault
+        record(book, results)
+
+    monkeypatch.setattr(pool.queue, "record", record_or_fail)
+    recorder = CallRecorder(pool, Shortcut(shop.services))
+    with pytest.raises(DatabaseUnavailable):
+        recorder.step()
+    recorder.step()
+
+    with shop.database.read() as tx:
+        assert tx.execute(select(attempts.c.failures)).scalars().all() == [1, 1]

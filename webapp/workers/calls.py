@@ -106,14 +106,18 @@ class CallRecorder(Generic[J, A]):
         """Where a result cannot be recorded, its lease runs out and the call is made again."""
         queue = self._pool.queue
 
+        # The halves come in order. Each leaves the list when done, so that an outage puts back only the rest.
         def record(some: Sequence[CallResult[J, A]]) -> None:
             self._shortcut.change(queue.actor, lambda book: queue.record(book, some))
+            del results[: len(some)]
+
+        def give_up(result: CallResult[J, A], error: Exception) -> None:
+            set_aside(queue.services, result.job.order_id, error)
+            del results[0]
 
         with self._pool.some_results() as results:
             if results:
-                in_halves(
-                    results, record, lambda it, error: set_aside(queue.services, it.job.order_id, error)
-                )
+                in_halves(tuple(results), record, give_up)
 
 
 def _take_turn(pool: CallPool[Any, Any]) -> None:

@@ -63,7 +63,7 @@ class CallPool(Generic[J, A]):
 
     @contextmanager
     def some_results(self) -> Iterator[list[CallResult[J, A]]]:
-        """As many as one transaction records. They are put back if the block fails."""
+        """As many as one transaction records. If the block fails, those still in the list are put back."""
         some = [self.results.popleft() for _ in range(min(len(self.results), CALLS_A_COMMIT))]
         self._offer_room()
         try:
