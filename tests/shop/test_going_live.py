@@ -2,12 +2,17 @@
 
 import json
 
+from sqlalchemy import func, select
+
 from tests.console.desks import Desk
 from tests.shop.trials import follow, shows, until_exported
 from tests.support.shop_tables import CANCELLED, PAID, UNPAID, local
 from tests.support.shops import TESTER, new_gateway
 from tests.support.waiting import eventually
+from webapp.clock import DAY
+from webapp.queries.trial import Trial
 from webapp.shop.missed_payments import tell_the_shop
+from webapp.store.tables.following import followed_orders
 from webapp.webhooks import endpoints
 
 MOVES = {
@@ -114,3 +119,37 @@ def test_late_money_reopens_a_row_that_timed_out_but_not_one_cancelled_before(op
         CANCELLED,
         ["paid_after_close"],
     )
+
+
+def lateness(shop):
+    with shop.database.read() as tx:
+        return Trial(tx, DAY).lateness()
+
+
+def test_our_own_closes_do_not_count_for_how_late_the_shops_timer_is(open_shop, shop_file, receiver):
+    shop_file.add("theirs", CANCELLED, at=local(hours=1), cancelled=local(minutes=20))
+    shop_file.add("ours", at=local(hours=5))
+    shop = follow(open_shop, shop_file)
+    shows(shop, "ours")
+    before = lateness(shop)
+
+    add_handler(shop, shop_file, receiver)
+    shop.until("ours", status="closed")
+    shop_file.set("ours", cancel_time=local(seconds=0))
+    with_time = select(func.count(followed_orders.c.cancelled_at))
+    eventually(lambda: shop.database.write(lambda tx: tx.execute(with_time).scalar()) == 2)
+
+    assert (lateness(shop), before.count_of_orders) == (before, 1)
+
+
+def test_nor_do_they_for_a_shop_that_reports_its_cancellations(open_shop):
+    shop = open_shop(watch_only=True)
+    theirs, ours = (shop.place(deadline=local(minutes=n) + "+08:00") for n in (1, 50))
+    shop.act(theirs, "cancel")
+    before = lateness(shop)
+    shop.stop()
+
+    shop = open_shop()
+    shop.until(ours, status="closed")
+
+    assert (lateness(shop), before.count_of_orders) == (before, 1)

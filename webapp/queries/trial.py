@@ -75,6 +75,7 @@ def _sum(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[int]:
 
 _RECEIVED = _sum(payments)
 _KEPT = _RECEIVED - _sum(refunds, refunds.c.state != RefundState.FAILED)
+_CLOSED_BY_SHOP = orders.c.close_source == "api"  # through its table too; not by our timer or by staff
 _UNFINISHED = attempts.c.state.not_in([State.PAID, State.CLOSED])
 
 
@@ -127,14 +128,14 @@ class Trial:
         return [Line(id, number, int(amount), *rest) for id, number, amount, *rest in rows]
 
     def lateness(self) -> Lateness | None:
-        """Of the cancellations that came after their deadline. Earlier ones were somebody's choice."""
+        """Of the shop's cancellations after their deadline. Earlier ones were somebody's choice."""
         if self._followed:
             late = _row.cancelled_at - _row.deadline
-            found = select(late).where(_row.state == "cancelled")
+            found = _in_shop(select(late), "cancelled")
         else:
             late = orders.c.closed_at - orders.c.deadline
             found = select(late).where(orders.c.status == Status.CLOSED, self._recent)
-        found = found.where(late >= 0)
+        found = found.where(late >= 0, _CLOSED_BY_SHOP)
         count, worst = self._tx.execute(
             long_read(found.with_only_columns(func.count(), func.max(late)))
         ).one()
