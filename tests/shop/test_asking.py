@@ -199,6 +199,8 @@ def test_money_that_comes_while_the_shop_cancels_is_late(shop, asked):
     eventually(lambda: number in asked.cancelled)
 
     assert shop.act(number, "pay", reference="cash")["stuck"] == ["shop_unreachable"]
+    refusal = shop.act(number, "close", 409)
+    assert (refusal["code"], set(refusal)) == ("already_paid", {"title", "status", "code", "detail"})
     asked.may_reply.set()
 
     shop.until(number, status="closed", stuck=["paid_after_close"])
