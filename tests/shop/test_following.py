@@ -3,15 +3,19 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from gevent.event import Event
+from sqlalchemy import update
 
 from tests.console.desks import Desk
-from tests.shop.trials import follow, shows, until_exported
+from tests.shop.trials import exported, follow, shows, until_exported
 from tests.support.api import moment
 from tests.support.shop_tables import CANCELLED, PAID, UNPAID, local, ready_query
 from tests.support.shops import new_gateway
 from tests.support.waiting import eventually
+from webapp.clock import DAY
 from webapp.shop import connections, progress
 from webapp.shop.table import ShopTable, TableError
+from webapp.store.tables.following import followed_orders
 from webapp.workers import follower
 
 BY_TIME = """
@@ -26,7 +30,7 @@ FROM orders WHERE order_no NOT LIKE 'test%' -- the end
 
 @pytest.fixture
 def small_pages(monkeypatch):
-    for name in ("NEW_ROWS", "UNPAID_ROWS", "STRETCH_ROWS"):
+    for name in ("NEW_ROWS", "UNPAID_ROWS", "STRETCH_ROWS", "GONE_ROWS"):
         monkeypatch.setattr(follower, name, 4)
 
 
@@ -98,6 +102,71 @@ def test_each_change_of_a_row_becomes_its_fact(open_shop, shop_file):
     shop.gateway.pay("paid-first")
     eventually(lambda: shop.act("paid-first", "requery")["payments"][0]["state"] == "paid")
     assert shop.until("paid-first", received=1999, stuck=[])["transactions"][0]["provider"] == "wechat"
+
+
+def test_money_that_came_after_the_table_said_paid_may_be_a_second_payment(open_shop, shop_file):
+    gateway = new_gateway()
+    for number in ("card", "cash-then-card"):
+        gateway.open(number, 1999, "CNY")
+        shop_file.add(number, via="wechat", status=PAID)
+    gateway.pay("card")
+    shop = follow(open_shop, shop_file, gateway)
+    until_exported(Desk(shop), {"Paid in the shop only": {"cash-then-card": "19.99"}})
+
+    gateway.pay("cash-then-card")
+
+    assert shop.act("cash-then-card", "requery")["stuck"] == ["unclear_payment"]
+    shop.act("cash-then-card", "clarify", separate=True)
+    shop.until("cash-then-card", received=3998, stuck=["overpaid"])
+    assert shop.until("card", received=1999, stuck=[])["transactions"][0]["provider"] == "wechat"
+
+
+def test_a_payment_last_seen_open_before_the_table_said_paid_is_the_same_money(open_shop, shop_file):
+    gateway, answering = new_gateway(), Event()
+    gateway.open("card", 1999, "CNY")
+    shop_file.add("card", via="wechat")
+    shop = follow(open_shop, shop_file, gateway)
+    eventually(lambda: shows(shop, "card")["payments"][0]["state"] == "open")
+    gateway.before = lambda path, reference: answering.wait()
+
+    gateway.pay("card")
+    shop_file.set("card", status=PAID)
+    shop.until("card", status="paid")
+    answering.set()
+
+    eventually(lambda: shop.order("card")["payments"][0]["state"] == "paid")
+    assert (shop.order("card")["received"], shop.events("card", "order.stuck")) == (1999, [])
+
+
+def test_an_order_that_has_left_the_query_is_still_followed_beyond_the_look_back(
+    open_shop, shop_file, small_pages
+):
+    gateway, left = new_gateway(), ["card", "unpaid", "cancelled", "away", "transfer"]
+    for number in left:
+        gateway.open(number, 1999, "CNY")
+        shop_file.add(number, via="wechat", at=local(days=2))
+    shop_file.add("later", status=PAID, at=local(days=2, minutes=-1))
+    query = shop_file.settings()["query"] + " WHERE status <> 7"
+    shop = follow(open_shop, shop_file, gateway, query=query)
+    desk = Desk(shop)
+    shows(shop, "later")
+    shop_file.run("UPDATE orders SET status = 7 WHERE status = ?", UNPAID)
+    eventually(lambda: len(exported(desk).get("No longer in the query", ())) == len(left), every=0.2)
+    four_days_pass = update(followed_orders).values(created_at=followed_orders.c.created_at - 4 * DAY)
+    shop.database.write(lambda tx: tx.execute(four_days_pass))
+    shop.stop()
+    shop = follow(open_shop, shop_file, gateway, query=query)
+
+    assert gateway.pay("card")
+    for number, status in {"unpaid": UNPAID, "cancelled": CANCELLED, "transfer": PAID}.items():
+        shop_file.set(number, status=status)
+
+    for number, status in {"card": "paid", "cancelled": "closed", "transfer": "paid"}.items():
+        shop.until(number, status=status)
+    assert [moment(shop.order(n)["deadline"]) < datetime.now(UTC) for n in ("unpaid", "away")] == [
+        True,
+        False,
+    ]
 
 
 def test_no_deadline_is_early_when_the_clocks_change(open_shop, shop_file):

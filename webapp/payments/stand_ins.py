@@ -5,9 +5,11 @@ from sqlalchemy import delete
 from webapp.orders import money
 from webapp.orders.book import Book
 from webapp.orders.model import Order, Payment, Source, Status
+from webapp.providers.protocol import State
 from webapp.store.tables.orders import payments
 
-ANY_ACCOUNT = "*"  # as a `stands_for`: whichever payment comes is the one that was meant
+ANY_ACCOUNT = "*"  # as a `stands_for`: any payment that may have been made by then
+_NO_MONEY = (State.OPEN, State.NOT_FOUND, State.CLOSED)
 
 
 def names(reference: str | None, payment: Payment) -> bool:
@@ -62,8 +64,7 @@ def _replace_shops_word(book: Book, order: Order, payment: Payment) -> list[Paym
         word.amount, left = word.amount - share, max(left - share, 0)
         if share:
             replaced.append(word)
-        if share and not is_reported and word.stands_for is None:
-            # Nothing says that the shop meant this payment: the buyer may have paid twice.
+        if share and not is_reported and _may_be_other_money(order, word, payment):
             word.reported_amount, word.unclear = word.unclear_amount + share, True
         elif word.unclear and is_reported:
             explained = min(left, word.unclear_amount)
@@ -72,6 +73,15 @@ def _replace_shops_word(book: Book, order: Order, payment: Payment) -> list[Paym
         elif share and not (word.amount or word.unclear):
             _delete(book, order, word)
     return replaced
+
+
+def _may_be_other_money(order: Order, word: Payment, payment: Payment) -> bool:
+    """Then the buyer may have paid twice."""
+    if word.stands_for != ANY_ACCOUNT:
+        return word.stands_for is None
+    # Its provider did not have this payment yet, when asked after the shop had said "paid".
+    its = (a for a in order.attempts if (a.account, a.reference) == (payment.account, payment.reference))
+    return any(each.state in _NO_MONEY and each.answered_since(word.received_at) for each in its)
 
 
 def _may_mean(word: Payment, payment: Payment) -> bool:

@@ -103,9 +103,9 @@ def position_before(tx: Transaction, source: str, moment: Instant) -> str | None
     return tx.execute(older.order_by(_followed.created_at.desc()).limit(1)).scalar()
 
 
-def unpaid(tx: Transaction, after_id: int, limit: int) -> list[Row[int, str, str, str]]:
+def in_state(tx: Transaction, state: RowState, after_id: int, limit: int) -> list[Row[int, str, str, str]]:
     found = select(_followed.order_id, orders.c.number, _followed.position, _followed.source)
-    found = found.select_from(_WITH_ORDERS).where(_IS_UNPAID, _followed.order_id > after_id)
+    found = found.select_from(_WITH_ORDERS).where(_followed.state == state, _followed.order_id > after_id)
     return list(tx.execute(found.order_by(_followed.order_id).limit(limit)))
 
 

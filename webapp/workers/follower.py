@@ -21,6 +21,7 @@ from webapp.shop.progress import NotOurTurn, Progress
 from webapp.shop.rows import by_order
 from webapp.shop.table import Position, ShopTable, TableError, position_from, position_text
 from webapp.store.database import DatabaseUnavailable
+from webapp.verbs.following import RowState
 from webapp.workers.loop import repeat
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 NEW_ROWS = 500
 UNPAID_ROWS = 500
 STRETCH_ROWS = 200
+GONE_ROWS = 200
 REST_SECONDS = 0.5
 REST_AFTER_ERROR_SECONDS = 2.0
 
@@ -54,6 +56,7 @@ class Follower:
         self._columns_checked = False
         self._walked_back_to: Position = None
         self._unpaid_after = 0
+        self._gone_after = 0
         self._round_began: Instant = 0
         self._read_again_at = 0.0
 
@@ -111,6 +114,7 @@ class Follower:
             for stretch in self._stretches:
                 self._read_stretch(turn, stretch)
             self._read_unpaid(turn)
+            self._read_gone(turn)
         return more
 
     def _walk_back(self, turn: Progress) -> None:
@@ -149,7 +153,7 @@ class Follower:
     def _read_unpaid(self, turn: Progress) -> None:
         with self._services.database.read() as tx:
             self._round_began = self._round_began if self._unpaid_after else tx.now
-            unpaid = progress.unpaid(tx, self._unpaid_after, UNPAID_ROWS)
+            unpaid = progress.in_state(tx, RowState.UNPAID, self._unpaid_after, UNPAID_ROWS)
             # The look back is over, so the present query either lacks these or gives them unreadable.
             earlier = [each.number for each in unpaid if each.source != turn.source]
             unreadable = progress.problems_of(tx, earlier) if earlier else {}
@@ -161,6 +165,14 @@ class Follower:
         self._unpaid_after = unpaid[-1][0] if len(unpaid) == UNPAID_ROWS else 0
         if not self._unpaid_after:
             turn.unpaid_read_at = self._round_began
+
+    def _read_gone(self, turn: Progress) -> None:
+        """A row may come back after the look back has passed it, as when a bank transfer arrives."""
+        with self._services.database.read() as tx:
+            gone = progress.in_state(tx, RowState.GONE, self._gone_after, GONE_ROWS)
+        positions = {each.position for each in gone if each.source == turn.source}
+        self._take_in(turn, self._table.at([position_from(text) for text in positions]))
+        self._gone_after = gone[-1].order_id if len(gone) == GONE_ROWS else 0
 
     def _take_in(self, turn: Progress, rows: list[Row]) -> None:
         take_in(self._services, self._reader, turn, rows)
