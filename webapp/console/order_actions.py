@@ -35,13 +35,13 @@ def action(act: Act) -> Act:
 
     @needs(ROLE_FOR[act.__name__])
     def view() -> ResponseReturnValue:
-        return act(_selection()) if request.method == "POST" else _dialog(act.__name__)
+        return act(_actions()) if request.method == "POST" else _dialog(act.__name__)
 
     blueprint.add_url_rule(f"/{act.__name__}", act.__name__, view, methods=["GET", "POST"])
     return act
 
 
-def _selection() -> OrderActions:
+def _actions() -> OrderActions:
     version = request.form.get("version", type=int)
     return OrderActions(services(), guard.person().actor, {forms.exact("order"): version})
 
@@ -94,18 +94,18 @@ def _standing(order: FullOrder) -> str:
     return str(gettext("Order %(number)s: %(status)s.", number=order.number, status=STATUSES[order.status]))
 
 
-def _done(selection: OrderActions, order: FullOrder, said: str = "") -> ResponseReturnValue:
+def _done(actions: OrderActions, order: FullOrder, said: str = "") -> ResponseReturnValue:
     """Someone who sends a form again, after a colleague did the same thing, has done nothing."""
-    if order.version == selection.versions[order.number]:
+    if order.version == actions.versions[order.number]:
         return forms.done(f"{_standing(order)} {gettext('Nothing has changed.')}", tone="warn")
     return forms.done(said or _standing(order))
 
 
 @action
-def close(selection: OrderActions) -> ResponseReturnValue:
-    order = only(selection.close(_reason()))
+def close(actions: OrderActions) -> ResponseReturnValue:
+    order = only(actions.close(_reason()))
     if order.status == Status.CLOSED:
-        return _done(selection, order, gettext("Order %(number)s is closed.", number=order.number))
+        return _done(actions, order, gettext("Order %(number)s is closed.", number=order.number))
     if order.question and order.question.waiting:
         waiting = gettext("Order %(number)s will close once the shop agrees.", number=order.number)
     else:
@@ -116,8 +116,8 @@ def close(selection: OrderActions) -> ResponseReturnValue:
 
 
 @action
-def extend(selection: OrderActions) -> ResponseReturnValue:
-    order = only(selection.extend(by=chosen_minutes(), reason=_reason()))
+def extend(actions: OrderActions) -> ResponseReturnValue:
+    order = only(actions.extend(by=chosen_minutes(), reason=_reason()))
     return forms.done(
         gettext("Order %(number)s is now due %(when)s.", number=order.number, when=when(order.deadline))
     )
@@ -128,7 +128,7 @@ def extend(selection: OrderActions) -> ResponseReturnValue:
 def requery() -> ResponseReturnValue:
     with services().database.read() as tx:
         began, before = tx.now, listing.get(tx, forms.exact("order"))
-    order = only(_selection().requery())
+    order = only(_actions().requery())
     answers = [
         gettext(
             "%(provider)s says: %(state)s.", provider=attempt.account, state=ATTEMPT_STATES[attempt.state]
@@ -148,27 +148,27 @@ def requery() -> ResponseReturnValue:
 
 
 @action
-def confirm(selection: OrderActions) -> ResponseReturnValue:
-    return _done(selection, only(selection.confirm(_reason())))
+def confirm(actions: OrderActions) -> ResponseReturnValue:
+    return _done(actions, only(actions.confirm(_reason())))
 
 
 @action
-def confirm_unpaid(selection: OrderActions) -> ResponseReturnValue:
-    return _done(selection, only(selection.confirm(_reason(), unpaid=True)))
+def confirm_unpaid(actions: OrderActions) -> ResponseReturnValue:
+    return _done(actions, only(actions.confirm(_reason(), unpaid=True)))
 
 
 @action
-def force_confirm(selection: OrderActions) -> ResponseReturnValue:
-    return _done(selection, only(selection.force_confirm(_reason())))
+def force_confirm(actions: OrderActions) -> ResponseReturnValue:
+    return _done(actions, only(actions.force_confirm(_reason())))
 
 
 @action
-def acknowledge(selection: OrderActions) -> ResponseReturnValue:
-    (number,) = selection.versions
+def acknowledge(actions: OrderActions) -> ResponseReturnValue:
+    (number,) = actions.versions
     with services().database.read() as tx:
         unsized = went_back.unsized(listing.get(tx, number))
     refunded = forms.amount("refunded", unsized[0].currency, least=0) if unsized else None
-    order = only(selection.acknowledge(refunded, _reason()))
+    order = only(actions.acknowledge(refunded, _reason()))
     if order.stuck:
         said = gettext("Acknowledged. Order %(number)s still has an open case.", number=order.number)
         return forms.done(said, tone="warn")
@@ -176,29 +176,29 @@ def acknowledge(selection: OrderActions) -> ResponseReturnValue:
 
 
 @action
-def hold(selection: OrderActions) -> ResponseReturnValue:
-    return forms.done(gettext("Order %(number)s is on hold.", number=only(selection.hold(_reason())).number))
+def hold(actions: OrderActions) -> ResponseReturnValue:
+    return forms.done(gettext("Order %(number)s is on hold.", number=only(actions.hold(_reason())).number))
 
 
 @action
-def release(selection: OrderActions) -> ResponseReturnValue:
-    order = only(selection.release(_reason()))
-    if order.stuck and order.version != selection.versions[order.number]:
+def release(actions: OrderActions) -> ResponseReturnValue:
+    order = only(actions.release(_reason()))
+    if order.stuck and order.version != actions.versions[order.number]:
         return forms.done(
             gettext("Order %(number)s is released, but has another open case.", number=order.number),
             tone="warn",
         )
-    return _done(selection, order, gettext("Order %(number)s is released.", number=order.number))
+    return _done(actions, order, gettext("Order %(number)s is released.", number=order.number))
 
 
 @action
-def reopen(selection: OrderActions) -> ResponseReturnValue:
-    return forms.done(_standing(only(selection.reopen(chosen_minutes(), _reason()))))
+def reopen(actions: OrderActions) -> ResponseReturnValue:
+    return forms.done(_standing(only(actions.reopen(chosen_minutes(), _reason()))))
 
 
 @action
-def force_close(selection: OrderActions) -> ResponseReturnValue:
-    return _done(selection, only(selection.force_close(_reason())))
+def force_close(actions: OrderActions) -> ResponseReturnValue:
+    return _done(actions, only(actions.force_close(_reason())))
 
 
 @blueprint.post("/note")
