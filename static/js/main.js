@@ -1,5 +1,6 @@
 import { enableActions } from "./actions.js";
 import { startClock } from "./clock.js";
+import { enableFilterToggle } from "./filters.js";
 import { goLive } from "./live.js";
 import { revealCurrentEntries } from "./navigation.js";
 import { enablePreferences } from "./preferences.js";
@@ -15,6 +16,7 @@ if (shell instanceof HTMLElement) {
   startClock();
   revealCurrentEntries();
   enableActions();
+  enableFilterToggle();
   enablePresets();
   enableSelection();
   enableShortcuts();

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.api.test_metrics import scrape
+from tests.console import scenes
 from tests.console.desks import Desk
 from tests.support.asked_shop import AskedShop
 from tests.support.shops import account_for, new_gateway
@@ -27,7 +28,7 @@ def test_a_backlog_is_shown_measured_and_announced_until_it_is_gone(
 ):
     monkeypatch.setattr(alerter, "LOOK_EVERY_SECONDS", 0.05)
     monkeypatch.setattr(notices, "OVER_AFTER", 300 * MILLISECOND)
-    monkeypatch.setattr("webapp.console.checklist.unfinished", lambda *_: None)
+    scenes.as_if_set_up(monkeypatch)
     receiver.answer = lambda request: 200
     gateway = new_gateway()
     providers = {"gw": account_for(gateway, check_after_seconds=[3600], rate=0.1)}

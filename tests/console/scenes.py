@@ -72,6 +72,12 @@ def ask_at(shop, receiver):
     return answers
 
 
+def as_if_set_up(monkeypatch):
+    """Lets the overview be green, though orders close with no shop to answer for them."""
+    monkeypatch.setattr("webapp.console.checklist.unfinished", lambda *_: None)
+    monkeypatch.setattr("webapp.console.webhooks.asking_endpoint", object)
+
+
 def stuck_on_the_shop(shop, **fields):
     number = shop.place(timeout_seconds=0.01, **fields)
     eventually(lambda: shop.call("POST", f"/orders/{number}/requery", {}) and shop.order(number)["stuck"], 60)

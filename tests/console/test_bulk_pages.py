@@ -1,13 +1,18 @@
 import csv
 import io
+import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.bulk.test_jobs import finished, preview, run
+from tests.console import scenes
+from tests.console.desks import Desk
 from tests.support.api import moment
 from tests.support.browser import axe_violations, is_live
+from tests.support.shops import TESTER
 from webapp.bulk import jobs, starting, steps
 
 
@@ -235,3 +240,40 @@ def test_a_job_on_the_stuck_queue_is_cancelled_and_its_rest_is_run(open_shop, vi
     previewing(page)
     assert finish(page, "Extend 1 order") == {number: "done"}
     assert len(shop.events(number, "order.extended")) == 1
+
+
+def test_a_finished_job_offers_only_what_has_an_order_to_work_on(shop):
+    desk = Desk(shop)
+    numbers = found_paid, paid_since, part_paid, changed, _ = [shop.place_with_attempt() for _ in range(5)]
+    job_id = preview(shop.services, "close", numbers)
+    shop.gateway.pay(found_paid)
+    shop.act(paid_since, "pay", reference="bank")
+    shop.act(part_paid, "pay", 202, reference="cash", amount=1)
+    shop.act(changed, "extend", seconds=1)
+    starting.start(shop.services, TESTER, job_id)
+    assert finished(shop.services, job_id).counts == {"failed": 4, "done": 1}
+
+    def offered():
+        return desk.buttons(f"/bulk/{job_id}").keys() & {"Retry the failures", "Reopen these"}
+
+    assert offered() == {"Retry the failures", "Reopen these"}
+    shop.act(changed, "close")
+    assert offered() == {"Reopen these"}
+    run(shop, "reopen", numbers)
+    shop.act(changed, "pay", reference="post")
+    assert offered() == set()
+
+
+def test_only_a_list_with_orders_can_be_acted_on_as_a_whole(open_shop, visit):
+    shop = open_shop()
+    scenes.unmatched_money(shop, "PAY-1")
+    desk, page = Desk(shop), visit(shop, "/stuck")
+    lists = ("/stuck", "/orders", "/orders?due_to=2999-01-01", "/orders?status=closed")
+
+    def offered():
+        return [len(re.findall("Act on the whole list|Extend these", desk.read(path))) for path in lists]
+
+    assert offered() == [0, 0, 0, 0]
+    scenes.provider_outage(shop, 5)  # the queue folds it into a line, with no rows
+    assert offered() == [1, 1, 2, 0]
+    expect(button(page, "Act on the whole list")).to_be_visible()

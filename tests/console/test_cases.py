@@ -219,7 +219,8 @@ def test_the_outage_banner_counts_only_orders_that_wait_for_the_provider_that_is
     assert "No answer from gw" in desk.read("/")
 
 
-def test_a_provider_that_nobody_has_called_lately_is_not_reported_as_down(sqlite_shop):
+def test_a_provider_that_nobody_has_called_lately_is_not_reported_as_down(sqlite_shop, monkeypatch):
+    scenes.as_if_set_up(monkeypatch)
     sqlite_shop.place()
     for index in range(FAILURES_TO_OPEN):
         sqlite_shop.services.accounts["gw"].breaker.failed(str(index), "HTTP 503")

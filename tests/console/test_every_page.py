@@ -71,6 +71,24 @@ def test_a_phone_scrolls_its_navigation_and_tabs_to_the_current_entry(visit, ope
     expect(page.locator(".tabs [aria-current]")).to_be_in_viewport(ratio=0.9)
 
 
+def test_a_phone_folds_the_filters_so_that_the_list_is_in_sight(visit, open_shop):
+    shop = open_shop()
+    small, _ = shop.place(amount=100), shop.place(amount=200)
+    page = visit(shop, "/orders", viewport={"width": 375, "height": 667})
+    row = scenes.row(page, small).bounding_box()
+    assert row["y"] + row["height"] < 667
+
+    press(page, "Filters")
+    page.get_by_label("Amount").fill("1.00")
+    page.keyboard.press("Enter")
+
+    expect(button(page, "Filters")).to_have_text("Filters 1")
+    expect(page.locator("[data-order]")).to_have_count(1)
+    expect(scenes.row(page, small)).to_be_in_viewport()
+    page.goto(f"{shop.url}/orders?amount=much")
+    expect(page.get_by_label("Amount")).to_be_visible()
+
+
 def test_language_and_theme_are_chosen_in_the_menu_and_live_updates_follow(visit, open_shop):
     shop = open_shop()
     page = visit(shop, "/orders")

@@ -18,8 +18,10 @@ from tests.support.browser import axe_violations
 from tests.support.waiting import eventually
 from webapp.clock import DAY, HOUR, MINUTE, from_datetime, host_now, rfc3339
 from webapp.console import overview
+from webapp.console.runway import Runway
 from webapp.orders import tallies
 from webapp.queries import ended, falling_due
+from webapp.queries.sums import Sums
 from webapp.store.database import Database
 from webapp.store.migrate import alembic_config, migrate
 from webapp.store.tables.sessions import sessions
@@ -115,7 +117,8 @@ def test_today_is_the_viewers_day(open_shop, zone, now, midnight):
     assert lost() == 1110
 
 
-def test_a_checkout_whose_share_paid_collapses_is_not_green(open_shop):
+def test_a_checkout_whose_share_paid_collapses_is_not_green(open_shop, monkeypatch):
+    scenes.as_if_set_up(monkeypatch)
     shop = open_shop()
     shop.place()
     desk, now = Desk(shop, role="agent"), shop.services.now()
@@ -193,3 +196,30 @@ def test_a_wall_follows_the_orders_names_no_buyer_and_says_when_it_is_stale(visi
 
     expect(page.get_by_role("alert")).to_contain_text("This screen is out of date")
     expect(page.locator("#verdict")).to_be_hidden()
+
+
+# The counts and values that are in sight, each with whether it is whole on its side of the line.
+TEXTS_AT_THE_LINE = """() => [...document.querySelectorAll("#lane-gw text")]
+  .filter((text) => text.getBoundingClientRect().width)
+  .map((text) => {
+    const [box, side] = [text, text.closest(".side")].map((each) => each.getBoundingClientRect());
+    return [text.textContent, box.left >= side.left && box.right <= side.right - 2];
+  })"""
+
+
+def test_the_line_of_now_cuts_through_no_count(visit, open_shop, monkeypatch):
+    def runway(now, due, lately, accounts):
+        drawn = Runway(now, due, lately, accounts)
+        for kind, orders in (("due", 128), ("closed", 417)):
+            (sums := Sums()).add("USD", orders, 100)
+            drawn.lanes[0].put(drawn.origin, kind, sums)
+        return drawn
+
+    monkeypatch.setattr(overview, "Runway", runway)
+    page = visit(open_shop(), "/", reduced_motion="reduce")  # this minute's bars are then astride the line
+
+    for width in (1440, 390):
+        page.set_viewport_size({"width": width, "height": 900})
+        eventually(
+            lambda: {("128", True), ("417", True)} <= set(map(tuple, page.evaluate(TEXTS_AT_THE_LINE)))
+        )

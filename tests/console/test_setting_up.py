@@ -25,12 +25,14 @@ def test_the_checklist_is_ticked_by_doing_each_step(open_shop, visit, receiver):
     expect(page.locator("#step-providers")).to_contain_text("gw")
     expect(verdict).not_to_contain_text(GREEN)
     assert axe_violations(page) == {}
-    assert "No order has come yet" in Desk(shop, role="agent").read("/")
+    agent = Desk(shop, role="agent")
+    assert "No order has come yet" in agent.read("/")
 
     shop.as_role("shop").place()
     expect(to_do).to_have_text(["Add the endpoint at which your shop is asked"])
     expect(verdict).to_contain_text(LEFT_OUT)
     expect(page.locator(".checklist li")).to_have_count(1)
+    assert "Setting up is not finished" in agent.read("/")
 
     do(page, verdict, "Add endpoint", url=receiver.url)
     expect(page.get_by_role("dialog")).to_contain_text("orderwatch shop check")
@@ -39,7 +41,7 @@ def test_the_checklist_is_ticked_by_doing_each_step(open_shop, visit, receiver):
     expect(to_do).to_have_count(0)
 
 
-def test_an_older_installation_that_asks_nobody_says_so_to_admins_only(open_shop, receiver):
+def test_an_older_installation_that_asks_nobody_is_green_for_nobody(open_shop, receiver):
     shop = open_shop()
     shop.place()
     shop.database.write(lambda tx: tx.execute(orders.update().values(created_at=tx.now - 2 * DAY)))
@@ -49,12 +51,13 @@ def test_an_older_installation_that_asks_nobody_says_so_to_admins_only(open_shop
 
     assert [admin.read(path).count(LEFT_OUT) for path in pages] == [1, 1, 1]
     assert GREEN not in admin.read("/") and "Set up Orderwatch" not in admin.read("/")
-    assert LEFT_OUT not in agent.read("/") + agent.read("/webhooks")
+    for seen in map(agent.read, ("/", "/wall")):
+        assert LEFT_OUT in seen and GREEN not in seen and "Set up asking" not in seen
 
     assert admin.press("/webhooks/1", "Start asking")["ok"]
 
     assert [admin.read(path).count(LEFT_OUT) for path in pages] == [0, 0, 0]
-    assert GREEN in admin.read("/")
+    assert GREEN in admin.read("/") and GREEN in agent.read("/")
 
 
 def test_asking_moves_from_one_endpoint_to_another_with_a_warning(open_shop, visit, new_receiver):

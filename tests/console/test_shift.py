@@ -102,3 +102,40 @@ def test_ticked_rows_are_handed_over_and_refunded_and_the_counts_follow(visit, o
     expect(bar).to_be_hidden()
     expect(page.locator("[data-order]")).to_have_count(1)
     assert [shop.gateway.payments[number].refunded for number in late] == [100, 100]
+
+
+def test_a_bulk_hand_over_takes_no_case_from_a_colleague_unawares(visit, open_shop):
+    shop = open_shop()
+    taken, known, free = [paid_after_close(shop) for _ in range(3)]
+    bo, page = Desk(shop, "Bo", "agent"), visit(shop, "/stuck", name="Ada")
+    first, second, _ = sorted(case["id"] for case in shop.ok("GET", "/cases")["cases"])
+    dialog = page.get_by_role("dialog")
+    bo.use(("post", f"/cases/{second}/claim"))
+    page.locator("[data-select-all]").check()
+    scenes.press(page, "Bulk hand over")
+    dialog.locator("[name=note]").fill("Ring the buyer")
+    bo.use(("post", f"/cases/{first}/claim"))
+
+    scenes.press(dialog, "Hand over")
+
+    eventually(lambda: shop.events(free, "case.assigned") or page.locator("dialog .form-error").inner_text())
+    assert bo.every_order("/stuck?owner=Bo") == [taken, known]
+    assert "Ring the buyer" not in bo.read("/stuck")
+    expect(dialog.locator(".form-error")).to_contain_text(f"in the meantime: {taken} (Bo).")
+
+    scenes.press(dialog, "Hand over")
+
+    expect(page.locator("#mine-count")).to_have_text("3")
+    assert bo.read("/stuck").count("Ring the buyer") == 3
+
+
+def test_an_order_offers_reopen_only_while_its_stock_is_there(open_shop):
+    shop = open_shop()
+    desk, mug = Desk(shop), [{"sku": "MUG", "quantity": 1}]
+    shop.set_stock("MUG", 1)
+    numbers = paid_after_close(shop, items=mug), shop.act(shop.place(items=mug), "close")["number"]
+
+    for on_hand in (0, 1):
+        shop.set_stock("MUG", on_hand)
+        for path in (f"/orders/{number}" for number in numbers):
+            assert ("Reopen" in desk.buttons(path)) == bool(on_hand)

@@ -25,7 +25,8 @@ def shop(open_shop):
     return shop
 
 
-def test_the_overview_says_what_needs_a_person_and_an_outage_shows_and_clears(visit, shop):
+def test_the_overview_says_what_needs_a_person_and_an_outage_shows_and_clears(visit, shop, monkeypatch):
+    scenes.as_if_set_up(monkeypatch)
     shop.place()
     page = visit(shop, "/", "agent")
     expect(page.locator("#verdict")).to_contain_text("Everything is running")
@@ -129,14 +130,17 @@ def test_the_second_of_two_agents_is_told_who_did_what_and_keeps_the_note(visit,
 
 def test_late_money_whose_stock_is_sold_cannot_reopen_and_is_refunded(visit, shop):
     number = paid_after_close(shop, items=TEA, customer="Ines Duarte")
-    newer = shop.place(items=TEA, customer="ines duarte")
     page = visit(shop, f"/orders/{number}")
+    press(page, "Reopen")
+    expect(page.get_by_role("dialog")).to_contain_text("In stock")
+    newer = shop.place(items=TEA, customer="ines duarte")
     expect(page.locator(".case")).to_contain_text(re.compile(r"Closed .+; paid .+ordered again", re.DOTALL))
     expect(page.get_by_role("link", name=newer)).to_be_visible()
 
-    do(page, page, "Reopen")
+    press(page.get_by_role("dialog"), "Reopen")
     expect(page.get_by_role("dialog")).to_contain_text("TEA: 2 needed, 0 available.")
     page.keyboard.press("Escape")
+    expect(button(page, "Reopen")).to_have_count(0)
     do(page, page, "Refund")
 
     expect(page.get_by_role("status")).to_contain_text(re.compile(r"Gone back: \$1.00.*reference is ow\w+"))

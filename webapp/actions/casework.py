@@ -1,6 +1,9 @@
+from collections.abc import Collection, Iterable
+
 from webapp.orders.book import Book
-from webapp.orders.model import Actor
+from webapp.orders.model import Actor, Case, Order
 from webapp.queries import listing, queue
+from webapp.refusals import Refusal
 from webapp.runtime.services import CHANGED, Services
 from webapp.store.database import Transaction
 from webapp.verbs import casework
@@ -17,11 +20,32 @@ def assign(
     services.change(actor, work)
 
 
-def assign_orders(services: Services, actor: Actor, numbers: list[str], owner: str, note: str) -> int:
-    """Returns how many cases these orders still had."""
+def claims(orders: Iterable[Order]) -> list[str]:
+    """Who has which of their cases, in a form that a dialog can carry."""
+    return [_claim(case) for order in orders for case in order.open_cases if case.owner]
+
+
+def _claim(case: Case) -> str:
+    return f"{case.id}:{case.owner}"
+
+
+def assign_orders(
+    services: Services, actor: Actor, numbers: list[str], owner: str, seen: Collection[str], note: str
+) -> int:
+    """`seen`: the `claims` that the person knew of. Returns how many cases these orders still had."""
 
     def work(book: Book) -> int:
         stuck = [order for order in book.lock_numbers(numbers).values() if order.open_cases]
+        taken = {
+            (order.number, case.owner): None
+            for order in stuck
+            for case in order.open_cases
+            if case.owner not in (None, owner) and _claim(case) not in seen
+        }
+        if taken:
+            raise Refusal(
+                "stale", "Some cases have been taken.", taken=list(taken), claims="\n".join(claims(stuck))
+            )
         for order in stuck:
             casework.assign_order(book, order, owner)
             if note:

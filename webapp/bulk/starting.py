@@ -101,7 +101,7 @@ def preview(services: Services, actor: Actor, action: Action, reading: Reading) 
         for number in some:
             if (order := found.get(number)) is None:
                 items.append((number, None, Result(Outcome.MISSING)))
-            elif objection := _why_ineligible(action, order):
+            elif objection := why_ineligible(action, order):
                 items.append((number, order.version, Result(Outcome.INELIGIBLE, objection)))
             else:
                 items.append((number, order.version, Result(Outcome.QUEUED)))
@@ -125,7 +125,7 @@ def preview(services: Services, actor: Actor, action: Action, reading: Reading) 
     return job_id
 
 
-def _why_ineligible(action: Action, order: Order) -> Refusal | None:
+def why_ineligible(action: Action, order: Order) -> Refusal | None:
     match action:
         case Action.CLOSE if order.status == Status.CLOSED:
             # Left out, so that undoing the job reopens only what it closed.

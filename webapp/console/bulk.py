@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from flask_babel import gettext
 
 from webapp.access.roles import ROLE_FOR, Role
-from webapp.bulk import jobs
+from webapp.bulk import follow_ups, jobs
 from webapp.bulk import starting as actions
 from webapp.bulk.jobs import Action, Item, Job, Outcome
 from webapp.bulk.pasted import EVERY_COLUMN, MOST_COLUMNS, Reading, WhichColumn
@@ -30,11 +30,6 @@ blueprint = Blueprint("bulk", __name__, url_prefix="/bulk")
 
 JOB = f"/<int(max={LARGEST_ID}):job_id>"
 PAGE_SIZE = 50
-FOLLOW_UPS = {
-    "retry": (Outcome.FAILED,),
-    "rest": (Outcome.CANCELLED,),
-    "undo": (Outcome.DONE, Outcome.WAITING, Outcome.WAITING_FOR_SHOP),
-}
 
 
 @blueprint.context_processor
@@ -97,11 +92,8 @@ def preview(source: str) -> ResponseReturnValue:
 @blueprint.post(f"{JOB}/again/<kind>")
 @needs(ROLE_FOR["bulk"])
 def follow_up(job_id: int, kind: str) -> ResponseReturnValue:
-    action = _job(job_id).action
-    if kind not in FOLLOW_UPS or (kind == "undo" and action != Action.CLOSE):
-        abort(404)
-    reading = actions.of_job(services(), job_id, FOLLOW_UPS[kind])
-    return _preview(Action.REOPEN if kind == "undo" else Action(action), reading)
+    action, outcomes = follow_ups.of(_job(job_id)).get(kind) or abort(404)
+    return _preview(action, actions.of_job(services(), job_id, outcomes))
 
 
 def _preview(action: Action, reading: Reading) -> ResponseReturnValue:
@@ -121,8 +113,15 @@ def job_page(job_id: int) -> dict[str, Any]:
         job = jobs.get(tx, job_id)
         items = _first_items(tx, job, outcome, after)
         found = listing.by_number(tx, [item.number for item in items if item.version is not None])
-    more = len(items) > PAGE_SIZE
-    return {"job": job, "outcome": outcome, "items": items[:PAGE_SIZE], "orders": found, "more": more}
+        offered = follow_ups.worth_offering(tx, job)
+    return {
+        "job": job,
+        "outcome": outcome,
+        "items": items[:PAGE_SIZE],
+        "orders": found,
+        "more": len(items) > PAGE_SIZE,
+        "follow_ups": offered,
+    }
 
 
 def _first_items(tx: Transaction, job: Job, outcome: str, after: int) -> list[Item]:

@@ -36,14 +36,16 @@ _NEEDS: dict[Button, Callable[[Order], object]] = {
 def case_buttons(case: Case, order: Order | None, supply: str | None = None) -> list[Button]:
     """The way that can work comes first. A list gives the `supply` of each order; its own page need not."""
     ways = [button for button in _ways_out(case, order) if may_do(button.action)]
-    if order is None or case.reason != Reason.PAID_AFTER_CLOSE:
+    if order is None or order.status != Status.CLOSED or Button.REOPEN not in ways:
         return ways
-    if supply is None:
-        with services().database.read() as tx:
-            supply = restocking.supplies(tx, [order.id]).get(order.id)
-    if supply == "short":
+    if (_supply(order) if supply is None else supply) == "short":
         return [button for button in ways if button is not Button.REOPEN]
     return ways if money.covers(order) else sorted(ways, key=lambda button: button is Button.REOPEN)
+
+
+def _supply(order: Order) -> restocking.Supply | None:
+    with services().database.read() as tx:
+        return restocking.supplies(tx, [order.id]).get(order.id)
 
 
 def _ways_out(case: Case, order: Order | None) -> list[Button]:
@@ -79,7 +81,7 @@ def order_buttons(order: Order) -> list[Button]:
         Button.CONFIRM: paid and not order.stuck,
         Button.CONFIRM_UNPAID: order.status == Status.PENDING and not order.stuck,
         Button.HOLD: paid and Reason.ON_HOLD not in order.stuck,
-        Button.REOPEN: order.status == Status.CLOSED,
+        Button.REOPEN: order.status == Status.CLOSED and _supply(order) != "short",
         Button.MARK_PAID: (order.status in (*OPEN, Status.CLOSED) or order.awaits_payment_on_delivery)
         and money.balance(order) > 0,
         Button.MOVE: bool(order.payments and money.net(order)) and Reason.UNCLEAR_PAYMENT not in order.stuck,

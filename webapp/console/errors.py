@@ -17,7 +17,7 @@ from webapp.refusals import Refusal
 from webapp.store.database import DatabaseUnavailable
 
 # A form's hidden fields that say what the person saw, each with the fact that brings it up to date.
-_SEEN = {"version": "version", "expected": "on_hand", "owner": "owner", "mark": "mark"}
+_SEEN = {"version": "version", "expected": "on_hand", "owner": "owner", "claims": "claims", "mark": "mark"}
 
 
 def install_error_pages(app: Flask) -> None:

@@ -32,9 +32,12 @@ MOST_TICKED = 200
 def hand_over() -> ResponseReturnValue:
     if not forms.text("confirmed"):
         chosen, left_out = _sift(lambda order: order.open_cases)
-        return _ask(chosen, left_out, colleagues=[(name, name) for name in stuck.colleagues()])
-    owner = stuck.chosen_owner()
-    done = casework.assign_orders(services(), guard.person().actor, _ticked(), owner, forms.text("note"))
+        colleagues = [(name, name) for name in stuck.colleagues()]
+        return _ask(chosen, left_out, colleagues=colleagues, claims=casework.claims(chosen))
+    owner, seen = stuck.chosen_owner(), request.form.get("claims", "").splitlines()
+    done = casework.assign_orders(
+        services(), guard.person().actor, _ticked(), owner, seen, forms.text("note")
+    )
     return forms.done(gettext("Cases handed over to %(name)s: %(count)s.", name=owner, count=done))
 
 

@@ -185,6 +185,11 @@ def _stale(facts: dict[str, Any]) -> str:
     if "pause" in facts:
         present = pause_in_words(facts["pause"]) if facts["pause"] else gettext("Automatic closing is on.")
         return " ".join([gettext("Nothing was done, because the pause has changed."), present])
+    if "taken" in facts:
+        taken = ", ".join(f"{number} ({owner})" for number, owner in facts["taken"])
+        return str(
+            gettext("Nothing was done, because cases were taken in the meantime: %(cases)s.", cases=taken)
+        )
     if "on_hand" in facts:
         return str(
             gettext(
