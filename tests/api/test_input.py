@@ -51,7 +51,7 @@ BAD_ELSEWHERE = [
     ("POST", "/orders/{}/payments", {"provider": "gw"}, "expires_at", TIMES),
     ("PATCH", "/orders/{}", {}, "amount", COUNTS),
     ("PUT", "/stock/{}", {}, "on_hand", COUNTS),
-    ("PUT", "/stock/{}", {"on_hand": 1}, "expected", COUNTS),
+    ("PUT", "/stock/{}", {"on_hand": 1}, "expected", [-(2**53), *COUNTS[1:]]),  # a count can be negative
 ]
 
 

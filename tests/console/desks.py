@@ -33,7 +33,10 @@ class Desk:
     def use(self, button, **typed):
         kind, url = button
         if kind == "dialog":
-            dialog = self.read(url)
-            url = re.search(r'action="([^"]+)"', dialog)[1]
-            typed = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', dialog)) | typed
+            return self.submit(self.read(url), **typed)
         return self.client.post(self.url + url, typed).json()
+
+    def submit(self, dialog, **typed):
+        url = re.search(r'action="([^"]+)"', dialog)[1]
+        hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', dialog))
+        return self.client.post(self.url + url, hidden | typed).json()

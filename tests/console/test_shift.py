@@ -44,8 +44,11 @@ def test_owner_and_notes_stay_with_the_order_until_the_owner_is_removed(open_sho
     assert shop.order(number)["stuck"] == ["overpaid"]
     assert "Calling the buyer" in desk.read("/stuck?owner=Bo")
     assert "Calling the buyer" in desk.read(desk.buttons("/stuck")["Notes"][1])
+    _, dialog = desk.buttons("/stuck")["Hand over"]
+    opened = desk.read(dialog)
     shop.database.write(lambda tx: users.remove(tx, TESTER, "Bo"))
     assert desk.every_order("/stuck?unowned=true") == [number]
+    assert desk.submit(opened, to="Ada")["ok"]
 
 
 def test_the_owner_of_either_of_two_cases_gets_the_next(open_shop):

@@ -65,7 +65,8 @@ KINDS = {
     Kind.LEFT_OUT: Words(
         lazy_gettext("No longer in the query"),
         lazy_gettext(
-            "The query no longer gives these unpaid orders, so they do not time out. Close any that should."
+            "The query no longer gives these unpaid orders, so they stay open until they are 90 days old. "
+            "Close any that should not."
         ),
         "plain",
     ),

@@ -38,7 +38,7 @@ def assign(book: Book, case_id: int, owner: str, seen_owner: str | None) -> None
         raise Refusal("case_ended", "This case has already ended.")
     if present.owner == owner:
         return
-    if present.owner != seen_owner:
+    if present.owner not in (None, seen_owner):
         raise Refusal("case_taken", f"{present.owner} has taken this case.", owner=present.owner)
     book.tx.execute(update(cases).where(*this_case).values(owner=owner))
     book.record(order, "case.assigned", case_id=case_id, reason=case.reason, owner=owner)
