@@ -9,22 +9,26 @@ from webapp.runtime.services import Services
 from webapp.runtime.turns import let_others_run
 
 LOOK_EVERY_SECONDS = 2  # a report adds by itself what has happened since
+BURST_SECONDS = 5
 
 
 def count_for_reports(services: Services, stopping: Event) -> None:
+    """It takes a third of the time at most. On a busy instance it sits out a burst, then takes a tenth."""
     stopping.wait(LOOK_EVERY_SECONDS)
-    through = services.feed.horizon()
+    through, patience = services.feed.horizon(), BURST_SECONDS
     while not stopping.is_set():
         began = time.monotonic()
         if not counting.count_a_slice(services.database, through):
             return
-        _rest(stopping, time.monotonic() - began)
+        worked = time.monotonic() - began
+        if _is_busy_for(stopping, 2 * worked):
+            stopping.wait(1 if patience > 0 else 7 * worked)
+            patience -= 1
         let_others_run()
 
 
-def _rest(stopping: Event, worked: float) -> None:
-    """Counting takes a third of the time at most, and a tenth while the instance is more than half busy."""
+def _is_busy_for(stopping: Event, seconds: float) -> bool:
+    """Wait, and say whether other work took over half of that time."""
     used = time.process_time()
-    stopping.wait(2 * worked)
-    if time.process_time() - used > worked:
-        stopping.wait(7 * worked)
+    stopping.wait(seconds)
+    return time.process_time() - used > seconds / 2

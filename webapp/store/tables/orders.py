@@ -196,8 +196,12 @@ is_unmatched = OfManyRows(_has_no_order)
 # The bound on the time leads to `payments_awaiting_a_match`.
 awaits_a_match = is_unmatched & payments.c.dismissed_at.is_(None) & (payments.c.received_at > 0)
 payment_time = func.coalesce(payments.c.paid_at, payments.c.received_at)
-# With all that a day's totals read.
-Index("payments_by_time", payment_time, payments.c.account, payments.c.currency, payments.c.amount)
+# With all that a day's totals read. To leave the table alone, PostgreSQL wants the expression's columns too.
+Index(
+    "payments_by_time",
+    *(payment_time, payments.c.account, payments.c.currency, payments.c.amount),
+    postgresql_include=["paid_at", "received_at", "source"],
+)
 Index("payments_by_account", payments.c.account, payment_time)
 Index("payments_by_amount", payments.c.amount, payments.c.currency, payment_time, payments.c.account)
 partial_index("payments_unmatched", payments.c.reference, where=_has_no_order)

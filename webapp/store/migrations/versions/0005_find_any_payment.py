@@ -52,7 +52,12 @@ def upgrade() -> None:
            WHERE EXISTS (SELECT 1 FROM orders) OR EXISTS (SELECT 1 FROM payments)"""
     )
     paid, returned = sa.text("coalesce(paid_at, received_at)"), sa.text("coalesce(settled_at, requested_at)")
-    op.create_index("payments_by_time", "payments", [paid, "account", "currency", "amount"])
+    op.create_index(
+        "payments_by_time",
+        "payments",
+        [paid, "account", "currency", "amount"],
+        postgresql_include=["paid_at", "received_at", "source"],
+    )
     op.create_index("payments_by_account", "payments", ["account", paid])
     op.create_index("refunds_by_time", "refunds", [returned])
     op.create_index("refunds_by_account", "refunds", ["account", returned])
