@@ -1,6 +1,9 @@
 """Taking orders."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+
+from gevent.lock import Semaphore
 
 from webapp.orders.model import Actor
 from webapp.runtime.services import Services
@@ -15,9 +18,14 @@ class Intake:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._commits = SharedCommit(self._commit)
+        self._large_request = Semaphore()
 
     def place(self, actor: Actor, drafts: Sequence[Draft]) -> list[Placement]:
-        return [each for portion in _portions(drafts) for each in self._commits.join(actor, *portion)]
+        portions = list(_portions(drafts))
+        # Large requests go one at a time. Then a small one waits for one commit at most, and the next large
+        # one is read while the database works, where they would otherwise all end and begin together.
+        with self._large_request if len(portions) > 1 else nullcontext():
+            return [each for portion in portions for each in self._commits.join(actor, *portion)]
 
     def _commit(self, actor: Actor, drafts: Sequence[Draft]) -> list[Placement]:
         return self._services.change(actor, placing.place, drafts)

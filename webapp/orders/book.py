@@ -184,6 +184,11 @@ class Book:
 
     def write(self) -> None:
         case_endings.note(self._changes[CASES].after(), self.events, self.now, self.actor)
+        with self.tx.together():
+            self._write_rows()
+        self._collect_alarms()
+
+    def _write_rows(self) -> None:
         for changes in self._changes.values():
             changes.write(self.tx)
         self.findable.write(self.tx)
@@ -198,7 +203,6 @@ class Book:
         self.counts.subtract(case_counts.of(self._changes[CASES].before()))
         self._count_outcomes()
         tallies.append(self.tx, self.counts)
-        self._collect_alarms()
 
     def _count_outcomes(self) -> None:
         for minute, counts in outcomes.by_minute(self.ended, self.undone).items():

@@ -9,11 +9,12 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from webapp.clock import DAY, HOUR, MILLISECOND, MINUTE, Duration, Instant
 from webapp.store.database import Transaction
+from webapp.store.sets import insert_columns
 from webapp.store.tables.operations import tallies, tally_log
 
 ALL_TIME = 0
@@ -24,7 +25,6 @@ KEPT_FOR = {MINUTE: 2 * DAY, HOUR: 400 * DAY}
 LATENESS_BOUNDS_MS = (1, 2, 3, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10_000, 60_000, 600_000)
 LATENESS_NAMES = (*(f"late:{bound}" for bound in LATENESS_BOUNDS_MS), "late:inf")
 _BOUNDS = [bound * MILLISECOND for bound in LATENESS_BOUNDS_MS]
-_APPEND = insert(tally_log).inline()
 _UNFOLDED = select(tally_log.c.at, tally_log.c.counts)
 _NAMED = select(tallies.c.start, tallies.c.name, tallies.c.value).where(
     tallies.c.period == bindparam("period"),
@@ -51,7 +51,7 @@ def lateness_quantile_ms(counts: Counter[str], quantile: float) -> float | None:
 
 def append(tx: Transaction, counts: Counter[str], at: Instant | None = None) -> None:
     if changed := {name: value for name, value in counts.items() if value}:
-        tx.execute(_APPEND, {"at": at or tx.now, "counts": changed})
+        insert_columns(tx, tally_log, {"at": [at or tx.now], "counts": [changed]})
 
 
 def fold(tx: Transaction) -> None:

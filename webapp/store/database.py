@@ -1,13 +1,15 @@
 """Transactions: the one way to the stored data."""
 
 import sqlite3
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import gevent
-from sqlalchemy import Connection, CursorResult, Executable, exc, make_url, text
+from sqlalchemy import Connection, CursorResult, Executable, Table, UpdateBase, exc, make_url, text
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant, host_now
 from webapp.store.breaks import Breaks, steady_now
@@ -61,6 +63,8 @@ class Transaction:
         self._clock = clock
         self._breaks = breaks
         self._now: Instant | None = None
+        self._gathers = False
+        self._unsent: dict[Table, tuple[UpdateBase, Mapping[str, Any]]] = {}
 
     @property
     def now(self) -> Instant:
@@ -83,7 +87,39 @@ class Transaction:
     def execute(
         self, statement: Executable, values: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
     ) -> CursorResult[*tuple[Any, ...]]:
+        if self._unsent:
+            self._send_gathered()
         return self.connection.execute(statement, values)
+
+    def send(self, table: Table, write: UpdateBase, values: Mapping[str, Any]) -> None:
+        """A write with no result, whose values have names that no other table's have."""
+        if table in self._unsent:  # the parts of one statement run in no set order
+            self._send_gathered()
+        self._unsent[table] = write, values
+        if not self._gathers:
+            self._send_gathered()
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """Writes that are sent one after another share a statement: a round trip costs more than a row."""
+        self._gathers = True
+        try:
+            yield
+            if self._unsent:
+                self._send_gathered()
+        finally:
+            self._gathers, self._unsent = False, {}
+
+    def _send_gathered(self) -> None:
+        writes, values = zip(*self._unsent.values(), strict=True)
+        self._unsent = {}
+        self.connection.execute(_as_one(writes), dict(ChainMap(*values)))
+
+
+@lru_cache(256)
+def _as_one(writes: tuple[UpdateBase, ...]) -> Executable:
+    *earlier, last = writes
+    return last.add_cte(*(each.cte() for each in earlier))
 
 
 class Database:

@@ -42,6 +42,8 @@ SQLITE = """
     PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -8000;
     PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON
 """
+# New orders touch pages all over the search indexes. A longer log copies each to the file less often.
+SQLITE_WRITER = "PRAGMA journal_mode = WAL; PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000"
 
 
 def dump_json(value: object) -> str:
@@ -101,8 +103,7 @@ def _sqlite(url: URL, writer: bool, options: dict[str, Any]) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:
-        mode = "PRAGMA journal_mode = WAL; PRAGMA cache_size = -32000" if writer else "PRAGMA query_only = ON"
-        connection.executescript(f"{SQLITE}; {mode}")
+        connection.executescript(f"{SQLITE}; {SQLITE_WRITER if writer else 'PRAGMA query_only = ON'}")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:

@@ -11,12 +11,12 @@ from sqlalchemy import (
     BindParameter,
     ColumnElement,
     Dialect,
-    Executable,
     Integer,
     Select,
     Table,
     Text,
     TypeDecorator,
+    UpdateBase,
     bindparam,
     cast,
     func,
@@ -82,7 +82,7 @@ def insert_columns(tx: Transaction, table: Table, columns: Columns, *, skip_know
     """Ids are drawn in the order given."""
     if tx.on_postgres:
         shape, values = _for_postgres(table, columns)
-        tx.execute(_postgres_insert(table, shape, skip_known), values)
+        tx.send(table, _postgres_insert(table, shape, skip_known), values)
     else:
         _sqlite_insert(tx, table, columns, skip_known)
 
@@ -91,7 +91,7 @@ def update_columns(tx: Transaction, table: Table, columns: Columns) -> None:
     """The table's primary key is among the columns."""
     if tx.on_postgres:
         shape, values = _for_postgres(table, columns)
-        tx.execute(_postgres_update(table, shape), values)
+        tx.send(table, _postgres_update(table, shape), values)
     else:
         _sqlite_update(tx, table, columns)
 
@@ -114,12 +114,13 @@ def _for_postgres(table: Table, columns: Columns) -> tuple[Shape, dict[str, Any]
 
     first, *others = columns.items()  # always a list, which gives the number of rows
     shape = ((first[0], False), *((name, is_uniform(name, values)) for name, values in others))
-    return shape, {f"new_{name}": columns[name][0] if uniform else columns[name] for name, uniform in shape}
+    sent = ((name, columns[name][0] if uniform else columns[name]) for name, uniform in shape)
+    return shape, {f"new_{table.name}_{name}": value for name, value in sent}
 
 
 def _given_rows(table: Table, shape: Shape) -> Select[*tuple[Any, ...]]:
     def given(name: str, uniform: bool) -> ColumnElement[Any]:
-        key, kind = f"new_{name}", table.c[name].type
+        key, kind = f"new_{table.name}_{name}", table.c[name].type
         texts = func.json_array_elements_text(cast(listed(key), postgresql.JSON))
         return cast(bindparam(key, type_=kind) if uniform else texts, kind).label(name)
 
@@ -127,13 +128,13 @@ def _given_rows(table: Table, shape: Shape) -> Select[*tuple[Any, ...]]:
 
 
 @lru_cache(256)
-def _postgres_insert(table: Table, shape: Shape, skip_known: bool) -> Executable:
+def _postgres_insert(table: Table, shape: Shape, skip_known: bool) -> UpdateBase:
     statement = postgresql.insert(table).from_select([name for name, _ in shape], _given_rows(table, shape))
     return statement.on_conflict_do_nothing() if skip_known else statement
 
 
 @lru_cache(256)
-def _postgres_update(table: Table, shape: Shape) -> Executable:
+def _postgres_update(table: Table, shape: Shape) -> UpdateBase:
     (key,) = table.primary_key
     rows = _given_rows(table, shape).subquery()
     changes = {name: rows.c[name] for name, _ in shape if name != key.name}
