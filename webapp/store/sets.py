@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import starmap
+from itertools import chain, starmap
 from operator import itemgetter
 from typing import Any
 
@@ -33,6 +33,7 @@ from webapp.store.engines import dump_json
 
 Rows = Sequence[Mapping[str, Any]]  # each has the same keys
 Columns = Mapping[str, Sequence[Any]]  # each has the same length
+ROWS_A_STATEMENT = 50
 MANY_ROWS = 50  # with fewer, columns are alike by chance, and each new pattern is a statement to prepare
 
 
@@ -146,9 +147,15 @@ def _postgres_update(table: Table, shape: Shape) -> UpdateBase:
 
 def _sqlite_insert(tx: Transaction, table: Table, columns: Columns, skip_known: bool) -> None:
     names = list(columns)
-    sql = f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join('?' for _ in names)})"
-    ending = " ON CONFLICT DO NOTHING" if skip_known else ""
-    tx.connection.exec_driver_sql(sql + ending, _tuples(table, names, columns))
+    rows = _tuples(table, names, columns)
+    # Many rows to a statement, which then opens each index once. With OR FAIL it keeps no journal of its own.
+    start = f"INSERT OR FAIL INTO {table.name} ({', '.join(names)}) VALUES "
+    row, ending = f"({', '.join('?' for _ in names)})", " ON CONFLICT DO NOTHING" if skip_known else ""
+    whole = len(rows) - len(rows) % ROWS_A_STATEMENT
+    if runs := [tuple(chain(*rows[at : at + ROWS_A_STATEMENT])) for at in range(0, whole, ROWS_A_STATEMENT)]:
+        tx.connection.exec_driver_sql(start + ", ".join([row] * ROWS_A_STATEMENT) + ending, runs)
+    if rest := rows[whole:]:
+        tx.connection.exec_driver_sql(start + row + ending, rest)
 
 
 def _sqlite_update(tx: Transaction, table: Table, columns: Columns) -> None:
