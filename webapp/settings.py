@@ -26,7 +26,7 @@ from webapp.access.single_sign_on import OidcSettings
 from webapp.alerts.channels import read_urls
 from webapp.alerts.wording import Language, read_language
 from webapp.providers.accounts import AccountSettings
-from webapp.providers.settings import pool_for
+from webapp.providers.settings import Pool, pool_for
 from webapp.redis.address import parse_address
 from webapp.shop.statement import one_select, read_address, refuse_split_password
 
@@ -48,7 +48,7 @@ class _Section(BaseModel):
 
 class ShopSettings(_Section):
     rate: float = Field(200, gt=0, le=1_000_000)  # questions a second
-    pool: int | None = Field(None, ge=1, le=1_000)  # at once
+    pool: Pool | None = None  # at once
     database_url: str | None = Field(None, repr=False)
     query: str | None = None
     timezone: str | None = None
@@ -76,11 +76,9 @@ class ShopSettings(_Section):
             raise ValueError("following a table needs both database_url and query")
         return self
 
-    @property
-    def calls_at_once(self) -> int:
-        return self.pool or pool_for(
-            self.rate, seconds=0.08
-        )  # fewer than a provider gets: buyers need it too
+    def calls_at_once(self, most_by_default: int) -> int:
+        """Fewer than a provider gets, since buyers need the shop too."""
+        return self.pool or pool_for(self.rate, 0.08, most_by_default)
 
 
 class Settings(_Section):

@@ -11,7 +11,7 @@ from tests.support.waiting import eventually
 GATEWAY_MS = 50
 DEFAULT_RATE = 200  # calls a second
 FIRST_CHECK_SECONDS = 5  # by default. It shows each payment as open, as it would long before a real deadline
-CONCURRENCIES = (256, 512, 1024)
+CONCURRENCIES = (512, 1024, 2048)
 # What the peer calls for each order, by the name of the row, with how many times as fast we mean to be.
 WORK = {
     "burst": {

@@ -6,6 +6,10 @@ import pytest
 
 from tests.api.calls import refused
 from tests.support.api import moment, path_of
+from tests.support.waiting import eventually
+from webapp.actions import intake
+from webapp.clock import HOUR
+from webapp.orders.timers import Timer
 from webapp.verbs import placing
 
 
@@ -124,6 +128,18 @@ def test_orders_with_many_items_share_a_commit_with_few_others(api, monkeypatch)
     monkeypatch.setattr(placing, "place", lambda book, new: commits.append(len(new)) or place(book, new))
     items = [{"sku": f"s{n}", "quantity": 1} for n in range(1000)]
 
-    api.place_many([api.new_order(items=items) for _ in range(5)])
+    api.place_many([api.new_order(items=items) for _ in range(9)])
 
-    assert commits == [2, 2, 1]
+    assert max(commits) <= 8 and sum(commits) == 9
+
+
+def test_a_large_batch_takes_short_commits_while_a_deadline_is_near(shop, monkeypatch):
+    commits, place = [], placing.place
+    monkeypatch.setattr(placing, "place", lambda book, new: commits.append(len(new)) or place(book, new))
+    monkeypatch.setattr(intake, "NEAR", HOUR)
+
+    for looked_at in (lambda due: due is None, lambda due: due):
+        eventually(lambda looked_at=looked_at: looked_at(shop.services.pending_work.next_due[Timer.PAY]))
+        shop.place_many([shop.new_order(timeout_seconds=600) for _ in range(600)])
+
+    assert commits == [600, 250, 250, 100]

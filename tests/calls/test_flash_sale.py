@@ -107,7 +107,7 @@ def test_clicks_and_some_routine_checks_go_ahead_of_a_backlog_and_queueing_opens
 @pytest.fixture
 def crowd(open_shop, database_url, monkeypatch):
     """Ten batches of payments seen open, at a gateway whose rate is no limit."""
-    monkeypatch.setattr(closer, "CALLS_A_COMMIT", 10)
+    monkeypatch.setattr(closer, "calls_a_commit", lambda _services: 10)
     monkeypatch.setattr(closer, "BATCH", 10)
     gateway = new_gateway()
     account = account_for(gateway, rate=100_000, pool=50, check_after_seconds=[0.01, 3600])

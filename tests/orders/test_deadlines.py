@@ -69,7 +69,7 @@ def test_a_crowd_that_is_older_than_the_last_sweep_knew_is_not_skipped(open_shop
     far_off = pending_work.PendingWork(False, False, dict.fromkeys(Timer, 2**62))
     monkeypatch.setattr(pending_work, "look", lambda _: far_off)
     monkeypatch.setattr(closer, "BATCH", 10)
-    monkeypatch.setattr(closer, "CALLS_A_COMMIT", 10)
+    monkeypatch.setattr(closer, "calls_a_commit", lambda _services: 10)
     shop = open_shop(database_url, triggers=[])
     eventually(lambda: shop.services.pending_work is far_off)
     shop.set_stock("mug", 100_000)

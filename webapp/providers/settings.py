@@ -61,7 +61,8 @@ def _serial(text: str) -> str:
 
 Url = Annotated[str, _accepted_by(_read_url)]
 Rate = Annotated[float, Field(gt=0, le=100_000)]
-Pool = Annotated[int, Field(ge=1, le=1_000)]
+LARGEST_POOL = 2_000
+Pool = Annotated[int, Field(ge=1, le=LARGEST_POOL)]
 Gap = Annotated[float, Field(gt=0, le=90 * 86_400)]
 Gaps = Annotated[tuple[Gap, ...], Field(min_length=1), BeforeValidator(_listed)]
 Digits = Annotated[str, _shaped(r"\d{1,32}", "digits only")]
@@ -73,9 +74,9 @@ AlipayCertificates = Annotated[
 ]
 
 
-def pool_for(rate: float, seconds: float) -> int:
+def pool_for(rate: float, seconds: float, most: int) -> int:
     """Enough calls at once to keep up this rate while each takes so long."""
-    return min(max(round(rate * seconds), 16), 1_000)
+    return min(max(round(rate * seconds), 16), most)
 
 
 class CommonSettings(BaseModel):
@@ -96,9 +97,8 @@ class CommonSettings(BaseModel):
     check_after_seconds: Gaps = (5, 30, 60, 180, 300, 600, 1800)
     shared: bool = False  # other systems use the account too, so unmatched money opens no case
 
-    @property
-    def calls_at_once(self) -> int:
-        return self.pool or pool_for(self.rate, seconds=0.64)
+    def calls_at_once(self, most_by_default: int = LARGEST_POOL) -> int:
+        return self.pool or pool_for(self.rate, 0.64, most_by_default)
 
 
 class GatewaySettings(CommonSettings):

@@ -52,7 +52,7 @@ def failure(status: int, code: str = "") -> NoAnswer:
 
 class Transport:
     def __init__(self, settings: CommonSettings) -> None:
-        self._connections = Connections(settings.url, settings.calls_at_once, LARGEST_REPLY)
+        self._connections = Connections(settings.url, settings.calls_at_once(), LARGEST_REPLY)
         self._base_path = urlsplit(settings.url).path.rstrip("/")
         self._timeout = settings.timeout_seconds
 

@@ -11,6 +11,7 @@ from webapp.orders.model import Actor
 from webapp.payments.attempts import AccountPolicy, NewAttempt
 from webapp.providers.accounts import AccountSettings, connect
 from webapp.providers.protocol import BadCallback, NoAnswer, Provider, Reply
+from webapp.providers.settings import LARGEST_POOL
 from webapp.redis.link import Link
 from webapp.redis.rate_limit import RateLimit
 from webapp.refusals import Refusal
@@ -58,12 +59,19 @@ class Account(Callee):
         return NewAttempt(self.policy, reference, expires_at)
 
 
-def open_account(name: str, settings: AccountSettings, link: Link, instances: Callable[[], int]) -> Account:
+def open_account(
+    name: str,
+    settings: AccountSettings,
+    link: Link,
+    instances: Callable[[], int],
+    most_calls: int = LARGEST_POOL,
+) -> Account:
     provider = connect(settings)
     gaps = [seconds(gap) for gap in settings.check_after_seconds]
     policy = AccountPolicy(name, gaps, provider.longest_life, settings.shared)
     rate_limit = RateLimit(link, name, settings.rate, instances)
-    return Account(policy, provider, rate_limit=rate_limit, rate=settings.rate, pool=settings.calls_at_once)
+    pool = settings.calls_at_once(most_calls)
+    return Account(policy, provider, rate_limit=rate_limit, rate=settings.rate, pool=pool)
 
 
 def find_account(accounts: Mapping[str, T], name: str) -> T:

@@ -30,6 +30,8 @@ from webapp.timers.wakeup import Wakeup
 T = TypeVar("T")
 Given = TypeVarTuple("Given")
 
+CALLS_A_BATCH = 1_000  # so many at once keep one transaction at a time busy; more only take memory
+
 # What instances broadcast to each other.
 CHANGED = "changed"  # orders, stock, cases or pauses
 ACCESS_CHANGED = "access"  # people, keys or sessions
@@ -76,13 +78,17 @@ class Services:
         self._breaks_met = -1  # as a start is one too
         self._steps_met = 0
         self._catching_up = BoundedSemaphore()
+        # With two under way, PostgreSQL works on one while Python works on the other.
+        self.batches_at_once = 1 if self.database.file else 2
+        most_calls = CALLS_A_BATCH * self.batches_at_once
         self.accounts = {
-            name: open_account(name, account, self.link, lambda: self.instances)
+            name: open_account(name, account, self.link, lambda: self.instances, most_calls)
             for name, account in settings.providers.items()
         }
         # No account's name has a colon.
         rate_limit = RateLimit(self.link, "shop:questions", settings.shop.rate, lambda: self.instances)
-        self.shop = Callee(rate_limit=rate_limit, rate=settings.shop.rate, pool=settings.shop.calls_at_once)
+        pool = settings.shop.calls_at_once(most_calls)
+        self.shop = Callee(rate_limit=rate_limit, rate=settings.shop.rate, pool=pool)
 
     @property
     def callees(self) -> dict[str | None, Callee]:

@@ -15,7 +15,7 @@ from webapp.orders.model import Priority
 from webapp.providers.protocol import NoAnswer
 from webapp.runtime.isolation import in_halves
 from webapp.runtime.turns import let_others_run, turn_the_loop
-from webapp.workers.pool import CALLS_A_COMMIT, FEW, CallPool
+from webapp.workers.pool import FEW, CallPool
 from webapp.workers.shortcut import Shortcut
 
 ROUTINE_SHARE = 0.1  # of the calls in a backlog, so that a lost callback is still noticed
@@ -32,7 +32,7 @@ class CallStarter(Generic[J, A]):
 
     def step(self) -> None:
         self.callee.work_arrived.clear()
-        room = min(self._pool.room, CALLS_A_COMMIT)
+        room = min(self._pool.room, self._pool.calls_a_commit)
         self._pool.needs_room = room <= 0
         self.callee.work_arrived.wait(self._start(room) if room > 0 else 1)
         _take_turn(self._pool)
@@ -74,7 +74,8 @@ class CallStarter(Generic[J, A]):
     def _fail_without_calling(self) -> None:
         """So that the orders waiting to close show as stuck, with the reason. Then they leave this queue."""
         error = NoAnswer(self.callee.breaker.last_error)
-        jobs = self._queue.lease([(Priority.DEADLINE, CALLS_A_COMMIT)], CALLS_A_COMMIT, sending=False)
+        most = self._pool.calls_a_commit
+        jobs = self._queue.lease([(Priority.DEADLINE, most)], most, sending=False)
         self._pool.results += [CallResult(job, error, called=False) for job in jobs]
         self._pool.finished.set()
 

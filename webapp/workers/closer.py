@@ -12,21 +12,15 @@ from webapp.orders.book import Book
 from webapp.orders.model import Actor
 from webapp.orders.timers import Timer, Trigger
 from webapp.runtime.isolation import in_halves
-from webapp.runtime.services import Services
 from webapp.runtime.turns import right_of_way, turn_the_loop
 from webapp.store.database import DatabaseUnavailable
-from webapp.workers.pool import CALLS_A_COMMIT
+from webapp.workers.pool import calls_a_commit
 from webapp.workers.shortcut import Shortcut
 
 BATCH = 1_000
 CROWD = 20  # in the time that this many take, more have fallen due: no need to wait for Redis to say so
 # A crowd is claimed at the pace of its calls only until it is this late, since other orders wait behind it.
 PACED_FOR = 5 * SECOND
-
-
-def batches_at_once(services: Services) -> int:
-    """With two under way, PostgreSQL works on one while Python works on the other."""
-    return 1 if services.database.file else 2
 
 
 def settle_when_woken(shortcut: Shortcut, timer: Timer, stopping: Event) -> None:
@@ -42,7 +36,8 @@ def settle_when_woken(shortcut: Shortcut, timer: Timer, stopping: Event) -> None
 
 def _settle_what_is_due(shortcut: Shortcut, timer: Timer, trigger: Trigger, stopping: Event) -> None:
     services = shortcut.services
-    wakeup, room = services.wakeups[timer], CALLS_A_COMMIT * batches_at_once(services)
+    wakeup, calls = services.wakeups[timer], calls_a_commit(services)
+    room = calls * services.batches_at_once
 
     def is_paced() -> bool:
         return shortcut.keeps_up(room) and services.now() - (wakeup.next_due or 0) < PACED_FOR
@@ -56,12 +51,12 @@ def _settle_what_is_due(shortcut: Shortcut, timer: Timer, trigger: Trigger, stop
     # PostgreSQL's index keeps what has been settled until a vacuum, so amid a crowd we skip to where the
     # last sweep found it to begin. Each step wakes a closer again, which looks before that too.
     with right_of_way():
-        more = step(CALLS_A_COMMIT, None)
+        more = step(calls, None)
         while more and not is_paced():
             more = step(BATCH, wakeup.next_due)
     while more and is_paced():
         shortcut.wait_for_room(room)
-        more = step(CALLS_A_COMMIT, wakeup.next_due)
+        more = step(calls, wakeup.next_due)
 
 
 def settle_batch(

@@ -15,19 +15,25 @@ from gevent.queue import Queue
 from webapp.calls.queue import A, CallQueue, CallResult, J, Shares
 from webapp.orders.book import Book
 from webapp.providers.protocol import OwnFault
+from webapp.runtime.services import Services
 
 log = logging.getLogger(__name__)
 
-CALLS_A_COMMIT = 250  # leased or recorded at most, which holds the process for about 10 ms
 FEW = 16  # calls that are no crowd. The shortcut leaves this much room for the queue
 SOON_SECONDS = 0.1  # the shortcut takes as many calls as the rate lets through in this time
 ROOM_WITHIN_SECONDS = 0.3
+
+
+def calls_a_commit(services: Services) -> int:
+    """Leased or recorded at most. Either holds the process for about 10 ms at a stretch."""
+    return 250 if services.database.file else 500
 
 
 class CallPool(Generic[J, A]):
     def __init__(self, queue: CallQueue[J, A]) -> None:
         self.queue = queue
         self.callee = queue.callee
+        self.calls_a_commit = calls_a_commit(queue.services)
         self.under_way = 0
         self._promised = 0  # leased through the shortcut, and not yet started
         self.results: deque[CallResult[J, A]] = deque()
@@ -64,7 +70,7 @@ class CallPool(Generic[J, A]):
     @contextmanager
     def some_results(self) -> Iterator[list[CallResult[J, A]]]:
         """As many as one transaction records. If the block fails, those still in the list are put back."""
-        some = [self.results.popleft() for _ in range(min(len(self.results), CALLS_A_COMMIT))]
+        some = [self.results.popleft() for _ in range(min(len(self.results), self.calls_a_commit))]
         self._offer_room()
         try:
             yield some
@@ -116,7 +122,7 @@ class CallPool(Generic[J, A]):
 
     @property
     def _taken(self) -> int:
-        return self.under_way + self._promised + max(len(self.results) - CALLS_A_COMMIT, 0)
+        return self.under_way + self._promised + max(len(self.results) - self.calls_a_commit, 0)
 
     @property
     def _most_for_the_shortcut(self) -> int:

@@ -26,7 +26,7 @@ from webapp.store.database import DatabaseUnavailable
 from webapp.workers import alerter, going_live, outages
 from webapp.workers.bulk_runner import BulkRunner
 from webapp.workers.calls import CallRecorder, CallStarter
-from webapp.workers.closer import batches_at_once, settle_when_woken
+from webapp.workers.closer import settle_when_woken
 from webapp.workers.dispatcher import Dispatcher
 from webapp.workers.follower import Follower
 from webapp.workers.indexer import index_older_orders
@@ -55,7 +55,7 @@ class Workers:
             self.repeat("The private Redis", services.private_redis.start, 3)
         services.broadcast.start()
         services.alarms.start()
-        for timer in list(Timer) * batches_at_once(services):
+        for timer in list(Timer) * services.batches_at_once:
             settle = partial(settle_when_woken, Shortcut(services, self._pools), timer, self.stopping)
             self.repeat(f"The {timer} timer", settle)
         for account in services.accounts.values():
@@ -119,7 +119,7 @@ class Workers:
         self._pools.append(pool)
         recorders = [
             CallRecorder(pool, Shortcut(self.services, self._pools))
-            for _ in range(batches_at_once(self.services))
+            for _ in range(self.services.batches_at_once)
         ]
         self.repeat(f"Calling {name}", CallStarter(pool).step)
         for recorder in recorders:
