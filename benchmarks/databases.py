@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -22,15 +23,25 @@ class Reader:
         if url.startswith("sqlite"):
             self.connection = sqlite3.connect(url.removeprefix("sqlite:///"), isolation_level=None)
         else:
-            self.connection = psycopg.connect(url, autocommit=True, prepare_threshold=None)
+            self.connection = psycopg.connect(url, autocommit=True, prepare_threshold=sys.maxsize)
             # Statistics lag behind a bulk load, and a watcher that scans would slow what it watches.
             self.connection.execute("SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off")
+            self.connection.execute("SET plan_cache_mode = force_generic_plan")
 
     def rows(self, query):
         return self.connection.execute(query).fetchall()
 
     def value(self, query):
         rows = self.rows(query)
+        return rows[0][0] if rows else None
+
+    def first_open(self, first_id, last_id):
+        """Prepared, since it is asked every millisecond, on the cores that are closing those orders."""
+        query = "SELECT id FROM orders WHERE id BETWEEN %s AND %s AND closed_at IS NULL ORDER BY id LIMIT 1"
+        if isinstance(self.connection, sqlite3.Connection):
+            rows = self.connection.execute(query % ("?", "?"), (first_id, last_id)).fetchall()
+        else:
+            rows = self.connection.execute(query, (first_id, last_id), prepare=True).fetchall()
         return rows[0][0] if rows else None
 
     def close(self):

@@ -48,10 +48,7 @@ class Wave:
         reader, give_up = self.contender.reader, self.deadlines[-1] + patience * SECOND
         while len(self.seen) < len(self.ids) and now() < give_up:
             sleep_until(max(self.deadlines[len(self.seen)] - LOOK_AHEAD, now() + every * SECOND))
-            rest = f"id BETWEEN {self.ids[len(self.seen)]} AND {self.ids[-1]}"
-            first_open = reader.value(
-                f"SELECT id FROM orders WHERE {rest} AND closed_at IS NULL ORDER BY id LIMIT 1"
-            )
+            first_open = reader.first_open(self.ids[len(self.seen)], self.ids[-1])
             moment = now()
             while len(self.seen) < len(self.ids) and self.ids[len(self.seen)] != first_open:
                 self.seen.append(moment)

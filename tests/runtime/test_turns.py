@@ -62,3 +62,19 @@ def test_a_socket_that_is_always_ready_starves_nobody():
         let_others_run()
 
         assert selector.select(0)
+
+
+def test_work_that_nobody_waits_for_stands_aside_before_a_deadline_and_holds_up_no_other(monkeypatch):
+    monkeypatch.setattr(turns, "LONGEST_WAIT_SECONDS", 60)
+    close = [True]
+
+    def unhurried():
+        turns.work_between_deadlines(lambda: close[0])
+        let_others_run()
+
+    job = gevent.spawn(unhurried)
+    for _ in range(20):
+        let_others_run()
+    assert not job.ready()
+    close[0] = False
+    job.get(timeout=30)

@@ -7,8 +7,9 @@ import gevent
 
 from webapp.clock import MINUTE
 from webapp.queries.falling_due import Count
-from webapp.runtime.turns import let_others_run
-from webapp.store.database import Database, DatabaseUnavailable, Transaction
+from webapp.runtime.services import Services
+from webapp.runtime.turns import let_others_run, work_between_deadlines
+from webapp.store.database import DatabaseUnavailable, Transaction
 
 SHORTEST_REST_SECONDS = 1.0
 LONGEST_REST_SECONDS = 15.0
@@ -17,8 +18,8 @@ USABLE_FOR = 2 * MINUTE
 
 
 class DueCounts:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self._counting = gevent.Greenlet()
         self._under_way: Count | None = None
         self._last: Count | None = None
@@ -36,11 +37,12 @@ class DueCounts:
         return self._last if self._last and self._last.began_at > tx.now - USABLE_FOR else self._under_way
 
     def _finish(self, count: Count) -> None:
+        work_between_deadlines(self._services.deadline_is_close)
         began = time.monotonic()
         with suppress(DatabaseUnavailable):
             while not count.complete:
                 let_others_run()
-                with self._database.read() as tx:
+                with self._services.database.read() as tx:
                     count.read_on(tx)
             self._last = count
         rest = (time.monotonic() - began) * REST_FOR_EACH_SECOND

@@ -73,7 +73,7 @@ def _stay_signed_in() -> bool:
 
 
 def _monitor(tx: Transaction) -> dict[str, Any]:
-    counts: DueCounts = current_app.extensions.setdefault("due_counts", DueCounts(services().database))
+    counts: DueCounts = current_app.extensions.setdefault("due_counts", DueCounts(services()))
     state = _state(tx)
     _take_turns()
     lately = ended.read(tx, _midnight(tx.now), tx.now - tx.now % MINUTE - BEHIND)

@@ -8,7 +8,7 @@ from typing import TypeVar, TypeVarTuple
 
 from gevent.lock import BoundedSemaphore
 
-from webapp.clock import SECOND, Instant
+from webapp.clock import MILLISECOND, SECOND, Instant
 from webapp.orders.book import Book
 from webapp.orders.model import Actor
 from webapp.orders.timers import Timer, Trigger
@@ -97,6 +97,11 @@ class Services:
 
     def now(self) -> Instant:
         return self.database.clock.now()
+
+    def deadline_is_close(self) -> bool:
+        """Whether a slice of other work, begun now, would be in the closer's way."""
+        expected_at = self.wakeups[Timer.PAY].expected_at
+        return expected_at is not None and expected_at - self.now() < 2 * MILLISECOND
 
     def change(self, actor: Actor, work: Callable[[Book, *Given], T], *given: *Given) -> T:
         """One transaction; then its timers are armed and it is announced. `work` may run more than once."""

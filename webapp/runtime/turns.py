@@ -3,12 +3,14 @@
 The one rule: work that could keep the processor for more than a few milliseconds is cut into slices, and
 calls `let_others_run` between them. Only one such slice runs in each turn of the event loop, and none while
 orders are being closed. Closing takes a dozen turns, and would otherwise wait for every slice in each.
+Work that nobody waits for does not begin a slice just before a deadline either.
 """
 
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 import gevent
@@ -20,6 +22,7 @@ T = TypeVar("T")
 
 _queue: deque[Event] = deque()
 _urgent: set[Event] = set()
+_deadline_is_close: ContextVar[Callable[[], bool] | None] = ContextVar("deadline_is_close", default=None)
 
 
 def turn_the_loop() -> None:
@@ -31,8 +34,17 @@ def turn_the_loop() -> None:
     gevent.sleep(0)
 
 
+def work_between_deadlines(deadline_is_close: Callable[[], bool]) -> None:
+    """From now on, for this greenlet."""
+    _deadline_is_close.set(deadline_is_close)
+
+
 def let_others_run() -> None:
     """Call it between slices of work that keep the processor for a few milliseconds each."""
+    if deadline_is_close := _deadline_is_close.get():
+        give_up = time.monotonic() + LONGEST_WAIT_SECONDS
+        while (_urgent or deadline_is_close()) and time.monotonic() < give_up:
+            gevent.sleep(0.002)
     _queue.append(mine := Event())
     try:
         if _queue[0] is not mine:

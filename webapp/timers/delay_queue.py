@@ -62,6 +62,7 @@ class DelayQueue:
             except Unavailable as error:
                 if self._link.reachable:
                     self._outage.met(error)
+                self._wakeup.expected_at = None
                 gevent.sleep(RETRY_SECONDS)
 
     def _serve_next(self) -> None:
@@ -70,6 +71,7 @@ class DelayQueue:
         self._changed.clear()
         self._awaited = None
         entry = self._next_entry()
+        self._wakeup.expected_at = entry[1] if entry else None
         if entry is None or entry[1] - self._clock.now() > 2 * LOOK_EVERY:
             self._changed.wait(LOOK_EVERY / SECOND)
             return

@@ -14,6 +14,7 @@ class Wakeup:
 
     def __init__(self, clock: DatabaseClock) -> None:
         self.next_due: Instant | None = 0  # as of the last sweep
+        self.expected_at: Instant | None = None  # the wake that the delay queue is waiting for
         self.answered = Event()  # set while the closer has taken up every wake
         self.answered.set()
         self._clock = clock

@@ -6,7 +6,7 @@ from gevent.event import Event
 
 from webapp.reports import counting
 from webapp.runtime.services import Services
-from webapp.runtime.turns import let_others_run
+from webapp.runtime.turns import let_others_run, work_between_deadlines
 
 LOOK_EVERY_SECONDS = 2  # a report adds by itself what has happened since
 BURST_SECONDS = 5
@@ -14,9 +14,11 @@ BURST_SECONDS = 5
 
 def count_for_reports(services: Services, stopping: Event) -> None:
     """It takes a third of the time at most. On a busy instance it sits out a burst, then takes a tenth."""
+    work_between_deadlines(services.deadline_is_close)
     stopping.wait(LOOK_EVERY_SECONDS)
     through, patience = services.feed.horizon(), BURST_SECONDS
     while not stopping.is_set():
+        let_others_run()
         began = time.monotonic()
         if not counting.count_a_slice(services.database, through):
             return
@@ -24,7 +26,6 @@ def count_for_reports(services: Services, stopping: Event) -> None:
         if _is_busy_for(stopping, 2 * worked):
             stopping.wait(1 if patience > 0 else 7 * worked)
             patience -= 1
-        let_others_run()
 
 
 def _is_busy_for(stopping: Event, seconds: float) -> bool:

@@ -17,7 +17,7 @@ from webapp.console.live.wire import Wire
 from webapp.queries.feed import NEWEST
 from webapp.refusals import Refusal
 from webapp.runtime.services import ACCESS_CHANGED, CHANGED, DELIVERIES_CHANGED, Services
-from webapp.runtime.turns import let_others_run
+from webapp.runtime.turns import let_others_run, work_between_deadlines
 from webapp.store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
@@ -77,13 +77,14 @@ class Channel:
                 del self._audiences[key]
 
     def _keep_drawing(self) -> None:
+        work_between_deadlines(self._services.deadline_is_close)
         while self.watchers:
             self._changed.wait(REFRESH_EVERY_SECONDS)
             self._changed.clear()
             began = time.monotonic()
             for key, audience in list(self._audiences.items()):
-                self._draw(key, audience)
                 let_others_run()
+                self._draw(key, audience)
             # However many views there are, a third of the time is left whole for closing orders.
             spent = time.monotonic() - began
             gevent.sleep(max(SHORTEST_ROUND_SECONDS - spent, spent / 2))
