@@ -19,7 +19,7 @@ from webapp.orders.records import CASES, ORDERS, RECORDS, Changes, Mapping, load
 from webapp.orders.rules import Rules
 from webapp.orders.rules import current as current_rules
 from webapp.orders.timers import Alarm, Timer
-from webapp.orders.watching import Watch, shop_is_asked
+from webapp.orders.watching import SHOP_IS_ASKED, Watch
 from webapp.providers.protocol import State
 from webapp.refusals import Refusal
 from webapp.store import restores
@@ -49,6 +49,7 @@ _LIVE_ATTEMPT = select(attempts.c.id).where(
 )
 _DUE_IN_GRACE = _DUE[Timer.PAY].where(_LIVE_ATTEMPT.limit(1).scalar_subquery().is_not(None))
 _DUE_BY_ID = {timer: _BY_ID.where(due_at <= bindparam("now")) for timer, due_at in DUE_AT.items()}
+_SWITCHES = select(SHOP_IS_ASKED, pauses.LAST_ENDS_AT)
 _EVENT_COLUMNS = ("order_id", "type", "at", "actor", "by_staff", "status", "version", "details")
 _INTAKE = frozenset({"order.created", "attempt.registered"})
 _MAPPINGS = {mapping.kind: mapping for mapping in RECORDS}
@@ -87,8 +88,13 @@ class Book:
         return self.tx.now
 
     @cached_property
+    def _switches(self) -> Sequence[Any]:
+        """Each close needs both, and would wait for a round trip for each."""
+        return self.tx.one_with_now(_SWITCHES)
+
+    @cached_property
     def asks_shop(self) -> bool:
-        return shop_is_asked(self.tx)
+        return bool(self._switches[0])
 
     @cached_property
     def watching(self) -> bool:
@@ -104,7 +110,8 @@ class Book:
 
     @cached_property
     def pause(self) -> Pause | None:
-        return pauses.current(self.tx)
+        last_ends_at = self._switches[1]
+        return pauses.current(self.tx) if last_ends_at and last_ends_at > self.now else None
 
     @cached_property
     def paused_through(self) -> Instant:

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 
 from webapp.clock import Instant
 from webapp.store.database import Transaction
@@ -23,6 +23,7 @@ class Pause(NamedTuple):
     last_deadline: Instant | None = None  # of the orders with a provider to ask that a grace holds too
 
 
+LAST_ENDS_AT = select(func.max(pauses.c.until)).scalar_subquery()
 _CURRENT = select(pauses).where(pauses.c.until > bindparam("now")).order_by(pauses.c.kind)
 
 

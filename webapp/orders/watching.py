@@ -8,11 +8,12 @@ from webapp.store.tables.following import following
 from webapp.store.tables.orders import orders, status_time
 from webapp.store.tables.webhooks import webhook_endpoints
 
-_SHOP_IS_ASKED = select(exists().where(webhook_endpoints.c.asks.is_not(None)))
+SHOP_IS_ASKED = exists().where(webhook_endpoints.c.asks.is_not(None))
+_ASKED = select(SHOP_IS_ASKED)
 
 
 def shop_is_asked(tx: Transaction) -> bool:
-    return bool(tx.execute(_SHOP_IS_ASKED).scalar())
+    return bool(tx.execute(_ASKED).scalar())
 
 
 class Watch:

@@ -9,7 +9,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import gevent
-from sqlalchemy import Connection, CursorResult, Executable, Table, UpdateBase, exc, make_url, text
+from sqlalchemy import (
+    Connection,
+    CursorResult,
+    Executable,
+    Select,
+    Table,
+    TextClause,
+    UpdateBase,
+    column,
+    exc,
+    make_url,
+    text,
+)
 
 from webapp.clock import MILLISECOND, SECOND, Duration, Instant, host_now
 from webapp.store.breaks import Breaks, steady_now
@@ -20,8 +32,9 @@ from webapp.store.write_lock import WriteLock
 T = TypeVar("T")
 
 POSTGRES_NOW = text("""
-    SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint,
+    SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint AS reading,
       concat(extract(epoch FROM pg_postmaster_start_time()), '/', pg_relation_filenode(to_regclass('seal')))
+        AS store
 """)
 LOST_A_RACE = {"23505", "40P01"}  # PostgreSQL's unique_violation and deadlock_detected
 NOT_ALLOWED = "42501"  # insufficient_privilege
@@ -70,19 +83,31 @@ class Transaction:
     def now(self) -> Instant:
         """The database's clock, read once. It alone decides what is due."""
         if self._now is None:
-            began = steady_now()
-            self._now = asked_at = host_now()
-            if self.on_postgres:
-                reading, store = self.execute(POSTGRES_NOW).one()
-                self._now = int(reading)
-                self._clock.learn(asked_at, self._now)
-                self._breaks.see_store(store)
-            self._breaks.see_time(began, self._now)
+            began, asked_at = steady_now(), host_now()
+            reading = self.execute(POSTGRES_NOW).one() if self.on_postgres else None
+            self._now = self._heed_clock(began, asked_at, reading)
         return self._now
 
     @now.setter
     def now(self, instant: Instant) -> None:
         self._now = instant
+
+    def one_with_now(self, statement: Select[*tuple[Any, ...]]) -> Sequence[Any]:
+        """Its only row. If `now` is still unread, it comes in the same round trip."""
+        if self._now is not None or not self.on_postgres:
+            return self.execute(statement).one()
+        began, asked_at = steady_now(), host_now()
+        row = self.execute(_with_clock(statement, POSTGRES_NOW)).one()
+        self._now = self._heed_clock(began, asked_at, row[-2:])
+        return row[:-2]
+
+    def _heed_clock(self, began: Instant, asked_at: Instant, reading: Sequence[Any] | None) -> Instant:
+        now = int(reading[0]) if reading else asked_at
+        if reading:
+            self._clock.learn(asked_at, now)
+            self._breaks.see_store(reading[1])
+        self._breaks.see_time(began, now)
+        return now
 
     def execute(
         self, statement: Executable, values: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
@@ -114,6 +139,11 @@ class Transaction:
         writes, values = zip(*self._unsent.values(), strict=True)
         self._unsent = {}
         self.connection.execute(_as_one(writes), dict(ChainMap(*values)))
+
+
+@lru_cache
+def _with_clock(statement: Select[*tuple[Any, ...]], clock: TextClause) -> Executable:
+    return statement.add_columns(*clock.columns(column("reading"), column("store")).subquery().c)
 
 
 @lru_cache(256)

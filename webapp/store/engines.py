@@ -43,7 +43,7 @@ SQLITE = """
     PRAGMA journal_size_limit = 67108864; PRAGMA secure_delete = ON
 """
 # New orders touch pages all over the search indexes. A longer log copies each to the file less often.
-SQLITE_WRITER = "PRAGMA journal_mode = WAL; PRAGMA cache_size = -32000; PRAGMA wal_autocheckpoint = 4000"
+SQLITE_WRITER = "PRAGMA journal_mode = WAL; PRAGMA cache_size = -24000; PRAGMA wal_autocheckpoint = 4000"
 
 
 def dump_json(value: object) -> str:
