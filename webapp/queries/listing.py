@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from operator import gt, lt
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, select, tuple_
+from sqlalchemy import ColumnElement, Select, select
 
 from webapp.clock import Instant
 from webapp.orders import case_counts, tallies
@@ -125,9 +126,9 @@ def sort_keys(
     statuses = [each for each in filter.statuses if each in HOLDING or not filter.sku]
     keyed = _within(select(status_time, orders.c.id).where(*narrow, *broad), filter, after, ascending)
     if narrow:  # the planner must not walk a whole status in search of its few rows
-        parts = [long_read(keyed.where(orders.c.status.concat("").in_(statuses)))]
+        parts = [long_read(part.where(orders.c.status.concat("").in_(statuses))) for part in keyed]
     else:
-        parts = [keyed.where(orders.c.status == each) for each in statuses]
+        parts = [part.where(orders.c.status == each) for each in statuses for part in keyed]
     keys = [(key, id) for part in parts for key, id in tx.execute(part.limit(limit)).all()]
     return sorted(keys, reverse=not ascending)[:limit], truncated
 
@@ -181,12 +182,11 @@ def _bounds(filter: Filter) -> list[ColumnElement[bool]]:
 
 def _within(
     keyed: Select[*tuple[Any, ...]], filter: Filter, after: tuple[int, int] | None, ascending: bool
-) -> Select[*tuple[Any, ...]]:
-    keyed = keyed.where(*_bounds(filter))
-    key = tuple_(status_time, orders.c.id)
-    # The plain bound lets SQLite seek in an index on an expression, which the pair alone does not.
-    if ascending:
-        keyed = keyed.where(status_time >= after[0], key > after) if after else keyed
-        return keyed.order_by(status_time, orders.c.id)
-    keyed = keyed.where(status_time <= after[0], key < after) if after else keyed
-    return keyed.order_by(status_time.desc(), orders.c.id.desc())
+) -> list[Select[*tuple[Any, ...]]]:
+    """The cursor's own time is apart, so that each part seeks: in a sale, thousands share a deadline."""
+    by_time, by_id = (each if ascending else each.desc() for each in (status_time, orders.c.id))
+    keyed, beyond = keyed.where(*_bounds(filter)), gt if ascending else lt
+    if after is None:
+        return [keyed.order_by(by_time, by_id)]
+    same_time = keyed.where(status_time == after[0], beyond(orders.c.id, after[1])).order_by(by_id)
+    return [same_time, keyed.where(beyond(status_time, after[0])).order_by(by_time, by_id)]
