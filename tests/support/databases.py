@@ -6,13 +6,16 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import cache, cached_property
 from pathlib import Path
 
 import psycopg
 import pytest
 
 from tests.support.programs import free_port, require
+from webapp.store.database import Database
+from webapp.store.migrate import migrate
 
 
 class Postgres:
@@ -61,16 +64,31 @@ class Postgres:
     def url(self, name="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    @cached_property
+    def migrated(self):
+        """The name of a database to copy, which is quicker than migrating each."""
+        with closing(Database(url := self.new_database())) as database:
+            migrate(database)
+        return url.rpartition("/")[2]
+
+    def new_database(self, template="template1"):
         name = next(self.names)
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
 
     def drop_database(self, url):
         """At once, before its hundreds of files reach the disk."""
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@cache
+def migrated_sqlite_file():
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(Database(f"sqlite:///{folder}/new.db")) as database:
+            migrate(database)
+        return database.file.read_bytes()
 
 
 def _signal(pids, number):
@@ -92,6 +110,6 @@ def database_url(request, tmp_path):
         yield f"sqlite:///{tmp_path}/orderwatch.db"
         return
     server = request.getfixturevalue("postgres")
-    url = server.new_database()
+    url = server.new_database(server.migrated) if "shop" in request.fixturenames else server.new_database()
     yield url
     server.drop_database(url)

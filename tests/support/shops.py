@@ -8,8 +8,11 @@ from contextlib import ExitStack
 import pytest
 from gevent.pool import Pool
 from gevent.pywsgi import WSGIServer
+from jinja2 import MemcachedBytecodeCache
+from werkzeug.security import generate_password_hash
 
 from tests.support.api import Api
+from tests.support.databases import migrated_sqlite_file
 from webapp.access import keys, users
 from webapp.access.roles import Role
 from webapp.app import create_app
@@ -23,6 +26,15 @@ from webapp.workers.supervisor import Workers
 
 TESTER = Actor("system:test")
 PASSWORD = "a long enough password"
+_QUICK_HASH = generate_password_hash(PASSWORD, "pbkdf2:sha256:1")  # real ones took a tenth of the suite
+
+
+class _Memory(dict):
+    def set(self, key, value):
+        self[key] = value
+
+
+_COMPILED_TEMPLATES = MemcachedBytecodeCache(_Memory())
 
 
 def new_gateway():
@@ -57,8 +69,12 @@ class Shop(Api):
         )
         self.services = Services(self.settings, triggers)
         self.database = self.services.database
+        if self.database.file and not self.database.file.exists():
+            self.database.file.touch(0o600)
+            self.database.file.write_bytes(migrated_sqlite_file())
         migrate(self.database)
         self.app = create_app(self.services)
+        self.app.jinja_env.bytecode_cache = _COMPILED_TEMPLATES
         self.workers = Workers(self.services)
         self.workers.start()
         self._server = _Server(("127.0.0.1", 0), self.app, backlog=1024, spawn=Pool(), log=None)
@@ -81,8 +97,7 @@ class Shop(Api):
         return Api(self.url, self.add_key(role))
 
     def add_user(self, name, role):
-        password_hash = users.hash_password(PASSWORD)
-        self.database.write(lambda tx: users.add(tx, TESTER, name, Role(role), password_hash))
+        self.database.write(lambda tx: users.add(tx, TESTER, name, Role(role), _QUICK_HASH))
 
     def place_with_attempt(self, **fields):
         """An order whose buyer has opened a payment at the gateway, under the order's number."""
