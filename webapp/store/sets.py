@@ -1,5 +1,6 @@
 """Statements over many rows whose text does not depend on how many, so each is compiled and planned once."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, starmap
@@ -34,6 +35,7 @@ from webapp.store.engines import dump_json
 Rows = Sequence[Mapping[str, Any]]  # each has the same keys
 Columns = Mapping[str, Sequence[Any]]  # each has the same length
 ROWS_A_STATEMENT = 50
+MOSTLY_ALIKE = 5  # rows for each set of new values, from which SQLite is quicker to change them together
 MANY_ROWS = 50  # with fewer, columns are alike by chance, and each new pattern is a statement to prepare
 
 
@@ -161,8 +163,15 @@ def _sqlite_insert(tx: Transaction, table: Table, columns: Columns, skip_known: 
 def _sqlite_update(tx: Transaction, table: Table, columns: Columns) -> None:
     (key,) = table.primary_key
     names = [name for name in columns if name != key.name]
-    sql = f"UPDATE {table.name} SET {', '.join(f'{name} = ?' for name in names)} WHERE {key.name} = ?"
-    tx.connection.exec_driver_sql(sql, _tuples(table, [*names, key.name], columns))
+    start = f"UPDATE {table.name} SET {', '.join(f'{name} = ?' for name in names)} WHERE {key.name}"
+    alike: defaultdict[tuple[Any, ...], list[Any]] = defaultdict(list)
+    for values, id in zip(_tuples(table, names, columns), columns[key.name], strict=True):
+        alike[values].append(id)
+    if len(alike) * MOSTLY_ALIKE <= len(columns[key.name]):
+        groups = [(*values, dump_json(ids)) for values, ids in alike.items()]
+        tx.connection.exec_driver_sql(f"{start} IN (SELECT value FROM json_each(?))", groups)
+    else:
+        tx.connection.exec_driver_sql(f"{start} = ?", _tuples(table, [*names, key.name], columns))
 
 
 def _tuples(table: Table, names: Sequence[str], columns: Columns) -> list[tuple[Any, ...]]:
