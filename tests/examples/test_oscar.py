@@ -279,7 +279,8 @@ def test_a_repeated_reopening_does_not_undo_a_cancellation(shared_pair, monkeypa
     pair, number = shared_pair, shared_pair.place()
     pair.close(number)
     with monkeypatch.context() as patch:
-        patch.setattr(pair.to_shop, "loses_reply", lambda path, event: True)
+        # Not that to `order.closed`, which may still be on its way: the reopening would wait behind it.
+        patch.setattr(pair.to_shop, "loses_reply", lambda path, event: event["type"] == "order.reopened")
         pair.reopen(number, 3600)
         pair.oscar.cancel(number)
         pair.oscar.retry_calls()

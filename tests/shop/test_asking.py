@@ -143,7 +143,8 @@ def test_any_other_answer_is_unknown_and_closes_nothing(open_shop, receiver, ans
 
     assert refusal["code"] == "shop_unreachable" and cause in refusal["detail"]
     assert "secret" not in refusal["detail"]
-    shop.until(number, status="closing", stuck=["shop_unreachable"])
+    has_not_cancelled = cause == "is of nothing"  # it did say "paid"
+    shop.until(number, status="pending" if has_not_cancelled else "closing", stuck=["shop_unreachable"])
     del asked.answers[number]
     assert shop.act(number, "requery")["status"] == "closed"
     assert shop.order(number)["stuck"] == []
