@@ -123,14 +123,16 @@ def test_a_batch_takes_from_none_to_a_thousand_orders(api):
     assert api.ok("POST", "/orders/batch", {"orders": []}) == {"results": []}
 
 
-def test_orders_with_many_items_share_a_commit_with_few_others(api, monkeypatch):
+@pytest.mark.parametrize(("near", "expected"), [(True, [2, 2, 1]), (False, [8, 1])])
+def test_orders_with_many_items_share_a_commit_with_few_others(api, monkeypatch, near, expected):
+    monkeypatch.setattr(intake.Intake, "_deadline_is_near", lambda _self: near)
     commits, place = [], placing.place
     monkeypatch.setattr(placing, "place", lambda book, new: commits.append(len(new)) or place(book, new))
     items = [{"sku": f"s{n}", "quantity": 1} for n in range(1000)]
 
-    api.place_many([api.new_order(items=items) for _ in range(9)])
+    api.place_many([api.new_order(items=items) for _ in range(sum(expected))])
 
-    assert max(commits) <= 8 and sum(commits) == 9
+    assert commits == expected
 
 
 def test_a_large_batch_takes_short_commits_while_a_deadline_is_near(shop, monkeypatch):
